@@ -1,0 +1,3 @@
+//! The `plangate` binary.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Watches, writes, status and leadership.

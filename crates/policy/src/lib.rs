@@ -1,0 +1,1 @@
+//! What one policy means, and what it wants of the cluster.
