@@ -1,1 +1,4 @@
 //! Pure approval decisions.
+
+pub mod range;
+pub mod window;
