@@ -1,3 +1,6 @@
 //! The `plangate` binary.
 
-fn main() {}
+fn main() -> anyhow::Result<()> {
+    print!("{}", plangate_api::yaml::print(&plangate_api::crd())?);
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The kinds that plangate knows, and how an object of one is read.
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::Meta;
+
+/// A kind that plangate reads or writes. The `Debug` form is the kind's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    CatalogSource,
+    ClusterServiceVersion,
+    CustomResourceDefinition,
+    Deployment,
+    Event,
+    InstallPlan,
+    Lease,
+    Namespace,
+    OperatorGroup,
+    OperatorPolicy,
+    PackageManifest,
+    Subscription,
+}
+
+impl Kind {
+    pub fn api_version(self) -> &'static str {
+        match self {
+            Self::CatalogSource | Self::ClusterServiceVersion | Self::InstallPlan | Self::Subscription => {
+                "operators.coreos.com/v1alpha1"
+            }
+            Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
+            Self::Deployment => "apps/v1",
+            Self::Event | Self::Namespace => "v1",
+            Self::Lease => "coordination.k8s.io/v1",
+            Self::OperatorGroup => "operators.coreos.com/v1",
+            Self::OperatorPolicy => "policy.open-cluster-management.io/v1beta1",
+            Self::PackageManifest => "packages.operators.coreos.com/v1",
+        }
+    }
+
+    pub fn plural(self) -> String {
+        match self {
+            Self::OperatorPolicy => "operatorpolicies".into(),
+            _ => format!("{self}s").to_lowercase(),
+        }
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A slim view of one kind.
+pub trait Object: DeserializeOwned + Clone + Send + Sync + 'static {
+    const KIND: Kind;
+
+    fn meta(&self) -> &Meta;
+
+    /// What stands in for a malformed object, where ignoring it could let an approval through.
+    fn salvage(_meta: Meta, _raw: &Value) -> Option<Self> {
+        None
+    }
+}
+
+/// Reads one object from JSON, so that a malformed one fails alone.
+pub fn read<T: Object>(json: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_str(json).or_else(|error| {
+        let raw: Value = serde_json::from_str(json)?;
+        T::salvage(Meta::deserialize(&raw["metadata"])?, &raw).ok_or(error)
+    })
+}
+
+/// Implements [`Object`] for a view that has a `meta` field.
+macro_rules! object {
+    ($view:ty, $kind:ident $(, $extra:item)*) => {
+        impl $crate::Object for $view {
+            const KIND: $crate::Kind = $crate::Kind::$kind;
+
+            fn meta(&self) -> &$crate::Meta {
+                &self.meta
+            }
+
+            $($extra)*
+        }
+    };
+}
+pub(crate) use object;

@@ -1,0 +1,197 @@
+//! An InstallPlan, reduced to the CSVs that it would install.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Meta, Name, bundle::Bundle, kind::object, marks, olm::Condition};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Plan {
+    pub meta: Meta,
+    pub approved: bool,
+    /// OLM's count of the namespace's resolutions; not `metadata.generation`.
+    pub generation: i64,
+    pub phase: Phase,
+    /// OLM's own words on why the plan has failed or cannot start.
+    pub problem: String,
+    /// Sorted by name. Taken from the steps, which are what OLM runs.
+    pub csvs: Vec<PlannedCsv>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Phase {
+    Planning,
+    RequiresApproval,
+    Installing,
+    Complete,
+    Failed,
+    /// OLM has not written the status yet. Any write now makes it abandon the plan.
+    #[default]
+    #[serde(other)]
+    Unset,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PlannedCsv {
+    pub name: String,
+    pub catalog: Name,
+    /// Has no release when the plan does not tell beyond doubt what this is.
+    pub bundle: Bundle,
+    /// The plan also creates a Subscription for it.
+    pub subscribes: bool,
+    /// All of its steps have run.
+    pub finished: bool,
+}
+
+impl Plan {
+    pub fn awaits_approval(&self) -> bool {
+        !self.approved && self.phase == Phase::RequiresApproval && !self.meta.is_deleting()
+    }
+
+    /// Approved, and neither complete nor failed.
+    pub fn is_running(&self) -> bool {
+        self.approved && !matches!(self.phase, Phase::Complete | Phase::Failed)
+    }
+
+    /// The plan that plangate took this one from.
+    pub fn split_from(&self) -> Option<&str> {
+        self.meta.annotations.get(marks::SPLIT_FROM)
+    }
+
+    pub fn csv(&self, name: &str) -> Option<&PlannedCsv> {
+        self.csvs.binary_search_by(|csv| csv.name.as_str().cmp(name)).ok().map(|at| &self.csvs[at])
+    }
+}
+
+object!(
+    Plan,
+    InstallPlan,
+    fn salvage(meta: Meta, raw: &Value) -> Option<Self> {
+        Some(Self {
+            approved: raw["spec"]["approved"] == true,
+            phase: Phase::deserialize(&raw["status"]["phase"]).unwrap_or_default(),
+            csvs: vec![PlannedCsv { name: meta.name.clone(), ..PlannedCsv::default() }],
+            meta,
+            ..Self::default()
+        })
+    }
+);
+
+impl From<Wire> for Plan {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let csvs = planned_csvs(&status.plan, &status.bundle_lookups);
+        let stalled = status.conditions.into_iter().find(|c| c.r#type == "Installed" && c.status == "False");
+        let problem = stalled.map(|condition| condition.message).filter(|message| !message.is_empty());
+        Self {
+            meta: metadata,
+            approved: spec.approved,
+            generation: spec.generation,
+            phase: status.phase,
+            problem: problem.unwrap_or(status.message),
+            csvs,
+        }
+    }
+}
+
+/// Whatever the plan would do that no readable CSV step accounts for becomes an entry with no release, and so is held.
+fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
+    let lookups: HashMap<&str, &str> = lookups.iter().map(|l| (l.identifier.as_str(), l.properties.as_str())).collect();
+    let unreadable = |name: &str| PlannedCsv { name: name.to_owned(), finished: true, ..PlannedCsv::default() };
+    let mut csvs: HashMap<&str, PlannedCsv> = HashMap::new();
+    for Step { resolving, resource, .. } in steps.iter().filter(|step| step.resource.kind == "ClusterServiceVersion") {
+        let name = resource.name.as_str();
+        let mut csv =
+            PlannedCsv { catalog: Name::new(&resource.source_namespace, &resource.source_name), ..unreadable(name) };
+        if resolving == name && !csvs.contains_key(name) {
+            csv.bundle = bundle_of(resource, lookups.get(name).copied()).unwrap_or_default();
+        }
+        csvs.insert(name, csv);
+    }
+    for step in steps {
+        let csv = csvs.entry(&step.resolving).or_insert_with(|| unreadable(&step.resolving));
+        csv.finished &= matches!(step.status.as_str(), "Created" | "Present" | "NotCreated");
+        if step.resource.kind == "Subscription" {
+            csv.subscribes = true;
+            let manifest: Value = serde_json::from_str(&step.resource.manifest).unwrap_or_default();
+            if manifest["spec"]["name"].as_str() != csv.bundle.package() {
+                csv.bundle.release = None;
+            }
+        }
+    }
+    for name in lookups.into_keys() {
+        csvs.entry(name).or_insert_with(|| PlannedCsv { finished: false, ..unreadable(name) });
+    }
+    let mut csvs: Vec<_> = csvs.into_values().collect();
+    csvs.sort_by(|a, b| a.name.cmp(&b.name));
+    csvs
+}
+
+/// The manifest is the CSV itself for an inline bundle, and a pointer to a ConfigMap for a bundle image.
+fn bundle_of(resource: &Resource, lookup_properties: Option<&str>) -> Option<Bundle> {
+    let Manifest { properties, metadata } = serde_json::from_str(&resource.manifest).ok()?;
+    if !metadata.name.is_empty() && metadata.name != resource.name {
+        return None;
+    }
+    let properties = properties.as_deref().or(metadata.annotations.get(marks::OLM_PROPERTIES));
+    properties.filter(|text| !text.is_empty()).or(lookup_properties).map(Bundle::from_properties)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manifest {
+    properties: Option<String>,
+    metadata: Meta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: WireSpec,
+    status: WireStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireSpec {
+    approved: bool,
+    generation: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireStatus {
+    phase: Phase,
+    message: String,
+    conditions: Vec<Condition>,
+    plan: Vec<Step>,
+    bundle_lookups: Vec<Lookup>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Step {
+    resolving: String,
+    resource: Resource,
+    status: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Resource {
+    kind: String,
+    name: String,
+    manifest: String,
+    source_name: String,
+    source_namespace: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lookup {
+    identifier: String,
+    properties: String,
+}

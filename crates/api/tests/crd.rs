@@ -1,0 +1,35 @@
+//! The generated CRD.
+
+use plangate_api::{crd, spec::EXTENSION_FIELDS, yaml};
+use serde_json::Value;
+
+#[test]
+fn the_charts_copy_is_the_generated_crd() {
+    let chart = yaml::parse(include_str!("../../../charts/plangate/files/crd.yaml")).unwrap();
+    assert!(chart == crd(), "run: cargo run -p plangate -- crd > charts/plangate/files/crd.yaml");
+}
+
+fn schema() -> Value {
+    crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
+}
+
+#[test]
+fn every_field_has_a_description() {
+    fn walk(schema: &Value, path: &str) {
+        let fields = schema.get("items").unwrap_or(schema)["properties"].as_object();
+        for (name, field) in fields.into_iter().flatten() {
+            assert!(field["description"].is_string(), "{path}.{name}");
+            walk(field, &format!("{path}.{name}"));
+        }
+    }
+    walk(&schema(), "");
+}
+
+/// A default would make every such field look given both in the spec and in the annotation.
+#[test]
+fn plangates_own_fields_have_no_stored_default() {
+    for name in EXTENSION_FIELDS {
+        let field = &schema()["properties"]["spec"]["properties"][name];
+        assert!(field.is_object() && field.get("default").is_none(), "{name}: {field}");
+    }
+}
