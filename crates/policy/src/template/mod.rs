@@ -1,0 +1,145 @@
+//! Go templates in a policy's fields.
+//!
+//! ```text
+//! field --source--> one template --gtmpl-ng--> JSON --> field
+//!          |                          |
+//!       actions (limits)          functions, lookup, sprig (through the thread's session)
+//! ```
+//!
+//! The strings of a field form one template, so a variable declared in one can be used in the next. What each string
+//! renders to is escaped, so a looked-up value cannot change the structure around it.
+
+mod actions;
+mod functions;
+mod limits;
+mod lookup;
+mod session;
+mod source;
+mod sprig;
+mod values;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use gtmpl_ng::{Context, ExecError, ParseError, Template};
+use serde_json::Value;
+
+use session::{Output, Session};
+use source::Source;
+
+/// One look-up. An empty namespace means cluster-scoped, or all namespaces; an empty name means a list.
+///
+/// Its fields may be computed from a Secret, so they do not belong in a log.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Query {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    /// A label selector, for a list.
+    pub selector: String,
+}
+
+/// What is known about a [`Query`].
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// It has not been answered yet.
+    Pending,
+    /// The matching objects; none for an absent object.
+    Found(Arc<Vec<Value>>),
+    /// Why it cannot be answered.
+    Failed(String),
+}
+
+/// Answers look-ups without blocking.
+pub trait Lookups: Send + Sync {
+    fn get(&self, query: &Query) -> Answer;
+}
+
+/// Whether a field may read Secrets. Only one whose value never reaches status, events or logs should.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Secrets {
+    Allowed,
+    Refused,
+}
+
+/// A field with its templates resolved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rendered {
+    pub value: Value,
+    /// Whether the value may hold something from a Secret.
+    pub read_secret: bool,
+}
+
+/// Why a field has no value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Error {
+    /// A look-up has not been answered yet.
+    Pending,
+    /// The cause, on one line, after the path of the string at fault. It holds nothing from a Secret.
+    Failed(String),
+}
+
+/// Whether any key or string of `value` holds a template.
+pub fn has_template(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains("{{"),
+        Value::Array(items) => items.iter().any(has_template),
+        Value::Object(map) => map.iter().any(|(key, value)| key.contains("{{") || has_template(value)),
+        _ => false,
+    }
+}
+
+/// Finds what can be found without running the templates: bad syntax, unknown functions, hub templates, excess size.
+pub fn check(value: &Value) -> Result<(), String> {
+    if has_template(value) {
+        parse(&Source::new("", value)?)?;
+    }
+    Ok(())
+}
+
+/// Resolves the templates of the field `key`.
+pub fn render(key: &str, value: &Value, lookups: &Arc<dyn Lookups>, secrets: Secrets) -> Result<Rendered, Error> {
+    if !has_template(value) {
+        return Ok(Rendered { value: value.clone(), read_secret: false });
+    }
+    let source = Source::new(key, value).map_err(Error::Failed)?;
+    let template = parse(&source).map_err(Error::Failed)?;
+    let session = Session::new(Arc::clone(lookups), secrets, source.largest_value);
+    let (outcome, session) = session.run(|| guarded(|| template.execute(&mut Output, &Context::empty())));
+    let (line, cause) = match outcome {
+        _ if session.pending => return Err(Error::Pending),
+        Some(Ok(())) => match serde_json::from_slice(&session.output) {
+            Ok(value) => return Ok(Rendered { value, read_secret: session.read_secret }),
+            Err(_) => (0, "an if or a range that spans several strings must end in the list or map it began in".into()),
+        },
+        Some(Err(ExecError::Structured(error))) => (error.context.line, error.message),
+        Some(Err(error)) => (0, error.to_string()),
+        None => (0, ENGINE_FAILED.into()),
+    };
+    let cause = match (session.read_secret, session.lookup_failed) {
+        (false, _) => &cause,
+        (true, true) => "an object that it looks up is missing or cannot be read (not named, since a Secret was read)",
+        (true, false) => "the template failed (the cause is not shown, since a Secret was read)",
+    };
+    Err(Error::Failed(source.locate(line, cause)))
+}
+
+const ENGINE_FAILED: &str = "the template engine cannot handle this template";
+
+/// A fault in the engine must cost one policy, not the controller.
+fn guarded<T>(step: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(step)).ok()
+}
+
+fn parse(source: &Source) -> Result<Template, String> {
+    let mut template = Template::with_limits(limits::for_engine());
+    template.add_funcs(functions::PUBLIC);
+    template.add_funcs(functions::INTERNAL);
+    match guarded(|| template.parse(source.text.as_str())) {
+        Some(Ok(())) => Ok(template),
+        Some(Err(ParseError::WithContext(context, cause))) => Err(source.locate(context.line, &cause)),
+        Some(Err(error)) => Err(source.locate(0, &error.to_string())),
+        None => Err(source.locate(0, ENGINE_FAILED)),
+    }
+}
