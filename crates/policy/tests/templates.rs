@@ -78,6 +78,7 @@ fn each_function_gives_what_go_gives() {
         (r#"and (contains "b" "abc") (hasPrefix "a" "abc") (hasSuffix "c" "abc")"#, "true"),
         (r#"coalesce 0 "" "x" }}{{ toString 1 }}{{ empty 0"#, "x1true"),
         (r#"printf "%s-%03d" "a" 7"#, "a-007"),
+        (r#"print "\u00e9 and more" `\d`"#, "é and more\\d"),
         (r#"or true (fail "never")"#, "true"),
         (r#""a\nb" | indent 2"#, "a\n  b"),
         (r#""}}\\" }}{{ `"` }}{{/* it's }} */}}{{ '"'"#, "}}\\\"34"),

@@ -70,30 +70,29 @@ pub fn next_opening(windows: &[Window], now: Timestamp) -> Option<Timestamp> {
     windows.iter().map(|window| window.current_or_next(now)).min().filter(|opening| *opening > now)
 }
 
-/// Reads whole weeks, days, hours, minutes and seconds, such as `72h`, `1h30m` or `3d`, up to 365 days.
+/// Reads weeks, days, hours, minutes and seconds, such as `72h`, `1h30m` or `3d`, up to 365 days.
 /// A day is 24 hours.
 pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
     let unreadable =
-        || format!("{} is not a duration; write whole numbers of w, d, h, m or s, as in 72h or 1h30m", quoted(text));
+        || format!("{} is not a duration; write numbers of w, d, h, m or s, as in 72h or 1h30m", quoted(text));
     let too_long = || format!("{} is longer than {LONGEST_DURATION_DAYS} days", quoted(text));
     match text.trim() {
         "" => Err(unreadable()),
         "0" => Ok(SignedDuration::ZERO),
         terms => {
-            let mut seconds = 0_i64;
+            let mut seconds = 0.0;
             for term in terms.split_inclusive(char::is_alphabetic).map(str::trim_start) {
                 let (digits, unit) = UNITS
                     .iter()
                     .find_map(|(letter, unit)| Some((term.strip_suffix(*letter)?, *unit)))
-                    .filter(|(digits, _)| is_number(digits))
+                    .filter(|(digits, _)| digits.splitn(2, '.').all(is_number))
                     .ok_or_else(unreadable)?;
-                let count: i64 = digits.parse().map_err(|_| too_long())?;
-                seconds = seconds.saturating_add(count.saturating_mul(unit));
+                seconds += digits.parse::<f64>().map_err(|_| unreadable())? * unit as f64;
             }
-            if seconds > LONGEST_DURATION_DAYS * DAY_SECONDS {
+            if seconds > (LONGEST_DURATION_DAYS * DAY_SECONDS) as f64 {
                 return Err(too_long());
             }
-            Ok(SignedDuration::from_secs(seconds))
+            Ok(SignedDuration::from_secs(seconds.round() as i64))
         }
     }
 }

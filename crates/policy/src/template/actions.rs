@@ -1,6 +1,9 @@
 //! Reads the `{{ }}` actions before the engine does, to refuse what would overflow its stack or memory, and to
 //! rewrite what it lacks.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
 use super::{functions, limits};
 
 const KEYWORDS: [&str; 15] = [
@@ -59,6 +62,7 @@ impl Actions {
                     "indent" => text.push_str(&format!("indentPast {margin}")),
                     "else" if words.starts_with(&["else", "with"]) => text.push_str("else}}{{"),
                     "end" => text.extend(["end", &"}}{{end".repeat(extra_ends)]),
+                    token if token.starts_with(['"', '`']) && token.contains('\\') => text.push_str(&encoded(token)?),
                     token => text.push_str(token),
                 }
             }
@@ -159,6 +163,17 @@ fn split_action(mut rest: &str) -> Result<(Vec<&str>, &str), String> {
         (token, rest) = rest.split_at(first.len_utf8() + length);
         tokens.push(token);
     }
+}
+
+/// A string literal in a form without backslashes. The engine misreads several escapes, and does not see the end of
+/// `"\\"`, after which it would run text that has not been measured.
+fn encoded(literal: &str) -> Result<String, String> {
+    let text = match literal.strip_prefix('`') {
+        Some(raw) => raw.trim_end_matches('`').to_owned(),
+        None => serde_json::from_str(&literal.replace('\t', "\\t"))
+            .map_err(|_| r#"a quoted string may use the escapes \", \\, \n, \r, \t and \uXXXX"#)?,
+    };
+    Ok(format!("(b64dec \"{}\")", BASE64_STANDARD.encode(text)))
 }
 
 /// The length of `text` up to and including its first `"` that is not escaped.
