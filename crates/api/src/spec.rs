@@ -15,6 +15,7 @@ const DAY: &str = "^(?i:mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri
 /// One operator: whether it must be there, and which of its versions may be installed, and when.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema, kube::CustomResource)]
 #[serde(rename_all = "camelCase")]
+#[allow(clippy::duplicated_attributes, reason = "each printer column states its type")]
 #[kube(
     group = "policy.open-cluster-management.io",
     version = "v1beta1",

@@ -1,0 +1,140 @@
+//! The verdicts that need no other CSV: unreadable, outdated, present, and the word of the package's own policy.
+
+use jiff::{SignedDuration, Timestamp};
+use plangate_api::{
+    olm::Subscription,
+    plan::{Plan, PlannedCsv},
+};
+use semver::Version;
+
+use crate::{
+    Basis, Claim, Grant, Hold, JudgedCsv, Rules, Staleness, Stance, Verdict,
+    scene::{Governor, Package, Scene},
+    window,
+};
+
+/// OLM can still make a plan for the old channel shortly after a Subscription has changed.
+pub(crate) const RETARGET_MARGIN: SignedDuration = SignedDuration::from_secs(10);
+
+/// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`].
+pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
+    let mut csv = describe(scene, planned);
+    if let Some(release) = &planned.bundle.release {
+        let package = scene.package(&release.package);
+        csv.verdict = match liveness(scene, plan, planned, package) {
+            Some(verdict) => verdict,
+            None => match (scene.vague_claim(&release.package), package.claims.first().copied()) {
+                (Some(claim), _) | (None, Some(claim)) => claimed(scene, claim, package, &csv, &release.version),
+                (None, None) => {
+                    let automatic = package.subscriptions.iter().any(|subscription| !subscription.is_manual());
+                    Verdict::Held(Hold::NoPolicy { automatic })
+                }
+            },
+        };
+    }
+    csv
+}
+
+/// The facts about a planned CSV, held as unreadable until it is judged.
+pub(crate) fn describe(scene: &Scene, planned: &PlannedCsv) -> JudgedCsv {
+    let package = planned.bundle.package().map(|name| scene.package(name));
+    let subscription = package.and_then(|package| package.subscriptions.first().copied());
+    JudgedCsv {
+        name: planned.name.clone(),
+        package: planned.bundle.package().map(str::to_owned),
+        version: planned.bundle.version().cloned(),
+        subscription: subscription.map(|subscription| subscription.meta.name.clone()),
+        upgrade_from: package.and_then(|package| package.upgraded_by(&planned.name)).map(str::to_owned),
+        offered: scene.offered(&planned.name, subscription),
+        requires: Vec::new(),
+        verdict: Verdict::Held(Hold::Unreadable),
+    }
+}
+
+/// `None` when the CSV is what its Subscription wants, and is not there yet.
+fn liveness(scene: &Scene, plan: &Plan, planned: &PlannedCsv, package: &Package) -> Option<Verdict> {
+    let outdated = |staleness| Some(Verdict::Held(Hold::Outdated(staleness)));
+    if package.subscriptions.len() > 1 {
+        let names = package.subscriptions.iter().map(|subscription| subscription.meta.name.clone()).collect();
+        return Some(Verdict::Held(Hold::DuplicateSubscriptions { names }));
+    }
+    if package.claims.len() > 1 {
+        let policies = package.claims.iter().map(|claim| claim.policy.clone()).collect();
+        return Some(Verdict::Held(Hold::OverlappingPolicies { policies }));
+    }
+    let Some(subscription) = package.subscriptions.first() else {
+        return if planned.subscribes { None } else { outdated(Staleness::NoSubscription) };
+    };
+    let current = &subscription.status.current_csv;
+    let tracked = *current == planned.name || subscription.status.installed_csv == planned.name;
+    if subscription.malformed {
+        Some(Verdict::Held(Hold::Unreadable))
+    } else if planned.subscribes {
+        outdated(Staleness::Subscribed(subscription.meta.name.clone()))
+    } else if tracked && scene.csv(&planned.name).is_some_and(|csv| !csv.meta.is_deleting()) {
+        Some(Verdict::Present)
+    } else if *current != planned.name {
+        outdated(Staleness::OtherCsv(Some(current.clone()).filter(|name| !name.is_empty())))
+    } else if subscription.catalog() != planned.catalog {
+        outdated(Staleness::OtherCatalog(subscription.catalog()))
+    } else {
+        retargeted_since(plan, subscription).and_then(|at| outdated(Staleness::Retargeted(at)))
+    }
+}
+
+fn retargeted_since(plan: &Plan, subscription: &Subscription) -> Option<Timestamp> {
+    let too_close = |at: &Timestamp| {
+        plan.meta.creation_timestamp.is_none_or(|planned| planned.duration_since(*at) <= RETARGET_MARGIN)
+    };
+    subscription.retargeted_at().filter(too_close)
+}
+
+/// The claimant alone decides.
+fn claimed(scene: &Scene, claim: &Claim, package: &Package, csv: &JudgedCsv, version: &Version) -> Verdict {
+    let policy = claim.policy.clone();
+    let hold = match &claim.stance {
+        Stance::Invalid(problem) => Hold::InvalidPolicy { policy, problem: problem.clone() },
+        Stance::Unresolved(what) => Hold::UnresolvedPolicy { policy, waiting_for: what.clone() },
+        Stance::Forbids => Hold::Forbidden { policy },
+        Stance::ProvidedFrom(namespace, _) => Hold::ProvidedElsewhere { policy, namespace: namespace.clone() },
+        Stance::Wants(rules) => match (refusal(scene, Governor { claim, rules }, csv, version), package.governor()) {
+            (Some(hold), _) => hold,
+            (None, Ok(governor)) if claim.is_exact() => return Verdict::Allowed(grant(governor, Basis::Policy)),
+            (None, governor) => Hold::NotGoverned { policy, why: governor.err().unwrap_or_default() },
+        },
+    };
+    Verdict::Held(hold)
+}
+
+/// What a policy's own rules have against a CSV of its package.
+pub(crate) fn refusal(scene: &Scene, governor: Governor, csv: &JudgedCsv, version: &Version) -> Option<Hold> {
+    if governor.rules.allow(&csv.name, Some(version)) {
+        return csv.upgrade_from.as_ref().and_then(|_| upgrade_refusal(governor, csv.offered, scene.given.now));
+    }
+    let channel = csv.package.as_deref().and_then(|package| scene.given.channels.get(package));
+    let newest = channel.and_then(|channel| governor.rules.newest_allowed(channel));
+    let later = newest.filter(|entry| csv.upgrade_from.is_some() && entry.version.as_ref() > Some(version));
+    Some(Hold::VersionNotAllowed {
+        policy: governor.claim.policy.clone(),
+        version: version.clone(),
+        later: later.map(|entry| entry.name.clone()),
+    })
+}
+
+/// Why the policy would not now approve an upgrade that has been on offer since `offered`.
+pub(crate) fn upgrade_refusal(governor: Governor, offered: Timestamp, now: Timestamp) -> Option<Hold> {
+    let Rules { upgrades, minimum_age, windows, .. } = governor.rules;
+    let policy = || governor.claim.policy.clone();
+    if !upgrades {
+        return Some(Hold::UpgradesDisabled { policy: policy() });
+    }
+    let of_age = minimum_age.map(|age| offered.checked_add(age).unwrap_or(Timestamp::MAX));
+    match of_age.filter(|of_age| *of_age > now) {
+        Some(at) => Some(Hold::TooYoung { policy: policy(), until: window::next_opening(windows, at).unwrap_or(at) }),
+        None => window::next_opening(windows, now).map(|until| Hold::OutsideWindow { policy: policy(), until }),
+    }
+}
+
+pub(crate) fn grant(governor: Governor, basis: Basis) -> Grant {
+    Grant { policy: governor.claim.policy.clone(), generation: governor.claim.generation, basis }
+}

@@ -1,0 +1,121 @@
+//! When to delete a waiting plan so that OLM resolves again, and the marks that make that safe.
+
+use jiff::{SignedDuration, Timestamp};
+use plangate_api::{marks, olm::Subscription, plan::Plan};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{
+    Hold, JudgedCsv, JudgedPlan, Mark, Staleness,
+    judge::RETARGET_MARGIN,
+    scene::{Scene, recorded_offers},
+};
+
+/// OLM updates a shared plan's Subscriptions one by one, so every new plan looks outdated at first.
+const OUTDATED_FOR: SignedDuration = SignedDuration::from_secs(10);
+const OFFERS_KEPT: usize = 8;
+
+pub(crate) enum Replan {
+    /// With the reason.
+    Now(String),
+    At(Timestamp),
+    /// Once this is recorded.
+    After(Mark),
+}
+
+/// The stored form of [`marks::REPLANNED`]. The UID lets a deletion that a crash prevented go ahead afterwards.
+#[derive(Deserialize, Serialize)]
+struct Replanned {
+    csv: String,
+    head: String,
+    plan: String,
+}
+
+pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: Option<Timestamp>) -> Option<Replan> {
+    let referring: Vec<_> = scene.subscriptions.iter().filter(|subscription| subscription.refers_to(plan)).collect();
+    let waits = |s: &&Subscription| !s.status.current_csv.is_empty() && scene.csv(&s.status.current_csv).is_none();
+    let safe = judged.delay.is_none()
+        // An unreadable plan would come back as it is.
+        && !judged.holds().any(|(_, hold)| *hold == Hold::Unreadable)
+        // While resolution fails, a deleted plan is not made again.
+        && scene.subscriptions.iter().all(|subscription| subscription.shows("ResolutionFailed").is_none())
+        // OLM clears a reference to a deleted plan only where that changes the Subscription's conditions.
+        && referring.iter().all(|subscription| subscription.shows("InstallPlanPending").is_some())
+        && referring.iter().all(|subscription| !subscription.meta.annotations.has(marks::OLM_GENERATED_BY));
+    if !safe || !referring.iter().any(waits) {
+        return None;
+    }
+    if let Some(since) = outdated {
+        // Creation times are whole seconds: without the extra one, the next plan could be born outdated.
+        let margins = judged.holds().filter_map(|(_, hold)| match hold {
+            Hold::Outdated(Staleness::Retargeted(at)) => {
+                at.checked_add(RETARGET_MARGIN + SignedDuration::from_secs(1)).ok()
+            }
+            _ => None,
+        });
+        let due = margins.chain(since.checked_add(OUTDATED_FOR).ok()).max()?;
+        let (csv, hold) = judged.holds().find(|(_, hold)| matches!(hold, Hold::Outdated(_)))?;
+        return Some(if due > scene.given.now {
+            Replan::At(due)
+        } else {
+            Replan::Now(hold.describe(&csv.name).message)
+        });
+    }
+    referring.into_iter().filter(waits).find_map(|s| moved_on(scene, plan, judged.csv(&s.status.current_csv)?, s))
+}
+
+/// The catalog has an allowed version past the refused one, which a new plan might reach directly.
+fn moved_on(scene: &Scene, plan: &Plan, csv: &JudgedCsv, subscription: &Subscription) -> Option<Replan> {
+    let Hold::VersionNotAllowed { later: Some(later), .. } = csv.hold()? else { return None };
+    let package = subscription.spec.package.as_str();
+    scene.governors.get(package)?;
+    let head = &scene.given.channels.get(package)?.head;
+    let last = subscription.meta.annotations.get(marks::REPLANNED).and_then(|json| serde_json::from_str(json).ok());
+    match last.filter(|last: &Replanned| last.csv == csv.name && last.head == *head) {
+        Some(last) => (last.plan == plan.meta.uid)
+            .then(|| Replan::Now(format!("{} is refused, and the channel now has the allowed {later}", csv.name))),
+        None => {
+            let record = Replanned { csv: csv.name.clone(), head: head.clone(), plan: plan.meta.uid.clone() };
+            Some(Replan::After(Mark::new(subscription, marks::REPLANNED, Some(json!(record).to_string()))))
+        }
+    }
+}
+
+/// When the plan that a generated Subscription refers to is deleted, OLM looks up the plan in `olm.generated-by`, and
+/// the namespace can stop resolving for good. Before the install, though, OLM needs the annotation.
+pub(crate) fn release_generated(scene: &Scene) -> Vec<Mark> {
+    let released = scene.subscriptions.iter().filter(|s| s.installed_csv().is_some()).filter_map(|subscription| {
+        let plan = subscription.meta.annotations.get(marks::OLM_GENERATED_BY)?;
+        Some([
+            Mark::new(subscription, marks::GENERATED_BY, Some(plan.to_owned())),
+            Mark::new(subscription, marks::OLM_GENERATED_BY, None),
+        ])
+    });
+    released.flatten().collect()
+}
+
+/// Plans come and go, so the time from which an age counts is kept on the Subscription.
+pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
+    if scene.governors.values().all(|governor| governor.rules.minimum_age.is_none()) {
+        return Vec::new();
+    }
+    let aging = |s: &&Subscription| match scene.governors.get(s.spec.package.as_str()) {
+        Some(governor) => governor.rules.minimum_age.is_some(),
+        None => scene.may_be_dependency(&s.spec.package),
+    };
+    let record = |subscription: &Subscription| {
+        let pending = subscription.pending_csv()?;
+        let csv = plans.iter().find_map(|plan| plan.csv(pending)).filter(|csv| csv.upgrade_from.is_some())?;
+        let mut offers = recorded_offers(subscription);
+        if offers.contains_key(pending) {
+            return None;
+        }
+        while offers.len() >= OFFERS_KEPT {
+            let oldest = offers.iter().min_by_key(|(_, since)| **since)?.0.clone();
+            offers.remove(&oldest);
+        }
+        offers.insert(csv.name.clone(), csv.offered);
+        Some(Mark::new(subscription, marks::OFFERED, Some(json!(offers).to_string())))
+    };
+    scene.subscriptions.iter().filter(aging).filter_map(record).collect()
+}

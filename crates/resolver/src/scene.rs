@@ -1,0 +1,164 @@
+//! One namespace, indexed by package.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use plangate_api::{
+    Inventory,
+    catalog::Channel,
+    marks,
+    olm::{Csv, Subscription},
+    plan::Plan,
+};
+
+use crate::{Claim, Rules, Stance};
+
+/// Everything that a decision depends on.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub namespace: &'a str,
+    pub inventory: &'a Inventory,
+    /// Those aimed at other namespaces are ignored.
+    pub claims: &'a [Claim],
+    /// The Namespace whose annotation pauses plangate here.
+    pub paused_by: Option<&'a str>,
+    pub channels: &'a Channels<'a>,
+    /// By plan UID: [`Decision::outdated_since`](crate::Decision::outdated_since) of the decision before.
+    pub outdated_since: &'a HashMap<String, Timestamp>,
+    pub now: Timestamp,
+}
+
+/// By package: the channel that its Subscription follows, where that is known.
+pub type Channels<'a> = HashMap<&'a str, &'a Channel>;
+
+/// What the namespace has for one package.
+#[derive(Default)]
+pub(crate) struct Package<'a> {
+    pub subscriptions: Vec<&'a Subscription>,
+    pub csvs: Vec<&'a Csv>,
+    /// The claims that name exactly this package and namespace, sorted by policy.
+    pub claims: Vec<&'a Claim>,
+}
+
+/// A claim, with the rules under which it governs its Subscription.
+#[derive(Clone, Copy)]
+pub(crate) struct Governor<'a> {
+    pub claim: &'a Claim,
+    pub rules: &'a Rules,
+}
+
+pub(crate) struct Scene<'a> {
+    pub given: Situation<'a>,
+    pub subscriptions: &'a [Subscription],
+    pub csvs: &'a [Csv],
+    pub plans: &'a [Plan],
+    /// By package.
+    pub governors: BTreeMap<&'a str, Governor<'a>>,
+    /// Some claim keeps OLM from approving by itself.
+    pub restricted: bool,
+    packages: HashMap<&'a str, Package<'a>>,
+    /// Claims whose package or namespace is not known, sorted by policy.
+    vague: Vec<&'a Claim>,
+}
+
+static NOTHING: Package<'static> = Package { subscriptions: Vec::new(), csvs: Vec::new(), claims: Vec::new() };
+
+impl<'a> Scene<'a> {
+    pub fn new(given: Situation<'a>) -> Self {
+        let Situation { namespace, inventory, .. } = given;
+        let subscriptions = inventory.subscriptions.in_namespace(namespace);
+        let csvs = inventory.csvs.in_namespace(namespace);
+        let mut packages: HashMap<&str, Package> = HashMap::new();
+        for subscription in subscriptions {
+            packages.entry(&subscription.spec.package).or_default().subscriptions.push(subscription);
+        }
+        for csv in csvs {
+            if let Some(package) = csv.bundle.package() {
+                packages.entry(package).or_default().csvs.push(csv);
+            }
+        }
+        let here = |claim: &&Claim| claim.namespace.as_ref().is_none_or(|target| target == namespace);
+        let mut claims: Vec<_> = given.claims.iter().filter(here).collect();
+        claims.sort_by_key(|claim| &claim.policy);
+        // A policy that only lacks its namespace concerns just those that have its package.
+        let restricted = claims.iter().any(|claim| match (&claim.package, &claim.namespace) {
+            (Some(package), None) => packages.contains_key(package.as_str()),
+            _ => claim.restricts(),
+        });
+        let mut vague = Vec::new();
+        for claim in claims {
+            match &claim.package {
+                Some(package) if claim.is_exact() => packages.entry(package).or_default().claims.push(claim),
+                _ => vague.push(claim),
+            }
+        }
+        let governors = packages.iter().filter_map(|(name, package)| Some((*name, package.governor().ok()?))).collect();
+        let plans = inventory.plans.in_namespace(namespace);
+        Self { given, subscriptions, csvs, plans, governors, restricted, packages, vague }
+    }
+
+    pub fn package(&self, name: &str) -> &Package<'a> {
+        self.packages.get(name).unwrap_or(&NOTHING)
+    }
+
+    /// The first claim that could turn out to be for this package.
+    pub fn vague_claim(&self, package: &str) -> Option<&'a Claim> {
+        self.vague.iter().copied().find(|claim| claim.package.as_ref().is_none_or(|name| name == package))
+    }
+
+    /// No policy speaks for the package, and no person subscribed to it by hand.
+    pub fn may_be_dependency(&self, name: &str) -> bool {
+        let package = self.package(name);
+        package.claims.is_empty()
+            && self.vague_claim(name).is_none()
+            && package.subscriptions.iter().all(|subscription| subscription.is_derived())
+    }
+
+    pub fn csv(&self, name: &str) -> Option<&'a Csv> {
+        self.given.inventory.csvs.get(self.given.namespace, name)
+    }
+
+    /// When the CSV was first on offer: as recorded on its Subscription, or the creation of the oldest plan with it.
+    pub fn offered(&self, csv: &str, subscription: Option<&Subscription>) -> Timestamp {
+        let planned =
+            self.plans.iter().filter(|plan| plan.csv(csv).is_some()).filter_map(|p| p.meta.creation_timestamp);
+        let recorded = subscription.and_then(|subscription| recorded_offers(subscription).remove(csv));
+        planned.chain(recorded).min().unwrap_or(self.given.now)
+    }
+}
+
+pub(crate) fn recorded_offers(subscription: &Subscription) -> BTreeMap<String, Timestamp> {
+    let record = subscription.meta.annotations.get(marks::OFFERED);
+    record.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+impl<'a> Package<'a> {
+    /// The claim that governs the package's Subscription, or why none does.
+    pub fn governor(&self) -> Result<Governor<'a>, String> {
+        let [claim @ Claim { stance: Stance::Wants(rules), .. }] = self.claims[..] else {
+            return Err("it is not the one valid musthave policy for the package".into());
+        };
+        let [subscription] = self.subscriptions[..] else {
+            return Err("the policy has no Subscription yet".into());
+        };
+        let name = &subscription.meta.name;
+        if !subscription.carries_marks_of(&claim.policy) {
+            return Err(format!("Subscription {name} does not carry that policy's label and annotation"));
+        }
+        if subscription.meta.is_deleting() {
+            return Err(format!("Subscription {name} is being deleted"));
+        }
+        match rules.subscription.differences(subscription).first() {
+            Some((field, _)) => Err(format!("spec.{field} of Subscription {name} is not as the policy states")),
+            None => Ok(Governor { claim, rules }),
+        }
+    }
+
+    /// The CSV that `csv` would replace. A CSV that its Subscription has lost track of counts too: that can only make
+    /// the rules stricter.
+    pub fn upgraded_by(&self, csv: &str) -> Option<&'a str> {
+        let installed = self.subscriptions.iter().find_map(|subscription| subscription.installed_csv());
+        let present = self.csvs.iter().map(|present| present.meta.name.as_str());
+        installed.into_iter().chain(present).find(|name| *name != csv)
+    }
+}
