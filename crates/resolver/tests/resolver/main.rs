@@ -1,4 +1,11 @@
 //! The resolver's tests, in one program so that they link once.
 
+mod model;
+mod naive;
+mod properties;
 mod ranges;
+mod recordings;
+mod replanning;
+mod verdicts;
 mod windows;
+mod world;

@@ -1,0 +1,95 @@
+//! When a waiting plan is deleted so that OLM resolves again.
+
+use plangate_api::catalog::Channel;
+use plangate_api::marks;
+use plangate_resolver::{Action, Decision};
+use serde_json::json;
+
+use crate::model::{Fault, Operator, PLAN, Subscriber, build, settled, upgrade};
+use crate::world::{NOW, World, after, within};
+
+fn replans(decision: &Decision) -> bool {
+    matches!(decision.action, Some(Action::Replan { .. }))
+}
+
+/// Whether the plan is deleted within a few passes, a minute apart.
+fn ever_replans(world: &mut World) -> bool {
+    (0..4).any(|minute| replans(&world.pass(after(60 * minute))))
+}
+
+fn outdated() -> Operator {
+    upgrade("a").but(Fault::WantsAnotherCsv)
+}
+
+fn offer(world: &mut World, head: u8) {
+    let entries = (1..=head).map(|n| json!({"name": format!("a.v{n}.0.0"), "version": format!("{n}.0.0")}));
+    let channel = json!({"currentCSV": format!("a.v{head}.0.0"), "entries": entries.collect::<Vec<_>>()});
+    world.channels.insert("a", serde_json::from_value::<Channel>(channel).unwrap());
+}
+
+#[test]
+fn a_plan_is_deleted_once_it_has_been_outdated_for_ten_seconds() {
+    let mut world = build(&[outdated().allowed()]);
+    assert_eq!(world.pass(NOW).wake_at, Some(after(10)));
+    assert!(!replans(&world.pass(after(9))));
+    assert!(replans(&world.pass(after(10))));
+}
+
+#[test]
+fn a_plan_is_kept_where_deleting_it_could_wedge_olm_or_is_not_our_business() {
+    let with_conditions = |types: &[&str]| {
+        let mut world = build(&[outdated().allowed(), upgrade("b")]);
+        let conditions: Vec<_> = types.iter().map(|name| json!({"type": name, "status": "True"})).collect();
+        world.object("Subscription", "b")["status"]["conditions"] = json!(conditions);
+        world
+    };
+    assert!(ever_replans(&mut with_conditions(&["InstallPlanPending"])));
+    assert!(!ever_replans(&mut with_conditions(&[])));
+    assert!(!ever_replans(&mut with_conditions(&["InstallPlanPending", "ResolutionFailed"])));
+    assert!(!ever_replans(&mut World { paused: true, ..with_conditions(&["InstallPlanPending"]) }));
+    assert!(!ever_replans(&mut build(&[outdated()])));
+}
+
+#[test]
+fn a_generated_subscription_is_released_once_installed_and_before_any_deletion() {
+    let generated = |world: &mut World| {
+        let annotations = &world.object("Subscription", "b")["metadata"]["annotations"];
+        [marks::OLM_GENERATED_BY, marks::GENERATED_BY].map(|key| annotations.get(key).is_some())
+    };
+    let mut world = build(&[outdated().allowed(), settled("b").by(Subscriber::Olm)]);
+    world.outdated_since.insert(PLAN.into(), after(-60));
+    assert!(!replans(&world.pass(NOW)));
+    assert_eq!(generated(&mut world), [false, true]);
+    assert!(replans(&world.pass(NOW)));
+
+    let mut world = build(&[outdated().allowed(), Operator { installed: None, ..upgrade("b").by(Subscriber::Olm) }]);
+    assert!(!ever_replans(&mut world));
+    assert_eq!(generated(&mut world), [true, false]);
+}
+
+#[test]
+fn a_refused_csv_is_replanned_once_for_each_head_that_has_an_allowed_version_past_it() {
+    let mut world = build(&[upgrade("a")]);
+    world.govern("a", within("!=2"));
+    offer(&mut world, 2);
+    assert!(!ever_replans(&mut world));
+    offer(&mut world, 3);
+    assert!(ever_replans(&mut world));
+
+    // OLM offers the same CSV again, in a new plan.
+    world.object("InstallPlan", PLAN)["metadata"]["uid"] = json!("again");
+    world.object("Subscription", "a")["status"]["installPlanRef"]["uid"] = json!("again");
+    assert!(!ever_replans(&mut world));
+    offer(&mut world, 4);
+    assert!(ever_replans(&mut world));
+}
+
+#[test]
+fn an_age_or_a_window_never_replans() {
+    for operator in [upgrade("a").on(|t| t.old_enough = Some(false)), upgrade("a").on(|t| t.window_open = Some(false))]
+    {
+        let mut world = build(&[operator]);
+        offer(&mut world, 3);
+        assert!(!ever_replans(&mut world));
+    }
+}

@@ -1,0 +1,119 @@
+//! A namespace to decide on, and short forms of what was decided.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use plangate_api::catalog::Channel;
+use plangate_api::olm::{Csv, Subscription};
+use plangate_api::plan::Plan;
+use plangate_api::{Inventory, Name, Stored, marks};
+use plangate_resolver::{Action, Basis, Claim, Decision, JudgedPlan, Rules, Situation, Stance, Verdict, Versions};
+use serde_json::{Value, json};
+
+pub const NAMESPACE: &str = "operators";
+/// A Saturday, at noon.
+pub const NOW: Timestamp = Timestamp::constant(1_799_496_000, 0);
+
+pub fn after(seconds: i64) -> Timestamp {
+    NOW + SignedDuration::from_secs(seconds)
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct World {
+    pub objects: Vec<Value>,
+    pub claims: Vec<Claim>,
+    pub paused: bool,
+    pub channels: HashMap<&'static str, Channel>,
+    pub outdated_since: HashMap<String, Timestamp>,
+}
+
+impl World {
+    pub fn decide(&self) -> Decision {
+        self.decide_at(NOW)
+    }
+
+    pub fn decide_at(&self, now: Timestamp) -> Decision {
+        fn store<T: Stored>(inventory: &mut Inventory, object: &Value) {
+            if object["kind"] == T::KIND.to_string() {
+                T::table(inventory).insert(serde_json::from_str(&object.to_string()).unwrap());
+            }
+        }
+        let mut inventory = Inventory::default();
+        for object in &self.objects {
+            store::<Subscription>(&mut inventory, object);
+            store::<Plan>(&mut inventory, object);
+            store::<Csv>(&mut inventory, object);
+        }
+        plangate_resolver::decide(Situation {
+            namespace: NAMESPACE,
+            inventory: &inventory,
+            claims: &self.claims,
+            paused_by: self.paused.then_some(NAMESPACE),
+            channels: &self.channels.iter().map(|(package, channel)| (*package, channel)).collect(),
+            outdated_since: &self.outdated_since,
+            now,
+        })
+    }
+
+    pub fn object(&mut self, kind: &str, name: &str) -> &mut Value {
+        self.objects.iter_mut().find(|object| object["kind"] == kind && object["metadata"]["name"] == name).unwrap()
+    }
+
+    /// Adds the policy `policies/<package>`, and marks the package's Subscriptions as the controller would.
+    pub fn govern(&mut self, package: &str, rules: Rules) {
+        self.claims.push(claim(package, package, Stance::Wants(Arc::new(rules))));
+        for subscription in self.objects.iter_mut().filter(|object| object["spec"]["name"] == package) {
+            mark(subscription, package);
+        }
+    }
+
+    /// Decides, and writes the marks that the decision asks for.
+    pub fn pass(&mut self, now: Timestamp) -> Decision {
+        let decision = self.decide_at(now);
+        for mark in &decision.marks {
+            let annotations = &mut self.object("Subscription", &mark.subscription)["metadata"]["annotations"];
+            annotations[mark.key] = json!(mark.value);
+            annotations.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        }
+        self.outdated_since = decision.outdated_since.clone();
+        decision
+    }
+}
+
+pub fn mark(subscription: &mut Value, policy: &str) {
+    subscription["metadata"]["labels"][marks::MANAGED] = json!("");
+    subscription["metadata"]["annotations"][marks::MANAGED] = json!(format!("policies.{policy}"));
+}
+
+pub fn claim(policy: &str, package: &str, stance: Stance) -> Claim {
+    let (package, namespace) = (Some(package.to_owned()), Some(NAMESPACE.to_owned()));
+    Claim { policy: Name::new("policies", policy), generation: 1, package, namespace, stance }
+}
+
+/// Allows every version and upgrade.
+pub fn open() -> Rules {
+    Rules { upgrades: true, ..Rules::default() }
+}
+
+pub fn within(range: &str) -> Rules {
+    Rules { versions: Versions { names: vec![], range: Some(range.parse().unwrap()) }, ..open() }
+}
+
+/// One word for each CSV of the plan, in the order of their names.
+pub fn words(plan: &JudgedPlan) -> String {
+    let word = |verdict: &Verdict| match verdict {
+        Verdict::Present => "present",
+        Verdict::Held(hold) => hold.reason(),
+        Verdict::Allowed(grant) => match grant.basis {
+            Basis::Policy => "policy",
+            Basis::Dependency => "dependency",
+            Basis::Neighbor => "neighbor",
+        },
+    };
+    plan.csvs.iter().map(|csv| word(&csv.verdict)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn approved(decision: &Decision) -> Option<&str> {
+    if let Some(Action::Approve { plan, .. }) = &decision.action { Some(plan) } else { None }
+}
