@@ -142,12 +142,9 @@ fn owned_packages<'a>(scene: &Scene<'a>) -> HashMap<&'a str, Vec<&'a str>> {
 fn meets(requirement: &Requirement, bundle: &Bundle) -> Option<bool> {
     // Whether some part gives `wanted`; `None` when none is known to, but one might.
     let some = |parts: &[Requirement], wanted: bool| {
-        parts.iter().map(|part| meets(part, bundle)).fold(Some(false), |found, result| match (found, result) {
-            (Some(true), _) => Some(true),
-            (_, Some(result)) if result == wanted => Some(true),
-            (_, None) => None,
-            (found, Some(_)) => found,
-        })
+        let results: Vec<_> = parts.iter().map(|part| meets(part, bundle)).collect();
+        let found = results.contains(&Some(wanted));
+        (found || !results.contains(&None)).then_some(found)
     };
     match requirement {
         Requirement::Package { name, range, .. } => {
