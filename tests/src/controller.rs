@@ -58,7 +58,12 @@ impl Controller {
             own.may(json!({"verb": "list", "group": "operators.coreos.com", "resource": "installplans"}))
         })
         .await?;
-        let url = options.proxy.as_ref().map_or_else(|| cluster.url().map(str::to_owned), |proxy| Ok(proxy.url()))?;
+        let (url, proxy) = match (options.proxy, cluster.url()) {
+            (Some(proxy), _) => (proxy.url(), Some(proxy)),
+            (None, Ok(url)) => (url.to_owned(), None),
+            // The kubeconfig that we write trusts only our own certificate.
+            (None, Err(_)) => Proxy::start(cluster, None).await.map(|proxy| (proxy.url(), Some(proxy.into())))?,
+        };
         let (metrics_port, health_port) = (free_port(), free_port());
         let mut command = Command::new(plangate()?);
         command.arg("run").arg("--kubeconfig").arg(cluster.kubeconfig_for(&url, &token, home)?);
@@ -68,7 +73,7 @@ impl Controller {
             command.arg("--leader-elect=false");
         }
         let process = Process::spawn(command.args(&options.flags), &cluster.scratch.unique("plangate.log"))?;
-        Ok(Self { process, proxy: options.proxy, metrics_port, health_port })
+        Ok(Self { process, proxy, metrics_port, health_port })
     }
 
     /// Starts a replica and waits until it is ready.

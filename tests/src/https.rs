@@ -38,6 +38,7 @@ impl Server {
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
         let key = PrivateKeyDer::Pkcs8(IDENTITY.signing_key.serialize_der().into());
+        #[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
         let config = rustls::ServerConfig::builder()
             .with_no_client_auth()
             .with_single_cert(vec![IDENTITY.cert.der().clone()], key)?;

@@ -1,4 +1,41 @@
 //! The test harness: a real control plane, the real chart and binary, and a stand-in for OLM.
+//! It knows the product only from outside, and handles objects as plain JSON (see [`Object`]).
+//!
+//! A test binary is a `[[test]]` with `harness = false`, whose `main` lists scenarios:
+//!
+//! ```no_run
+//! use plangate_tests::*;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     Suite::new().shared(scenarios![a_pin_holds_the_upgrade]).confined(scenarios![errors_are_retried]).run()
+//! }
+//!
+//! async fn a_pin_holds_the_upgrade(w: World) -> Result<()> {
+//!     let [acorn] = w.packages(["acorn"]);
+//!     w.publish(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+//!     w.apply(&w.pinned(&acorn, &["1.0.0"]).spec(json!({"severity": "low"}))).await?;
+//!     w.installed(&acorn, "1.0.0").await?;
+//!     w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+//!     w.never_released(&[&acorn.csv("1.1.0")]).await
+//! }
+//!
+//! async fn errors_are_retried(w: World) -> Result<()> {
+//!     let [acorn] = w.packages(["acorn"]);
+//!     let controller = w.start_controller(&[]).await?;
+//!     let _rule = controller.proxy().inject_times(3, Fault::Status(500), |to| to.is("patch", "installplans"));
+//!     w.publish([acorn.bundle("1.0.0")]).await?;
+//!     w.apply(&w.policy(&acorn)).await?;
+//!     w.installed(&acorn, "1.0.0").await
+//! }
+//! ```
+//!
+//! - [`Suite`] says where scenarios run. Prefer `shared`, then `confined`; a cluster of one's own is costly.
+//! - [`World`] is a scenario's namespace and catalog, with waits. It is also a [`Cluster`] and an [`Api`].
+//! - [`Olm`] is the stand-in. Pause it to write OLM's objects by hand, with [`objects`] or [`World::offer`].
+//! - [`Cluster`], [`Controller`], [`Proxy`], [`PackageServer`] and [`Olm`] also work alone, without a suite.
+//!
+//! A failed scenario prints its namespace, its latest changes and the controller's log. A scenario also fails if RBAC
+//! refuses the controller anything. Build the binary first; `PLANGATE_PATIENCE=20` shortens the waits while debugging.
 
 mod api;
 mod cluster;
@@ -6,10 +43,16 @@ mod controller;
 mod https;
 mod json;
 mod kind;
+mod mirror;
+mod olm;
 mod process;
 mod proxy;
+mod real_olm;
+mod site;
+mod suite;
 mod tools;
 mod wait;
+mod world;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use serde_json::{Value, json};
@@ -20,7 +63,14 @@ pub use self::controller::{Controller, ControllerOptions, http_get};
 pub use self::https::Target;
 pub use self::json::{Object, now, parse_yaml, read_yaml};
 pub use self::kind::*;
+pub use self::mirror::{Action, Change, Mirror};
+pub use self::olm::{
+    Bundle, Catalog, Catalogs, Defect, GLOBAL_NAMESPACE, Health, Olm, Package, PackageServer, in_range, objects,
+};
 pub use self::process::{Process, Scratch, Tasks, free_port, run};
 pub use self::proxy::{Fault, Proxy, Rule, Seen};
+pub use self::site::{Setup, Site};
+pub use self::suite::{Scenario, Suite};
 pub use self::tools::{plangate, repository, shared, tool};
 pub use self::wait::{Outcome, eventually, patience};
+pub use self::world::World;

@@ -1,0 +1,195 @@
+//! Runs many asynchronous scenarios at once on few control planes.
+
+use std::panic::AssertUnwindSafe;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use libtest_mimic::{Arguments, Trial};
+use tokio::runtime::Handle;
+use tokio::sync::{OnceCell, RwLock, Semaphore};
+
+use crate::kind::{CSV, PLAN, POLICY, SUBSCRIPTION};
+use crate::real_olm::RealOlm;
+use crate::site::{Setup, Site};
+use crate::world::World;
+
+/// Scenarios mostly wait, so many more run at once than there are cores. `--test-threads` overrides it.
+const CONCURRENT_SCENARIOS: usize = 24;
+
+/// Starting a control plane takes seconds of processor time.
+static OWN_CLUSTERS: Semaphore = Semaphore::const_new(2);
+
+/// A named test. [`scenarios!`](crate::scenarios) makes them from functions.
+pub struct Scenario {
+    name: String,
+    body: Box<dyn FnOnce(World) -> LocalBoxFuture<'static, Result<()>> + Send>,
+}
+
+impl Scenario {
+    pub fn new<F>(name: impl Into<String>, body: impl FnOnce(World) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + 'static,
+    {
+        Self { name: name.into().replace(' ', ""), body: Box::new(|world| body(world).boxed_local()) }
+    }
+}
+
+/// Lists functions of the form `async fn name(w: World) -> Result<()>` as scenarios of the same names.
+#[macro_export]
+macro_rules! scenarios {
+    ($($function:path),* $(,)?) => {
+        vec![$($crate::Scenario::new(stringify!($function), $function)),*]
+    };
+}
+
+/// A site that is started by the first scenario that needs it.
+struct Stage {
+    setup: Setup,
+    site: OnceCell<Result<Arc<Site>, String>>,
+    turn: RwLock<()>,
+}
+
+impl Stage {
+    fn new(setup: Setup) -> Arc<Self> {
+        Arc::new(Self { setup, site: OnceCell::new(), turn: RwLock::new(()) })
+    }
+
+    async fn site(&self) -> Result<Arc<Site>> {
+        let start = || async { Site::start(&self.setup).await.map_err(|error| format!("{error:#}")) };
+        self.site.get_or_init(start).await.clone().map_err(|error| anyhow!(error))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Shared,
+    Confined,
+    Exclusive,
+    OwnCluster,
+}
+
+/// The `main` of a test binary with `harness = false`. Scenarios start in the order given.
+pub struct Suite {
+    shared: Arc<Stage>,
+    uncontrolled: Arc<Stage>,
+    entries: Vec<(Mode, Arc<Stage>, Scenario)>,
+    plain: Vec<Trial>,
+}
+
+impl Default for Suite {
+    fn default() -> Self {
+        Self::with(Setup::default())
+    }
+}
+
+impl Suite {
+    /// With the default [`Setup`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn with(setup: Setup) -> Self {
+        let uncontrolled = Stage::new(setup.clone().without_controller());
+        Self { shared: Stage::new(setup), uncontrolled, entries: Vec::new(), plain: Vec::new() }
+    }
+
+    fn add(mut self, mode: Mode, stage: impl Fn(&Self) -> Arc<Stage>, scenarios: Vec<Scenario>) -> Self {
+        for scenario in scenarios {
+            self.entries.push((mode, stage(&self), scenario));
+        }
+        self
+    }
+
+    /// They share one control plane and one controller.
+    pub fn shared(self, scenarios: Vec<Scenario>) -> Self {
+        self.add(Mode::Shared, |suite| suite.shared.clone(), scenarios)
+    }
+
+    /// They share a further control plane, with another setup.
+    pub fn shared_with(self, setup: Setup, scenarios: Vec<Scenario>) -> Self {
+        let stage = Stage::new(setup);
+        self.add(Mode::Shared, |_| stage.clone(), scenarios)
+    }
+
+    /// They share a control plane that has no controller. Each starts its own, which see its namespace only.
+    pub fn confined(self, scenarios: Vec<Scenario>) -> Self {
+        self.add(Mode::Confined, |suite| suite.uncontrolled.clone(), scenarios)
+    }
+
+    /// Each has the control plane of the confined scenarios to itself, and its controllers see all of it.
+    pub fn exclusive(self, scenarios: Vec<Scenario>) -> Self {
+        self.add(Mode::Exclusive, |suite| suite.uncontrolled.clone(), scenarios)
+    }
+
+    /// Each gets a new control plane, which is costly.
+    pub fn own_cluster(self, setup: Setup, scenarios: Vec<Scenario>) -> Self {
+        self.add(Mode::OwnCluster, |_| Stage::new(setup.clone()), scenarios)
+    }
+
+    /// A test that needs no cluster.
+    pub fn plain(mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
+        self.plain.push(Trial::test(name, || test().map_err(|error| format!("{error:#}").into())));
+        self
+    }
+
+    pub fn run(self) -> ExitCode {
+        let mut arguments = Arguments::from_args();
+        arguments.test_threads.get_or_insert(CONCURRENT_SCENARIOS);
+        let runtime = tokio::runtime::Runtime::new().expect("a runtime can be started");
+        // Only scenarios hold on to a site from here on, so each stops as soon as its last scenario has ended.
+        let Self { entries, plain: mut trials, shared, uncontrolled } = self;
+        drop(shared);
+        // Real OLM is one cluster, on which a controller that sees everything would meet all the others.
+        let real = RealOlm::is_requested();
+        let uncontrolled = Some(uncontrolled).filter(|_| real);
+        let run = fastrand::u16(..);
+        for (index, (mode, stage, scenario)) in entries.into_iter().enumerate() {
+            let (runtime, namespace) = (runtime.handle().clone(), format!("t{run:04x}{index:03}"));
+            let (mode, stage, needs_controller) = match &uncontrolled {
+                Some(uncontrolled) => (Mode::Confined, uncontrolled.clone(), stage.setup.controller.is_some()),
+                None => (mode, stage, false),
+            };
+            trials.push(Trial::test(scenario.name.clone(), move || {
+                let played = play(mode, stage, scenario, namespace, needs_controller);
+                Handle::block_on(&runtime, played).map_err(|error| format!("{error:#}").into())
+            }));
+        }
+        drop(uncontrolled);
+        let _context = runtime.enter();
+        libtest_mimic::run(&arguments, trials).exit_code()
+    }
+}
+
+async fn play(
+    mode: Mode,
+    stage: Arc<Stage>,
+    scenario: Scenario,
+    namespace: String,
+    needs_controller: bool,
+) -> Result<()> {
+    let _permit = if mode == Mode::OwnCluster { Some(OWN_CLUSTERS.acquire().await?) } else { None };
+    let _alone = if mode == Mode::Exclusive { Some(stage.turn.write().await) } else { None };
+    let _together = if mode == Mode::Exclusive { None } else { Some(stage.turn.read().await) };
+    let world = World::new(stage.site().await?, &namespace, mode == Mode::Confined).await?;
+    if needs_controller {
+        world.start_controller(&[]).await?;
+    }
+    let outcome = AssertUnwindSafe((scenario.body)(world.clone())).catch_unwind().await.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(anyhow!("{}", message.unwrap_or("the scenario panicked")))
+    });
+    let report = world.report();
+    let errors: Vec<_> =
+        [outcome, world.finish()].into_iter().filter_map(Result::err).map(|e| format!("{e:#}")).collect();
+    if matches!(mode, Mode::Confined | Mode::Exclusive) {
+        for kind in [POLICY, SUBSCRIPTION, PLAN, CSV] {
+            // Only to keep later scenarios' view small: a failure here says nothing about the product.
+            let _ = world.delete(kind, &namespace, "").await;
+        }
+    }
+    anyhow::ensure!(errors.is_empty(), "{}\n{report}", errors.join("\n"));
+    Ok(())
+}
