@@ -9,7 +9,7 @@ use plangate_tests::objects::planned_csvs;
 use plangate_tests::*;
 
 /// Whole in the checkout.
-const OWN: [&str; 4] = ["multi-sequential", "dep-package", "replan-after-catalog-update", "split-beside-held-upgrade"];
+const OWN: [&str; 4] = ["multi-sequential", "dep-package", "replan-after-catalog-update", "split-with-dependency"];
 
 /// Played too where the full set of recordings is at hand.
 const FURTHER: &str = "catalog-update-alone catalog-update-with-neighbour catalog-update-withdrawn channel-switch \
@@ -17,7 +17,7 @@ const FURTHER: &str = "catalog-update-alone catalog-update-with-neighbour catalo
     dep-gvk dep-must-upgrade-first dep-other-channel dep-own-subscription dep-upgrade-not-needed flip-approval \
     flip-approval-with-neighbour held-upgrade-new-subscription held-upgrade-second-upgrade inline-mixed-dependency \
     inline-single manual-and-automatic multi-sequential-old-plan multi-together no-operatorgroup older-plan-avoids-upgrade \
-    plan-deleted plan-deleted-with-neighbour plan-retention single-replaces single-skips split-with-dependency \
+    plan-deleted plan-deleted-with-neighbour plan-retention single-replaces single-skips \
     stale-referenced-plan starting-csv-behind-head subscription-deleted-while-pending subscription-deleted-with-neighbour \
     subscription-readopted subscription-recreated two-operatorgroups unsatisfiable";
 
