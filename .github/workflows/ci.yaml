@@ -24,6 +24,6 @@ jobs:
         with:
           path: |
             ~/.cargo/registry
-            target
+            ~/.cache/plangate
           key: cargo-${{ runner.os }}-${{ hashFiles('Cargo.lock') }}
       - run: .ci/run

@@ -1,5 +1,6 @@
 //! One scenario's share of a cluster: a namespace, a catalog, and packages that no other scenario uses.
 
+mod arrange;
 mod observe;
 mod report;
 

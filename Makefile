@@ -1,0 +1,16 @@
+.PHONY: test demo lint
+
+# Everything: unit tests, then scenarios on a real control plane. The scenarios run the binary, so it is built first.
+test:
+	cargo build --workspace --locked
+	cargo test --workspace --locked --no-fail-fast
+
+# The main job on a throwaway control plane, with a stand-in for OLM.
+demo:
+	cargo build --workspace --locked
+	@"$${CARGO_TARGET_DIR:-target}/debug/demo"
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo check --workspace --locked

@@ -1,0 +1,103 @@
+//! Nothing refused is approved while the controller's view lags behind the API server.
+
+use std::time::Duration;
+
+use plangate_tests::*;
+
+use crate::MANAGED;
+
+pub fn all() -> Vec<Scenario> {
+    scenarios![
+        an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_not_install_past_it,
+        a_policy_tightened_while_its_watch_lags_is_obeyed,
+        a_veto_added_while_the_policy_watch_lags_is_obeyed,
+        a_stripped_label_frees_nothing,
+    ]
+}
+
+/// With the controller's policy watch held: applies `policy`, lets OLM go on, and waits until the controller has had
+/// every chance to approve the plan for `csvs`.
+async fn plan_in_ignorance(w: &World, policy: &Value, csvs: &[&str]) -> Result<()> {
+    let controller = w.controller();
+    let lag = controller.proxy().inject(Fault::Hold, |to| to.is("watch", "operatorpolicies"));
+    w.apply(policy).await?;
+    lag.hit().await?;
+    let lists =
+        || controller.proxy().requests().iter().filter(|seen| seen.target.is("list", "operatorpolicies")).count();
+    let before = lists();
+    w.olm().resume(&w.ns).await;
+    w.until("a plan that a Subscription refers to", || async {
+        let refers = |change: &Change| csvs.contains(&change.object.text("/status/currentCSV"));
+        Ok(w.changes(SUBSCRIPTION).iter().any(refers))
+    })
+    .await?;
+    w.until("the controller to check its policies", || async { Ok(lists() > before) }).await?;
+    w.never_released(csvs).await
+}
+
+async fn an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_not_install_past_it(
+    w: World,
+) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    w.start_controller(&[]).await?;
+    w.olm().pause(&w.ns).await;
+    w.prepare([acorn.bundle("1.0.0").requires(&birch, ">=1.0.0"), birch.bundle("1.0.0"), birch.bundle("1.1.0")])
+        .await?;
+    w.apply(&w.policy(&acorn)).await?;
+    w.until_subscription(&acorn, "created", |_| true).await?;
+    w.quiet(Duration::from_secs(1)).await?;
+    plan_in_ignorance(&w, &w.pinned(&birch, &["1.0.0"]), &[&acorn.csv("1.0.0"), &birch.csv("1.1.0")]).await?;
+    w.installed(&acorn, "1.0.0").await?;
+    w.installed(&birch, "1.0.0").await?;
+    assert_eq!(w.list(SUBSCRIPTION, &w.ns).await?.len(), 2);
+    w.never_released(&[&birch.csv("1.1.0")]).await
+}
+
+/// acorn 1.0.0 is installed under a policy that allows 1.1.0 too, and OLM is paused before it can offer that.
+async fn about_to_offer(w: &World, acorn: &Package, next: impl IntoIterator<Item = Bundle>) -> Result<()> {
+    w.start_controller(&[]).await?;
+    w.prepare([acorn.bundle("1.0.0")]).await?;
+    w.install(&w.pinned(acorn, &["1.0.0", "1.1.0"]), acorn, "1.0.0").await?;
+    w.olm().settle(&w.ns).await?;
+    w.olm().pause(&w.ns).await;
+    w.publish(next).await?;
+    w.quiet(Duration::from_secs(1)).await
+}
+
+async fn a_policy_tightened_while_its_watch_lags_is_obeyed(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
+    plan_in_ignorance(&w, &w.pinned(&acorn, &["1.0.0"]), &[&acorn.csv("1.1.0")]).await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.never_released(&[&acorn.csv("1.1.0")]).await
+}
+
+async fn a_veto_added_while_the_policy_watch_lags_is_obeyed(w: World) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0").requires(&birch, ">=1.0.0"), birch.bundle("1.0.0")]).await?;
+    let veto = w.policy(&birch).spec(json!({"complianceType": "mustnothave"}));
+    let csvs = [&*acorn.csv("1.1.0"), &birch.csv("1.0.0")];
+    plan_in_ignorance(&w, &veto, &csvs).await?;
+    w.held(&acorn.name, csvs[1], "Forbidden").await?;
+    w.never_released(&csvs).await
+}
+
+async fn a_stripped_label_frees_nothing(w: World) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    let controller = w.start_controller(&[]).await?;
+    w.prepare([acorn.bundle("1.0.0").requires(&birch, ">=1.1.0"), birch.bundle("1.0.0"), birch.bundle("1.1.0")])
+        .await?;
+    w.hold_an_upgrade(&birch).await?;
+    // Disguised as a dependency that OLM generated, and the controller is kept from putting its marks back.
+    let name = birch.name.clone();
+    let unmended =
+        controller.proxy().inject(Fault::Status(500), move |to| to.is("patch", "subscriptions") && to.name == name);
+    let marks = json!({"labels": {MANAGED: null, "olm.managed": "true"}, "annotations": {MANAGED: null, "plangate/generated-by": "install-1"}});
+    w.patch(SUBSCRIPTION, &w.ns, &birch.name, json!({"metadata": marks})).await?;
+    unmended.hit().await?;
+    w.apply(&w.policy(&acorn)).await?;
+    w.held(&acorn.name, &birch.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.never_released(&[&acorn.csv("1.0.0"), &birch.csv("1.1.0")]).await?;
+    drop(unmended);
+    w.until_subscription(&birch, "marked again", |s| s.label(MANAGED).is_some()).await.map(drop)
+}

@@ -1,0 +1,48 @@
+//! Whatever is allowed gets installed: by splitting, by replanning, and on the user's schedule.
+
+mod guide;
+mod model;
+mod neighbors;
+mod random;
+mod replan;
+mod schedule;
+mod split;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use plangate_tests::*;
+
+fn main() -> ExitCode {
+    let mut setup = Setup::default();
+    setup.cluster.olm_crds = OlmCrds::strictest();
+    // Those that wait longest go first.
+    Suite::with(setup)
+        .confined(schedule::all())
+        .confined(random::all())
+        .confined(split::with_crashes())
+        .shared(replan::all())
+        .shared(split::all())
+        .shared(neighbors::all())
+        .shared(guide::all())
+        .plain("the_guide_shows_every_example_as_it_is", guide::the_guide_shows_every_example_as_it_is)
+        .run()
+}
+
+fn splitting(policy: Value) -> Value {
+    policy.spec(json!({"sharedPlans": "Split"}))
+}
+
+/// Every plan that the controller has ever split off, as it was created.
+fn splits(w: &World) -> Vec<Arc<Value>> {
+    w.ever_created(PLAN).into_iter().filter(|plan| plan.annotation("plangate/split-from").is_some()).collect()
+}
+
+fn deleted_plans(w: &World) -> usize {
+    w.changes(PLAN).iter().filter(|change| change.action == Action::Deleted).count()
+}
+
+/// When a hold says that it ends.
+fn end_of(hold: &Value) -> Result<jiff::Timestamp> {
+    hold.text("/until").parse().with_context(|| format!("the hold has no end: {hold}"))
+}

@@ -1,0 +1,103 @@
+//! `make demo`: the main job on a throwaway control plane.
+
+use plangate_tests::*;
+
+const PLAN_COLUMNS: &str = "custom-columns=PLAN:.metadata.name,CSVS:.spec.clusterServiceVersionNames,\
+    APPROVED:.spec.approved,PHASE:.status.phase";
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    println!("Starting etcd and kube-apiserver on loopback, installing the chart with Helm, and running plangate.");
+    println!("All of those are real. OLM is not: a stand-in plays it, and the operators are invented.");
+    let site = Site::start(&Setup::default()).await?;
+    let operators = World::new(site.clone(), "operators", false).await?;
+    let policies = World::new(site, RELEASE, false).await?;
+    Demo { operators: &operators, policies: &policies }.play().await.with_context(|| operators.report())?;
+    println!("\nThat is all. Everything that the demo started is stopped and removed now.");
+    Ok(())
+}
+
+struct Demo<'a> {
+    operators: &'a World,
+    policies: &'a World,
+}
+
+impl Demo<'_> {
+    async fn play(&self) -> Result<()> {
+        let w = self.operators;
+        let [acorn, birch, cedar] = ["acorn", "birch", "cedar"].map(Package::new);
+        let catalog = Catalog::new(GLOBAL_NAMESPACE, "example-catalog")
+            .with_bundles([acorn.bundle("1.0.0"), birch.bundle("1.4.0")]);
+
+        println!("\n1. Two operators are subscribed to in one namespace. OLM puts both into one InstallPlan.");
+        w.olm().publish(catalog.clone()).await?;
+        w.olm().pause(&w.ns).await;
+        w.create_group().await?;
+        for package in [&acorn, &birch] {
+            w.create(&objects::subscription(&w.ns, package, &catalog)).await?;
+        }
+        w.olm().settle(&w.ns).await?;
+        w.olm().resume(&w.ns).await;
+        self.show_plans().await?;
+
+        println!("\n2. A policy allows acorn. Approving the plan would install birch too, so it is held.");
+        self.kubectl(&["apply", "-f", "examples/pin-a-version.yaml"]).await?;
+        self.policies.held("acorn", "acorn.v1.0.0", "SharedPlan").await?;
+        self.show_policies().await?;
+
+        println!("\n3. A second policy allows birch, and the plan is approved.");
+        self.kubectl(&["apply", "-f", "examples/follow-a-minor-release.yaml"]).await?;
+        self.installed(&acorn, "1.0.0").await?;
+        self.installed(&birch, "1.4.0").await?;
+        self.show_plans().await?;
+
+        println!("\n4. The catalog offers an acorn that its pin refuses. OLM will add that to every later plan.");
+        w.olm().publish(catalog.with_bundles([acorn.bundle("1.1.0"), cedar.bundle("2.0.0")])).await?;
+        self.policies.held("acorn", "acorn.v1.1.0", "VersionNotAllowed").await?;
+        self.show_policies().await?;
+
+        println!("\n5. A third policy says sharedPlans: Split, so cedar gets a plan of its own. acorn stays held.");
+        self.kubectl(&["apply", "-f", "examples/share-a-namespace.yaml"]).await?;
+        self.installed(&cedar, "2.0.0").await?;
+        self.show_plans().await?;
+        self.kubectl(&["get", "operatorpolicies", "-n", RELEASE]).await
+    }
+
+    async fn installed(&self, package: &Package, version: &str) -> Result<()> {
+        self.operators.installed(package, version).await?;
+        let running = |plan: &Value| plan["spec"]["approved"] == true && plan["status"]["phase"] != "Complete";
+        let done = || async { Ok(!self.operators.list(PLAN, &self.operators.ns).await?.iter().any(running)) };
+        self.operators.until("the plan to complete", done).await?;
+        let shown = |policy: &Value| {
+            policy["status"]["installedCSV"] == package.csv(version) && policy["status"]["compliant"] == "Compliant"
+        };
+        self.policies.until_policy(&package.name, "installed", shown).await.map(drop)
+    }
+
+    async fn kubectl(&self, arguments: &[&str]) -> Result<()> {
+        println!("\n   $ kubectl {}", arguments.join(" "));
+        print_indented(&self.operators.kubectl(arguments).await?);
+        Ok(())
+    }
+
+    async fn show_plans(&self) -> Result<()> {
+        println!();
+        let arguments =
+            ["get", "installplans", "-n", &self.operators.ns, "--sort-by=.spec.generation", "-o", PLAN_COLUMNS];
+        print_indented(&self.operators.kubectl(&arguments).await?);
+        Ok(())
+    }
+
+    async fn show_policies(&self) -> Result<()> {
+        self.kubectl(&["get", "operatorpolicies", "-n", RELEASE]).await?;
+        for hold in self.policies.get(POLICY, RELEASE, "acorn").await?.items("/status/holds") {
+            let [reason, message, remedy] = ["/reason", "/message", "/remedy"].map(|field| hold.text(field));
+            print_indented(&format!("\n{reason}: {message}\n  Remedy: {remedy}"));
+        }
+        Ok(())
+    }
+}
+
+fn print_indented(text: &str) {
+    text.lines().for_each(|line| println!("{}", format!("   {line}").trim_end()));
+}

@@ -1,0 +1,33 @@
+//! Starting points that many scenarios share.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::World;
+use crate::olm::{Bundle, Package};
+
+impl World {
+    /// Publishes bundles, and gives the namespace an OperatorGroup that targets it alone.
+    pub async fn prepare(&self, bundles: impl IntoIterator<Item = Bundle>) -> Result<()> {
+        self.create_group().await?;
+        self.publish(bundles).await
+    }
+
+    /// Applies a policy, and waits until it has installed a version.
+    pub async fn install(&self, policy: &Value, package: &Package, version: &str) -> Result<()> {
+        self.apply(policy).await?;
+        self.installed(package, version).await
+    }
+
+    /// Installs 1.0.0 under a policy that allows nothing else, and waits until the published 1.1.0 is held.
+    pub async fn hold_an_upgrade(&self, package: &Package) -> Result<()> {
+        self.install(&self.pinned(package, &["1.0.0"]), package, "1.0.0").await?;
+        self.held(&package.name, &package.csv("1.1.0"), "VersionNotAllowed").await.map(drop)
+    }
+
+    /// Makes the package's policy allow these versions only.
+    pub async fn move_pin(&self, package: &Package, versions: &[&str]) -> Result<Value> {
+        self.edit_policy(package, serde_json::json!({"versions": self.pinned(package, versions)["spec"]["versions"]}))
+            .await
+    }
+}
