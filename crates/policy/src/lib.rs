@@ -1,3 +1,28 @@
-//! What one policy means, and what it wants of the cluster.
+//! What one policy means, and what it wants of the cluster. It asks for look-ups and makes none.
+//!
+//! ```text
+//! Policy ─ read ─► Reading ─ locate ─► Reading with a namespace ─┐
+//!                                                                ├─ evaluate ─► Decision, and for each policy an
+//! Inventory, Offers, the time ───────────────────────────────────┘              Assessment ─ report ─► Status
+//! ```
 
+mod assess;
+mod assessment;
+mod evaluate;
+mod extensions;
+mod intent;
+mod offers;
+mod read;
+mod report;
+mod shape;
 pub mod template;
+mod write;
+
+pub use assessment::{Assessment, Finding};
+pub use evaluate::{Evaluation, Member, Surroundings, evaluate};
+pub use intent::{Intent, WantedGroup};
+pub use offers::{Availability, OfferKey, Offers};
+pub use read::{Aim, Reading, State, Templates, read};
+pub use report::{DEGRADED, Report, condition, report};
+pub use shape::Problem;
+pub use write::{Operation, Write};

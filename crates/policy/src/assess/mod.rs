@@ -1,0 +1,132 @@
+//! Compares one policy with the cluster, one kind of object at a time.
+
+mod catalog;
+mod group;
+mod operator;
+mod plan;
+mod removal;
+mod resolution;
+mod subscription;
+mod summary;
+
+use plangate_api::{
+    Inventory, Kind, Name, marks,
+    status::{Text, Truth},
+};
+use serde_json::json;
+
+pub(crate) use self::group::Groups;
+use crate::{
+    Assessment, Evaluation, Intent, State, Write,
+    assessment::{Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
+    evaluate::{Subject, summary as problem_summary},
+    extensions,
+};
+
+/// A valid policy in its namespace.
+struct Case<'a, 'b> {
+    evaluation: &'b Evaluation<'a>,
+    subject: &'b Subject<'a>,
+    intent: &'b Intent,
+    namespace: &'a str,
+    inventory: &'a Inventory,
+}
+
+impl Case<'_, '_> {
+    fn here(&self, name: &str) -> Name {
+        Name::new(self.namespace, name)
+    }
+}
+
+pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject) -> Assessment {
+    let (namespace, inventory, reading) = (evaluation.given.namespace, evaluation.given.inventory, subject.reading);
+    let subscription = subject.subscription();
+    let mut out = Assessment {
+        generation: reading.generation,
+        package: reading.package.known().map(str::to_owned),
+        operator_key: reading.package.known().zip(reading.namespace.known()).map(|(p, n)| marks::operator_key(p, n)),
+        installed_csv: subject.provider.or(subject.installed()).map(|csv| csv.meta.name.clone()),
+        pending_csv: subscription.and_then(|subscription| subscription.pending_csv()).map(str::to_owned),
+        overlapping: subject.overlapping_names(),
+        holds: plan::holds(evaluation, subject),
+        provisional: reading.offer_key.is_some() && subject.availability.is_none(),
+        ..Assessment::default()
+    };
+    out.findings
+        .extend(extensions::finding(&reading.extensions, subject.status.condition(extensions::CONDITION).is_some()));
+    match &subject.state {
+        State::Pending(_) => out.provisional = true,
+        State::Invalid(problems) => blind(&mut out, subject, namespace, problem_summary(problems)),
+        State::Valid(intent) => {
+            let case = Case { evaluation, subject, intent, namespace, inventory };
+            out.find(VALID, true, "PolicyValidated", "the policy is valid");
+            if reading.must_have {
+                must_have(&case, groups, &mut out)
+            } else {
+                removal::assess(&case, &mut out)
+            }
+            summary::assess(&case, &mut out);
+        }
+    }
+    let closing = inventory.namespaces.get("", namespace).is_some_and(|namespace| namespace.meta.is_deleting());
+    if !reading.enforced || evaluation.paused_by.is_some() || closing {
+        out.write = None;
+    }
+    // Whatever else is going on, OLM must not approve by itself what a claim restricts.
+    if reading.enforced && !closing && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
+        let mends_it =
+            |write: &Write| write.kind == Kind::Subscription && reading.must_have && subject.provider.is_none();
+        let alone = subject.subscriptions.len() == 1;
+        if let Some(write) =
+            subscription::make_manual(subject).filter(|_| !(alone && out.write.as_ref().is_some_and(mends_it)))
+        {
+            out.write = Some(write);
+        }
+    }
+    out
+}
+
+fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
+    if let Some(provider) = case.subject.provider {
+        operator::provided(case, provider, out);
+    } else {
+        if case.inventory.namespaces.get("", case.namespace).is_none() {
+            let message = format!("spec.subscription.namespace: the namespace {} does not exist", case.namespace);
+            out.find(VALID, false, "InvalidPolicySpec", message);
+            out.want(Write::create(Kind::Namespace, Name::new("", case.namespace), json!({})).unreported());
+        }
+        group::assess(case, groups, out);
+        subscription::assess(case, out);
+        plan::assess(case, out);
+        operator::assess(case, out);
+        catalog::health(case, out);
+    }
+    catalog::deprecations(case, out);
+    catalog::minor_channels(case, out);
+}
+
+/// An invalid policy looks at nothing.
+fn blind(out: &mut Assessment, subject: &Subject, namespace: &str, problem: String) {
+    const UNCHECKED: &str = "not checked, because the policy is invalid";
+    out.blind = true;
+    out.find(VALID, false, "InvalidPolicySpec", problem);
+    for r#type in [GROUP, SUBSCRIPTION, PLAN, CATALOG, summary::AVAILABLE] {
+        out.find(r#type, Truth::Unknown, "InvalidPolicySpec", UNCHECKED);
+    }
+    out.find(CSV, false, "RelevantCSVNotFound", UNCHECKED);
+    out.find(CRD, true, "RelevantCRDNotFound", UNCHECKED);
+    out.find(DEPLOYMENT, true, "NoRelevantDeployments", UNCHECKED);
+    out.find(MINOR_CHANNEL, true, "Skipped", UNCHECKED);
+    out.find(summary::PROGRESSING, false, "InvalidPolicySpec", "nothing is done while the policy is invalid");
+    if !subject.reading.must_have {
+        removal::not_applicable(out);
+    }
+    out.relate_absent(Kind::ClusterServiceVersion, Name::new(namespace, "-"), Bearing::Inapplicable, UNCHECKED);
+}
+
+/// One of OLM's reasons as a condition's reason, which the schema wants non-empty and plain.
+fn token(reason: &str, fallback: &'static str) -> Text {
+    let plain =
+        reason.starts_with(|c: char| c.is_ascii_alphabetic()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
+    if plain && reason.len() <= 128 { reason.to_owned().into() } else { fallback.into() }
+}

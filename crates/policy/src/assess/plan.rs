@@ -1,0 +1,145 @@
+//! The InstallPlan of a `musthave` policy, and the holds that concern any policy.
+
+use plangate_api::{
+    Kind,
+    olm::Subscription,
+    plan::{Phase, Plan},
+    status::HoldStatus,
+    text::{cut, list},
+};
+use plangate_resolver::JudgedPlan;
+
+use super::Case;
+use crate::{
+    Assessment, Evaluation,
+    assessment::{PLAN, passes},
+    evaluate::Subject,
+};
+
+/// More holds than this are of no help in one status; `plangate explain` lists them all.
+const HOLDS_SHOWN: usize = 32;
+const CSVS_NAMED: usize = 16;
+
+/// Adds a hold that is OLM's doing, not a policy's.
+pub(super) fn blocked(out: &mut Assessment, message: String, remedy: impl Into<String>) {
+    let (csv, reason) = (out.pending_csv.clone(), "OlmBlocked".into());
+    out.holds.push(HoldStatus { csv, reason, message, remedy: remedy.into(), until: None });
+}
+
+/// Of the waiting plans that would install the CSV, the one that is nearest to doing so.
+fn waiting_plan<'a>(evaluation: &'a Evaluation, csv: &str) -> Option<&'a JudgedPlan> {
+    let installing =
+        |plan: &&JudgedPlan| plan.csv(csv).is_some_and(|csv| csv.hold().is_some() || csv.grant().is_some());
+    evaluation.decision.plans.iter().filter(installing).min_by_key(|plan| (plan.is_outdated(), plan.holds().count()))
+}
+
+/// The policy's own CSV first, then those that share its plan, then others that are held on its account.
+pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatus> {
+    let pending = subject.subscription().and_then(Subscription::pending_csv);
+    let plan = pending.and_then(|csv| waiting_plan(evaluation, csv));
+    let own = plan.zip(pending).and_then(|(plan, name)| Some(plan.why_waiting(plan.csv(name)?)?.describe(name)));
+    let on_its_account = (evaluation.decision.plans.iter().flat_map(JudgedPlan::holds))
+        .filter(|(_, hold)| hold.policy() == Some(&subject.reading.name));
+    let mut holds: Vec<_> = own.into_iter().collect();
+    for (csv, hold) in plan.into_iter().flat_map(JudgedPlan::holds).chain(on_its_account) {
+        if holds.len() < HOLDS_SHOWN && holds.iter().all(|known| known.csv.as_ref() != Some(&csv.name)) {
+            holds.push(hold.describe(&csv.name));
+        }
+    }
+    holds
+}
+
+/// The plans that hold the Subscription's current or installed CSV.
+pub(super) fn relevant<'a>(case: &Case<'a, '_>) -> impl Iterator<Item = &'a Plan> + use<'a> {
+    let status = case.subject.subscription().map(|subscription| &subscription.status);
+    let plans = case.inventory.plans.in_namespace(case.namespace).iter();
+    plans.filter(move |plan| status.is_some_and(|s| plan.csv(&s.current_csv).or(plan.csv(&s.installed_csv)).is_some()))
+}
+
+pub(super) fn none_found(case: &Case, out: &mut Assessment) {
+    out.find(PLAN, true, "NoInstallPlansFound", "there is no InstallPlan for the operator");
+    out.relate_absent(Kind::InstallPlan, case.here("-"), true, "none found");
+}
+
+pub(super) fn assess(case: &Case, out: &mut Assessment) {
+    let (Some(subscription), Some(plan)) = (case.subject.subscription(), chosen(case)) else {
+        return none_found(case, out);
+    };
+    let (name, current) = (&plan.meta.name, &subscription.status.current_csv);
+    let upgrades_pass = passes(case.intent.compliance.upgrades_available);
+    let mut compliant = match plan.phase {
+        Phase::Complete => true,
+        Phase::RequiresApproval | Phase::Installing => upgrades_pass,
+        _ => false,
+    };
+    let problem =
+        if plan.problem.is_empty() { String::new() } else { format!(": {}", cut(plan.problem.clone(), 1024)) };
+    if plan.phase == Phase::Installing {
+        out.find(
+            PLAN,
+            false,
+            "InstallPlansInstalling",
+            format!("InstallPlan {name} is installing {}{problem}", named(plan)),
+        );
+    } else if failed_on(plan, current) {
+        let message = format!("InstallPlan {name} failed before {current} was fully installed{problem}");
+        out.find(PLAN, false, "InstallPlanFailed", message.clone());
+        blocked(out, message, format!("remove the cause, then delete InstallPlan {name} so that OLM plans again"));
+    } else if plan.phase != Phase::RequiresApproval || subscription.pending_csv().is_none() {
+        out.find(PLAN, true, "NoInstallPlansRequiringApproval", "no InstallPlan for the operator waits for approval");
+        // A split leaves the source plan waiting for others, and a neighbor's failed step is not this operator's fault.
+        compliant = true;
+    } else if plan.approved {
+        out.find(
+            PLAN,
+            true,
+            "InstallPlanApproved",
+            format!("InstallPlan {name} for {} is approved{problem}", named(plan)),
+        );
+    } else {
+        let mut message = format!("InstallPlan {name} for {} waits for approval", named(plan));
+        for hold in out.holds.iter().filter(|hold| case.subject.reading.enforced && hold.reason != "OlmBlocked").take(4)
+        {
+            message = format!("{message}; {}", hold.message);
+        }
+        out.find(PLAN, upgrades_pass, "InstallPlanRequiresApproval", message);
+    }
+    out.relate(plan, compliant, format!("the InstallPlan is {:?}", plan.phase));
+    let vanished =
+        plan.phase == Phase::Complete && subscription.refers_to(plan) && subscription.installed_csv() == Some(current);
+    if vanished && case.subject.csvs.is_empty() {
+        let message = format!("{current} was deleted after its plan had completed, and OLM does not plan it again");
+        blocked(
+            out,
+            message,
+            format!("delete Subscription {}; an enforced policy creates it afresh", subscription.meta.name),
+        );
+    }
+}
+
+/// Only an operator whose own steps did not finish is blamed for a failed plan.
+fn failed_on(plan: &Plan, csv: &str) -> bool {
+    plan.phase == Phase::Failed && plan.csv(csv).is_some_and(|own| !own.finished || plan.csvs.len() == 1)
+}
+
+/// OLM leaves old plans lying about, so several can hold the same CSV.
+fn chosen<'a>(case: &Case<'a, '_>) -> Option<&'a Plan> {
+    let subscription = case.subject.subscription()?;
+    let current = &subscription.status.current_csv;
+    let waiting = waiting_plan(case.evaluation, current).map(|judged| &judged.name);
+    relevant(case).max_by_key(|plan| {
+        let holds_current = plan.csv(current).is_some();
+        let decided = matches!(plan.phase, Phase::Complete | Phase::Failed) || waiting == Some(&plan.meta.name);
+        // Within one generation, a split plan's outcome says more than its source, which still waits.
+        let outcome = (plan.phase == Phase::Complete, plan.phase == Phase::Failed);
+        (holds_current && plan.is_running(), holds_current, decided, plan.generation, outcome)
+    })
+}
+
+fn named(plan: &Plan) -> String {
+    let names = list(plan.csvs.iter().take(CSVS_NAMED).map(|csv| &csv.name));
+    match plan.csvs.len().saturating_sub(CSVS_NAMED) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
+}

@@ -1,0 +1,262 @@
+//! One namespace with all its policies: the call that both the controller and the command line make.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use plangate_api::{
+    Inventory, Name,
+    catalog::Offer,
+    marks,
+    olm::{Csv, Subscription},
+    status::Status,
+    text::list,
+};
+use plangate_resolver::{Channels, Claim, Decision, Hold, Situation, Stance, decide, objections};
+use serde_json::json;
+
+use crate::{Assessment, Availability, Intent, Offers, Problem, Reading, State, Write, assess};
+
+/// A policy, located.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub reading: &'a Reading,
+    pub status: &'a Status,
+}
+
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// The empty namespace stands for the policies whose namespace is not known: they are assessed there.
+    pub namespace: &'a str,
+    pub inventory: &'a Inventory,
+    /// At least those aimed at this namespace and those whose namespace is not known. Others are ignored.
+    pub policies: &'a [Member<'a>],
+    pub offers: &'a Offers,
+    /// The Namespace whose pause applies everywhere.
+    pub own_namespace: Option<&'a str>,
+    /// [`Decision::outdated_since`] of the evaluation before.
+    pub outdated_since: &'a HashMap<String, Timestamp>,
+    pub now: Timestamp,
+}
+
+pub struct Evaluation<'a> {
+    pub decision: Decision,
+    pub claims: Vec<Claim>,
+    pub(crate) given: Surroundings<'a>,
+    pub(crate) paused_by: Option<&'a str>,
+    /// The policies aimed at this namespace, sorted by name.
+    pub(crate) subjects: Vec<Subject<'a>>,
+    channels: Channels<'a>,
+}
+
+/// A policy beside what the namespace has for its package.
+pub(crate) struct Subject<'a> {
+    pub reading: &'a Reading,
+    pub status: &'a Status,
+    pub package: &'a str,
+    pub subscriptions: Vec<&'a Subscription>,
+    pub csvs: Vec<&'a Csv>,
+    pub availability: Option<&'a Availability>,
+    /// Of the catalog that the Subscription uses, or would use.
+    pub offer: Option<&'a Offer>,
+    /// The CSV through which the operator already serves this namespace from another.
+    pub provider: Option<&'a Csv>,
+    /// All the enforced policies for this operator, if there are several.
+    pub overlapping: Vec<&'a Name>,
+    /// As read, less what only the cluster can show to be wrong.
+    pub state: State,
+}
+
+/// Decides the namespace's plans. The policies' own assessments are made on request.
+pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
+    let Surroundings { namespace, inventory, .. } = given;
+    let mut members: Vec<_> =
+        given.policies.iter().filter(|m| m.reading.namespace.known().unwrap_or_default() == namespace).collect();
+    members.sort_by_key(|member| &member.reading.name);
+    let mut claimants = BTreeMap::<_, Vec<_>>::new();
+    for reading in members.iter().map(|member| member.reading).filter(|reading| reading.enforced) {
+        if let Some(package) = reading.package.known().filter(|_| !namespace.is_empty()) {
+            claimants.entry(package).or_default().push(&reading.name);
+        }
+    }
+    let subjects: Vec<_> = members.into_iter().map(|member| Subject::new(&given, member, &claimants)).collect();
+    let exact = subjects.iter().filter(|subject| subject.reading.claims()).map(Subject::claim);
+    let unplaced =
+        given.policies.iter().map(|member| member.reading).filter(|r| r.claims() && r.namespace.known().is_none());
+    let claims: Vec<_> = exact.chain(unplaced.map(|reading| claim(reading, &reading.state, None))).collect();
+    let channels = subjects.iter().filter_map(|subject| {
+        Some((subject.package, subject.offer?.channel(&subject.subscriptions.first()?.spec.channel)?))
+    });
+    let paused = |name: &&str| inventory.namespaces.get("", name).is_some_and(|namespace| namespace.is_paused());
+    let paused_by = given.own_namespace.into_iter().chain([namespace]).find(paused);
+    let mut evaluation =
+        Evaluation { decision: Decision::default(), claims, given, paused_by, channels: channels.collect(), subjects };
+    evaluation.decision = decide(evaluation.situation());
+    evaluation
+}
+
+fn claim(reading: &Reading, state: &State, provider: Option<&Csv>) -> Claim {
+    let stance = match (state, provider) {
+        (State::Pending(what), _) => Stance::Unresolved((*what).into()),
+        (State::Invalid(problems), _) => Stance::Invalid(summary(problems)),
+        (State::Valid(_), _) if !reading.must_have => Stance::Forbids,
+        (State::Valid(intent), Some(csv)) => Stance::ProvidedFrom(csv.meta.namespace.clone(), intent.rules.clone()),
+        (State::Valid(intent), None) => Stance::Wants(intent.rules.clone()),
+    };
+    Claim {
+        policy: reading.name.clone(),
+        generation: reading.generation,
+        package: reading.package.known().map(str::to_owned),
+        namespace: reading.namespace.known().map(str::to_owned),
+        stance,
+    }
+}
+
+pub(crate) fn summary(problems: &[Problem]) -> String {
+    problems.iter().take(3).map(Problem::to_string).collect::<Vec<_>>().join("; ")
+}
+
+impl<'a> Evaluation<'a> {
+    fn situation(&self) -> Situation<'_> {
+        let Surroundings { namespace, inventory, outdated_since, now, .. } = self.given;
+        Situation {
+            namespace,
+            inventory,
+            claims: &self.claims,
+            paused_by: self.paused_by,
+            channels: &self.channels,
+            outdated_since,
+            now,
+        }
+    }
+
+    /// The assessment of each policy aimed at this namespace. No two want to write to one object.
+    pub fn assessments(&self) -> Vec<(Name, Assessment)> {
+        let groups = assess::Groups::new(self);
+        let mut targets = Vec::new();
+        let assessed = self.subjects.iter().map(|subject| {
+            let mut assessment = assess::assess(self, &groups, subject);
+            if let Some(target) = assessment.write.as_ref().map(|write| (write.kind, write.target.clone())) {
+                assessment.write.take_if(|_| targets.contains(&target));
+                targets.push(target);
+            }
+            (subject.reading.name.clone(), assessment)
+        });
+        assessed.collect()
+    }
+
+    /// Takes the label and annotation off the Subscriptions whose policy is gone or aimed elsewhere. Policies for
+    /// which `in_scope` is false are another controller's.
+    pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
+        let Surroundings { namespace, inventory, policies, .. } = self.given;
+        let could_be_aimed_at = |reading: &Reading, subscription: &Subscription| {
+            reading.namespace.known().is_none_or(|aim| aim == namespace)
+                && reading.package.known().is_none_or(|aim| aim == subscription.spec.package)
+        };
+        let orphaned = |subscription: &&Subscription| {
+            let Some(policy) = subscription.marked_by().filter(&in_scope) else { return false };
+            !policies.iter().any(|m| m.reading.name == policy && could_be_aimed_at(m.reading, subscription))
+        };
+        let subscriptions = inventory.subscriptions.in_namespace(namespace).iter().filter(|_| self.paused_by.is_none());
+        let unmarked = json!({"metadata": {"labels": {marks::MANAGED: null}, "annotations": {marks::MANAGED: null}}});
+        subscriptions.filter(orphaned).map(|subscription| Write::patch(subscription, unmarked.clone())).collect()
+    }
+
+    /// What the CSVs' own policies have against a plan that somebody else has just approved.
+    pub fn objections(&self, plan: &str) -> Vec<(String, Hold)> {
+        let plan = self.given.inventory.plans.get(self.given.namespace, plan);
+        plan.map(|plan| objections(self.situation(), plan)).unwrap_or_default()
+    }
+}
+
+impl<'a> Subject<'a> {
+    fn new(given: &Surroundings<'a>, member: &Member<'a>, claimants: &BTreeMap<&str, Vec<&'a Name>>) -> Self {
+        let (Surroundings { namespace, inventory, .. }, Member { reading, status }) = (*given, *member);
+        let package = reading.package.known().unwrap_or_default();
+        let subscriptions = inventory.subscriptions.in_namespace(namespace).iter();
+        let subscriptions: Vec<_> =
+            subscriptions.filter(|s| !package.is_empty() && s.spec.package == package).collect();
+        let availability = reading.offer_key.as_ref().and_then(|key| given.offers.get(key));
+        let offer = availability.and_then(|availability| {
+            let in_use =
+                subscriptions.first().and_then(|subscription| availability.from_catalog(&subscription.catalog()));
+            in_use.or_else(|| availability.sole(package).ok())
+        });
+        let overlapping = claimants.get(package).filter(|all| reading.enforced && all.len() > 1);
+        let mut subject = Self {
+            reading,
+            status,
+            package,
+            subscriptions,
+            csvs: inventory.csvs.in_namespace(namespace).iter().filter(|csv| csv.belongs_to(package)).collect(),
+            availability,
+            offer,
+            provider: None,
+            overlapping: overlapping.cloned().unwrap_or_default(),
+            state: reading.state.clone(),
+        };
+        if let State::Valid(intent) = &reading.state {
+            subject.provider = subject.find_provider(given, intent);
+            if let Some(state) = subject.overlap().or_else(|| subject.lack_of_defaults(intent)) {
+                subject.state = state;
+            }
+        }
+        subject
+    }
+
+    fn claim(&self) -> Claim {
+        claim(self.reading, &self.state, self.provider)
+    }
+
+    fn overlap(&self) -> Option<State> {
+        let message = format!("several enforced policies name this operator: {}", list(self.overlapping_names()));
+        (!self.overlapping.is_empty()).then(|| State::Invalid(vec![Problem::new("spec.subscription", message)]))
+    }
+
+    /// As `status.overlappingPolicies` spells them.
+    pub fn overlapping_names(&self) -> Vec<String> {
+        let mut names: Vec<_> =
+            self.overlapping.iter().map(|policy| format!("{}.{}", policy.name, policy.namespace)).collect();
+        names.sort();
+        names
+    }
+
+    /// Defaults fill a new Subscription only, so a policy that has one needs no catalog.
+    fn lack_of_defaults(&self, intent: &Intent) -> Option<State> {
+        let wanted = &intent.rules.subscription;
+        let stated =
+            [("source", &wanted.source), ("sourceNamespace", &wanted.source_namespace), ("channel", &wanted.channel)];
+        let (unstated, _) = stated.into_iter().find(|(_, value)| value.is_none())?;
+        if !self.reading.must_have || !self.subscriptions.is_empty() || self.provider.is_some() {
+            return None;
+        }
+        let why = match self.availability.map(|availability| availability.sole(self.package)) {
+            None => return Some(State::Pending("the catalog's defaults")),
+            Some(Ok(offer)) if wanted.channel.is_some() || !offer.default_channel.is_empty() => return None,
+            Some(Ok(_)) => "the package has no default channel".into(),
+            Some(Err(why)) => why,
+        };
+        let source = wanted.source.as_ref().map(|source| format!(" (its source is {source})")).unwrap_or_default();
+        Some(State::Invalid(vec![Problem::new(
+            format!("spec.subscription.{unstated}"),
+            format!("is not set, and {why}{source}"),
+        )]))
+    }
+
+    fn find_provider(&self, given: &Surroundings<'a>, intent: &Intent) -> Option<&'a Csv> {
+        let scoped = intent.group.as_ref().is_some_and(|group| group.spec.contains_key("targetNamespaces"));
+        if !self.reading.must_have || scoped || !self.csvs.is_empty() {
+            return None;
+        }
+        let elsewhere = given.inventory.csvs.indexed(self.package).filter(|csv| !csv.meta.is_deleting());
+        elsewhere.filter(|csv| csv.serves(given.namespace)).max_by_key(|csv| csv.bundle.version())
+    }
+
+    pub fn subscription(&self) -> Option<&'a Subscription> {
+        self.subscriptions.first().copied()
+    }
+
+    pub fn installed(&self) -> Option<&'a Csv> {
+        let name = self.subscription()?.installed_csv()?;
+        self.csvs.iter().copied().find(|csv| csv.meta.name == name)
+    }
+}

@@ -1,0 +1,80 @@
+//! plangate's own spec fields, on clusters whose CRD may be config-policy-controller's.
+//!
+//! That CRD drops them from every stored policy without a new generation. So each status records which ones its
+//! generation had, in a condition, since that is a place that both CRDs keep.
+
+use plangate_api::{Policy, marks, spec::EXTENSION_FIELDS, text::list, yaml};
+use serde_json::{Map, Value};
+
+use crate::{Finding, Problem, Reading, shape};
+
+pub(crate) const CONDITION: &str = "ExtensionFields";
+
+/// Moves the fields of the annotation into `spec`. Returns the fields that this generation was written with.
+pub(crate) fn merge(
+    policy: &Policy,
+    previous: Option<&Reading>,
+    spec: &mut Map<String, Value>,
+    problems: &mut Vec<Problem>,
+) -> Vec<&'static str> {
+    let remembered = remembered(policy, previous);
+    let stated = |field: &&str| spec.get(*field).is_some_and(|value| !value.is_null()) || remembered.contains(field);
+    let written: Vec<_> = EXTENSION_FIELDS.into_iter().filter(stated).collect();
+    let place = format!("metadata.annotations.{}", marks::SPEC);
+    match policy.meta.annotations.get(marks::SPEC).map(yaml::parse) {
+        None | Some(Ok(Value::Null)) => {}
+        Some(Err(error)) => problems.push(Problem::new(place, format!("is not YAML: {error}"))),
+        Some(Ok(annotated)) => {
+            let ours: Map<_, _> =
+                EXTENSION_FIELDS.iter().map(|f| (f.to_string(), shape::SPEC["properties"][f].clone())).collect();
+            let schema = serde_json::json!({"type": "object", "properties": ours});
+            let wrong = shape::check(&annotated, &schema, &place, shape::Braces::Literal);
+            let fields = annotated.as_object().filter(|_| wrong.is_empty());
+            for (field, value) in fields.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+                if spec.insert(field.clone(), value.clone()).is_some_and(|old| !old.is_null()) {
+                    problems.push(Problem::new(
+                        format!("spec.{field}"),
+                        format!("is also given in the annotation {}", marks::SPEC),
+                    ));
+                }
+            }
+            problems.extend(wrong);
+        }
+    }
+    problems.extend(written.iter().filter(|field| !spec.contains_key(**field)).map(|field| {
+        let remedy =
+            format!("give it in the annotation {}, or restore plangate's CRD and apply the policy again", marks::SPEC);
+        Problem::new(format!("spec.{field}"), format!("was dropped by a CRD that does not know it; {remedy}"))
+    }));
+    written
+}
+
+fn remembered(policy: &Policy, previous: Option<&Reading>) -> Vec<&'static str> {
+    let Policy { meta, status, .. } = policy;
+    if let Some(previous) = previous.filter(|was| was.uid == meta.uid && was.generation == meta.generation) {
+        return previous.extensions.clone();
+    }
+    match status.observed_generation {
+        Some(observed) if observed == meta.generation => {
+            let record = status.condition(CONDITION).map_or("", |condition| &condition.message);
+            EXTENSION_FIELDS.into_iter().filter(|field| record.contains(field)).collect()
+        }
+        // Never evaluated, so only the API server's own bookkeeping can tell.
+        None if meta.generation == 1 => policy.written_extensions.clone(),
+        _ => Vec::new(),
+    }
+}
+
+/// The record for the status. A policy that never had such fields gets none.
+pub(crate) fn finding(fields: &[&str], recorded_before: bool) -> Option<Finding> {
+    if fields.is_empty() {
+        let message = "this generation of the spec has none of plangate's own fields";
+        return recorded_before.then(|| Finding::new(CONDITION, false, "AsExpected", message));
+    }
+    Some(Finding::new(
+        CONDITION,
+        true,
+        "InSpec",
+        format!("this generation of the spec was written with {}", list(fields)),
+    ))
+}

@@ -1,0 +1,171 @@
+//! A valid policy, and the checks that a schema cannot make.
+
+use std::sync::Arc;
+
+use plangate_api::spec::{ComplianceConfig, RemovalBehavior, Spec, UpgradeApproval};
+use plangate_resolver::{
+    Rules, Versions, Wanted, equivalence,
+    range::VersionRange,
+    window::{Window, parse_duration},
+};
+use serde_json::{Map, Value};
+
+use crate::{Problem, shape::Braces};
+
+/// What a template prints for a missing key.
+const NO_VALUE: &str = "<no value>";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intent {
+    pub rules: Arc<Rules>,
+    pub group: Option<WantedGroup>,
+    pub removal: RemovalBehavior,
+    pub compliance: ComplianceConfig,
+    /// The Subscription's config may hold a Secret's value, so nothing that could quote it may be shown.
+    pub sensitive: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WantedGroup {
+    pub name: String,
+    namespace: Option<String>,
+    /// The stated fields that are not empty: an empty value never clears anything.
+    pub spec: Map<String, Value>,
+}
+
+impl WantedGroup {
+    pub(crate) fn misplaced(&self, namespace: &str) -> Option<Problem> {
+        let stated = self.namespace.as_ref().filter(|stated| *stated != namespace)?;
+        let message = format!("is {stated:?}, but the Subscription's namespace is {namespace:?}");
+        Some(Problem::new("spec.operatorGroup.namespace", message))
+    }
+}
+
+pub(crate) fn is_dns_label(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    (1..=63).contains(&text.len()) && text.bytes().all(allowed) && !text.starts_with('-') && !text.ends_with('-')
+}
+
+pub(crate) fn is_dns_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_label)
+}
+
+/// `spec` has passed the schemas. With unrendered templates the result is good for its problems only.
+pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Intent, Vec<Problem>> {
+    let mut builder = Builder { braces, problems: Vec::new() };
+    let rules = Rules {
+        subscription: builder.subscription(&spec.subscription),
+        versions: builder.versions(&spec),
+        upgrades: spec.upgrade_approval == UpgradeApproval::Automatic,
+        minimum_age: spec.minimum_age.as_ref().and_then(|age| builder.parsed("spec.minimumAge", parse_duration(age))),
+        windows: builder.windows(&spec),
+        dependencies: spec.dependencies.unwrap_or_default(),
+        shared_plans: spec.shared_plans.unwrap_or_default(),
+        neighbors: spec.neighbors.unwrap_or_default(),
+    };
+    let group = spec.operator_group.map(|group| builder.group(group, &spec.subscription));
+    let (removal, compliance) = (spec.removal_behavior, spec.compliance_config);
+    let intent = Intent { rules: Arc::new(rules), group, removal, compliance, sensitive };
+    if builder.problems.is_empty() { Ok(intent) } else { Err(builder.problems) }
+}
+
+struct Builder {
+    braces: Braces,
+    problems: Vec<Problem>,
+}
+
+impl Builder {
+    fn parsed<T>(&mut self, field: &str, result: Result<T, impl ToString>) -> Option<T> {
+        result.map_err(|error| self.problems.push(Problem::new(field, error.to_string()))).ok()
+    }
+
+    fn is_open(&self, text: &str) -> bool {
+        self.braces == Braces::Unrendered && text.contains("{{")
+    }
+
+    /// A text field of a free-form part, unless it is absent or not rendered yet.
+    fn text<'a>(&self, part: &'a Map<String, Value>, key: &str) -> Option<&'a str> {
+        part.get(key).and_then(Value::as_str).filter(|text| !self.is_open(text))
+    }
+
+    fn require(&mut self, field: String, text: &str, valid: bool, what: &str) {
+        if !valid {
+            let why = if text.contains(NO_VALUE) { "; a template found no such key" } else { "" };
+            self.problems.push(Problem::new(field, format!("{text:?} is not {what}{why}")));
+        }
+    }
+
+    fn subscription(&mut self, stated: &Map<String, Value>) -> Wanted {
+        const NAME: &str = "a name of lowercase letters, digits and hyphens";
+        for key in ["name", "namespace"] {
+            if let Some(text) = self.text(stated, key) {
+                self.require(format!("spec.subscription.{key}"), text, is_dns_label(text), NAME);
+            }
+        }
+        let mut optional = |key: &str, valid: fn(&str) -> bool, what: &str| {
+            let text = self.text(stated, key).filter(|text| !text.is_empty())?;
+            self.require(format!("spec.subscription.{key}"), text, valid(text), what);
+            Some(text.to_owned())
+        };
+        let usable = |text: &str| !text.contains(NO_VALUE) && !text.contains("{{") && !text.contains(char::is_control);
+        Wanted {
+            channel: optional("channel", usable, "the name of a channel"),
+            source: optional("source", is_dns_name, NAME),
+            source_namespace: optional("sourceNamespace", is_dns_label, NAME),
+            starting_csv: optional("startingCSV", usable, "the name of a CSV"),
+            config: stated.get("config").filter(|config| !equivalence::is_empty(config)).map(quote_fractions),
+        }
+    }
+
+    fn versions(&mut self, spec: &Spec) -> Versions {
+        let mut names = Vec::new();
+        for (at, entry) in spec.versions.iter().enumerate() {
+            let items = entry.split(',').map(str::trim).filter(|item| !item.is_empty());
+            let range = items.clone().find(|item| *item != NO_VALUE && VersionRange::looks_like_range(item));
+            if let Some(range) = range.filter(|_| !self.is_open(entry)) {
+                let message = format!("{range:?} is not the name of a CSV; ranges go in spec.versionRange");
+                self.problems.push(Problem::new(format!("spec.versions[{at}]"), message));
+            }
+            names.extend(items.map(str::to_owned));
+        }
+        if names.is_empty() && !spec.versions.is_empty() && spec.version_range.is_none() {
+            self.problems
+                .push(Problem::new("spec.versions", "every entry is empty; to allow any version, write or render *"));
+        }
+        let range =
+            spec.version_range.as_ref().and_then(|text| self.parsed("spec.versionRange", text.parse::<VersionRange>()));
+        Versions { names, range }
+    }
+
+    fn windows(&mut self, spec: &Spec) -> Vec<Window> {
+        let windows = spec.upgrade_windows.iter().enumerate().filter_map(|(at, window)| {
+            let parsed = Window::new(&window.days, &window.start, &window.duration, window.time_zone.as_deref());
+            let field =
+                |error: &plangate_resolver::window::WindowError| format!("spec.upgradeWindows[{at}].{}", error.field);
+            parsed.map_err(|error| self.problems.push(Problem::new(field(&error), error.problem))).ok()
+        });
+        windows.collect()
+    }
+
+    fn group(&mut self, mut stated: Map<String, Value>, subscription: &Map<String, Value>) -> WantedGroup {
+        let name = self.text(&stated, "name").map(str::to_owned);
+        if let Some(name) = &name {
+            self.require("spec.operatorGroup.name".into(), name, is_dns_name(name), "a valid name");
+        }
+        let namespace = self.text(&stated, "namespace").filter(|text| !text.is_empty()).map(str::to_owned);
+        stated.retain(|key, value| key != "name" && key != "namespace" && !equivalence::is_empty(value));
+        let group = WantedGroup { name: name.unwrap_or_default(), namespace, spec: stated };
+        self.problems.extend(self.text(subscription, "namespace").and_then(|namespace| group.misplaced(namespace)));
+        group
+    }
+}
+
+/// People write `cpu: 0.5`, but OLM's CRD takes a quantity only as a whole number or as text.
+fn quote_fractions(value: &Value) -> Value {
+    match value {
+        Value::Number(number) if number.is_f64() => number.to_string().into(),
+        Value::Array(items) => items.iter().map(quote_fractions).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), quote_fractions(value))).collect(),
+        _ => value.clone(),
+    }
+}

@@ -1,0 +1,293 @@
+//! From a stored policy to what it means: rendered, validated and aimed.
+
+use std::sync::Arc;
+
+use plangate_api::{Kind, Name, Policy, marks, spec::Spec, status::Status};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    Availability, Intent, OfferKey, Offers, Problem, extensions, intent,
+    shape::{self, Braces},
+    template::{self, Lookups, Secrets},
+};
+
+/// One generation of one policy, understood as far as it can be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub name: Name,
+    pub uid: String,
+    pub generation: i64,
+    pub enforced: bool,
+    pub must_have: bool,
+    pub severity: String,
+    /// `Unstated` only for a policy that names no package at all, and so claims nothing.
+    pub package: Aim,
+    /// `Unstated` until [`Reading::locate`] has found the default.
+    pub namespace: Aim,
+    pub state: State,
+    /// It has templates. With [`Templates::Defer`] they were parsed, and not rendered.
+    pub templated: bool,
+    /// The PackageManifests that it needs.
+    pub offer_key: Option<OfferKey>,
+    pub(crate) extensions: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Aim {
+    Known(String),
+    Unstated,
+    /// Stated, but not usable: it could turn out to be anything.
+    Unknown,
+}
+
+impl Aim {
+    pub fn known(&self) -> Option<&str> {
+        if let Self::Known(name) = self { Some(name) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Valid(Arc<Intent>),
+    /// Never empty.
+    Invalid(Vec<Problem>),
+    /// With what it waits for.
+    Pending(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Templates<'a> {
+    Render(&'a Arc<dyn Lookups>),
+    /// Check all that can be checked without a cluster, and leave a templated policy [`State::Pending`].
+    Defer,
+}
+
+/// `previous` is the last reading of a policy of that name, if there was one.
+pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -> Reading {
+    let mut problems = Vec::new();
+    let mut spec: Map<String, Value> = serde_json::from_str(&policy.spec).unwrap_or_default();
+    spec.retain(|_, value| !value.is_null());
+    let extensions = extensions::merge(policy, previous, &mut spec, &mut problems);
+    let mut parts = Parts { spec: spec.into(), problems, ..Parts::default() };
+    let disabled = policy.meta.annotations.get(marks::DISABLE_TEMPLATES);
+    if !matches!(disabled, Some("1" | "t" | "T" | "true" | "True" | "TRUE")) {
+        parts.render(templates);
+    }
+    parts.check();
+    let Parts { mut spec, mut problems, templated, unrendered, sensitive } = parts;
+    let subscription = &spec["subscription"];
+    let open = unrendered.contains(&"subscription");
+    let (mut package, mut namespace) = (aim(subscription, "name", open), aim(subscription, "namespace", open));
+    if !open && package.known().is_none() {
+        // An edit that spoils the name must not lift the veto that the policy had.
+        (package, namespace) = match last_aim(&policy.status) {
+            Some((package, namespace)) => (Aim::Known(package.into()), Aim::Known(namespace.into())),
+            None => (Aim::Unstated, namespace),
+        };
+    }
+    let mut reading = Reading {
+        name: policy.meta.full_name(),
+        uid: policy.meta.uid.clone(),
+        generation: policy.meta.generation,
+        // What is not clearly inform can veto.
+        enforced: !matches!(spec.get("remediationAction").map(Value::as_str), None | Some(Some("inform" | "Inform"))),
+        must_have: spec["complianceType"] != "mustnothave",
+        severity: spec["severity"].as_str().unwrap_or_default().to_owned(),
+        offer_key: None,
+        package,
+        namespace,
+        state: State::Pending("its templates"),
+        templated,
+        extensions,
+    };
+    if let Some(package) = reading.package.known().filter(|_| reading.must_have || reading.namespace == Aim::Unstated) {
+        let catalog = |field| aim(subscription, field, open);
+        reading.offer_key = OfferKey::new(package, &catalog("source"), &catalog("sourceNamespace"), &reading.namespace);
+    }
+    if problems.is_empty() {
+        drop_nulls(&mut spec);
+        let typed = Spec::deserialize(spec).map_err(|error| vec![Problem::new("spec", error.to_string())]);
+        let braces = if unrendered.is_empty() { Braces::Literal } else { Braces::Unrendered };
+        match typed.and_then(|spec| intent::build(spec, braces, sensitive)) {
+            Ok(intent) if unrendered.is_empty() => reading.state = State::Valid(Arc::new(intent)),
+            Ok(_) => {}
+            Err(wrong) => problems = wrong,
+        }
+    }
+    if !problems.is_empty() {
+        reading.state = State::Invalid(problems);
+    }
+    reading
+}
+
+/// The spec on its way through rendering and checking.
+#[derive(Default)]
+struct Parts {
+    spec: Value,
+    problems: Vec<Problem>,
+    templated: bool,
+    unrendered: Vec<&'static str>,
+    /// The config may hold a Secret's value.
+    sensitive: bool,
+}
+
+impl Parts {
+    /// The config is rendered apart, since it alone may read Secrets: everything else shows up in status.
+    fn render(&mut self, templates: Templates) {
+        let config = self.spec["subscription"].as_object_mut().and_then(|subscription| subscription.remove("config"));
+        for key in ["versions", "subscription", "operatorGroup"] {
+            let value = self.spec[key].take();
+            self.spec[key] = self.rendered("spec", key, value, templates);
+        }
+        let config = config.map(|config| self.rendered("spec.subscription", "config", config, templates));
+        if let Some((subscription, config)) = self.spec["subscription"].as_object_mut().zip(config) {
+            subscription.insert("config".into(), config);
+        }
+    }
+
+    fn rendered(&mut self, parent: &str, key: &'static str, value: Value, templates: Templates) -> Value {
+        if !template::has_template(&value) {
+            return value;
+        }
+        self.templated = true;
+        let secrets = if key == "config" { Secrets::Allowed } else { Secrets::Refused };
+        let failure = match templates {
+            Templates::Defer => template::check(&serde_json::json!({key: value})).err(),
+            Templates::Render(lookups) => match template::render(key, &value, lookups, secrets) {
+                Ok(rendered) => {
+                    self.sensitive |= rendered.read_secret;
+                    return rendered.value;
+                }
+                Err(template::Error::Pending) => None,
+                Err(template::Error::Failed(why)) => Some(why),
+            },
+        };
+        self.problems.extend(failure.map(|why| match why.split_once(": ").filter(|(path, _)| path.starts_with(key)) {
+            Some((path, why)) => Problem::new(format!("{parent}.{path}"), why),
+            None => Problem::new(format!("{parent}.{key}"), why),
+        }));
+        self.unrendered.push(key);
+        value
+    }
+
+    fn check(&mut self) {
+        let braces = |key| if self.unrendered.contains(&key) { Braces::Unrendered } else { Braces::Literal };
+        let (subscription, group) = (&self.spec["subscription"], &self.spec["operatorGroup"]);
+        let mut problems = shape::check(&self.spec, &shape::SPEC, "spec", Braces::Literal);
+        if subscription.is_object() {
+            problems.extend(shape::check(
+                subscription,
+                &shape::SUBSCRIPTION,
+                "spec.subscription",
+                braces("subscription"),
+            ));
+        }
+        if let Some(problem) = problems.iter_mut().find(|p| p.field == "spec.subscription.installPlanApproval") {
+            problem.message = "may not be set; use spec.upgradeApproval".into();
+        }
+        if !subscription["config"].is_null() {
+            const PATH: &str = "spec.subscription.config";
+            let wrong = shape::check(&subscription["config"], &shape::CONFIG, PATH, braces("config"));
+            if self.sensitive && !wrong.is_empty() {
+                problems.push(Problem::new(
+                    PATH,
+                    "is not a valid config once rendered; it reads a Secret, so no more is shown",
+                ));
+            } else {
+                problems.extend(wrong);
+            }
+        }
+        if group.is_object() {
+            problems.extend(shape::check(group, &shape::GROUP, "spec.operatorGroup", braces("operatorGroup")));
+        }
+        self.problems.extend(problems);
+    }
+}
+
+fn aim(subscription: &Value, field: &str, unrendered: bool) -> Aim {
+    let is_open = |text: &str| unrendered && text.contains("{{");
+    match &subscription[field] {
+        Value::Null if !subscription.as_object().is_some_and(|fields| fields.keys().any(|key| is_open(key))) => {
+            Aim::Unstated
+        }
+        Value::String(text) if intent::is_dns_name(text) => Aim::Known(text.clone()),
+        // Not a name that a policy may use, but OLM does not mind it as a package's.
+        Value::String(text) if field == "name" && !text.is_empty() && !is_open(text) => Aim::Known(text.clone()),
+        _ => Aim::Unknown,
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// The package and namespace that the status was last written for.
+fn last_aim(status: &Status) -> Option<(&str, &str)> {
+    let key = status.resolved_subscription_label.as_deref()?;
+    let package = key.split('.').next()?;
+    let mut subscriptions = status.related_objects.iter().filter(|r| r.object.kind == Kind::Subscription.to_string());
+    let namespace = &subscriptions.next()?.object.metadata.namespace;
+    (marks::operator_key(package, namespace) == key).then_some((package, namespace))
+}
+
+impl Reading {
+    /// Fills in a namespace that the policy leaves out: the one in which it was found before, else the one that the
+    /// catalog suggests, else `fallback`.
+    pub fn locate(&self, status: &Status, offers: &Offers, fallback: Option<&str>) -> Self {
+        let mut located = self.clone();
+        let (Aim::Unstated, Some(package)) = (&self.namespace, self.package.known()) else { return located };
+        let intent = if let State::Valid(intent) = &self.state { Some(intent) } else { None };
+        let before = last_aim(status).filter(|(was, _)| *was == package).map(|(_, namespace)| namespace);
+        let found = before.map(Ok).or_else(|| {
+            let availability = offers.get(self.offer_key.as_ref()?)?;
+            let channel = intent.and_then(|intent| intent.rules.subscription.channel.as_deref());
+            Some(suggested_namespace(package, availability, channel.unwrap_or_default(), fallback))
+        });
+        match found {
+            Some(Ok(namespace)) => {
+                located.namespace = Aim::Known(namespace.to_owned());
+                let group = intent.and_then(|intent| intent.group.as_ref());
+                if let Some(problem) = group.and_then(|group| group.misplaced(namespace)) {
+                    located.state = State::Invalid(vec![problem]);
+                }
+            }
+            Some(Err(why)) if intent.is_some() => {
+                let problem = Problem::new("spec.subscription.namespace", format!("is not set, and {why}"));
+                located.state = State::Invalid(vec![problem]);
+            }
+            None if intent.is_some() => located.state = State::Pending("the catalog's suggested namespace"),
+            _ => {}
+        }
+        located
+    }
+
+    /// The same policy as one that plangate was told to leave alone: it claims nothing, and says why.
+    pub fn disregarded(&self, problem: Problem) -> Self {
+        let (package, namespace, state) = (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
+        Self { package, namespace, state, templated: false, offer_key: None, ..self.clone() }
+    }
+
+    /// Whether it has a say over approvals.
+    pub fn claims(&self) -> bool {
+        self.enforced && self.package != Aim::Unstated
+    }
+}
+
+fn suggested_namespace<'a>(
+    package: &str,
+    availability: &'a Availability,
+    channel: &str,
+    fallback: Option<&'a str>,
+) -> Result<&'a str, String> {
+    let channel = availability.sole(package)?.channel(channel);
+    let suggested = channel.and_then(|channel| channel.head_description.annotations.suggested_namespace.as_deref());
+    suggested.filter(|name| intent::is_dns_label(name)).or(fallback).ok_or_else(|| "the catalog suggests none".into())
+}

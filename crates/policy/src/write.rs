@@ -1,0 +1,94 @@
+//! One write that a policy wants made.
+
+use plangate_api::{Kind, Meta, Name, Object};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub kind: Kind,
+    pub target: Name,
+    pub operation: Operation,
+    /// It repairs a violation, which must be on record before it. Marks and the approval mode are not reported.
+    pub reported: bool,
+    /// It can lead to something that cannot be undone, so the policies must first be known to be current.
+    pub irreversible: bool,
+    /// The body may hold a Secret's value, which the API server's errors could quote.
+    pub sensitive: bool,
+}
+
+/// Patches are JSON merge patches. Every body but a new object's carries a precondition on the object as it was seen.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operation {
+    Create(Value),
+    Patch(Value),
+    PatchStatus(Value),
+    /// With the `DeleteOptions`.
+    Delete(Value),
+}
+
+impl Write {
+    fn new(kind: Kind, target: Name, operation: Operation) -> Self {
+        Self { kind, target, operation, reported: true, irreversible: false, sensitive: false }
+    }
+
+    pub fn create(kind: Kind, target: Name, mut object: Value) -> Self {
+        object["apiVersion"] = kind.api_version().into();
+        object["kind"] = kind.to_string().into();
+        object["metadata"]["name"] = target.name.as_str().into();
+        Self::new(kind, target, Operation::Create(object))
+    }
+
+    pub fn patch<T: Object>(object: &T, patch: Value) -> Self {
+        Self::new(T::KIND, object.meta().full_name(), Operation::Patch(as_seen(object.meta(), patch)))
+    }
+
+    pub fn patch_status<T: Object>(object: &T, status: Value) -> Self {
+        let patch = as_seen(object.meta(), json!({"status": status}));
+        Self::new(T::KIND, object.meta().full_name(), Operation::PatchStatus(patch))
+    }
+
+    pub fn delete<T: Object>(object: &T) -> Self {
+        let Meta { uid, resource_version, .. } = object.meta();
+        let options = json!({"preconditions": {"uid": uid, "resourceVersion": resource_version}});
+        Self { irreversible: true, ..Self::new(T::KIND, object.meta().full_name(), Operation::Delete(options)) }
+    }
+
+    pub(crate) fn unreported(self) -> Self {
+        Self { reported: false, ..self }
+    }
+
+    /// Such as `create Subscription operators/etcd`.
+    pub fn summary(&self) -> String {
+        let verb = match self.operation {
+            Operation::Create(_) => "create",
+            Operation::Patch(_) | Operation::PatchStatus(_) => "update",
+            Operation::Delete(_) => "delete",
+        };
+        format!("{verb} {} {}", self.kind, self.target)
+    }
+}
+
+fn as_seen(meta: &Meta, mut patch: Value) -> Value {
+    patch["metadata"]["resourceVersion"] = meta.resource_version.as_str().into();
+    patch
+}
+
+/// The merge patch that leaves exactly `wanted` where `live` is.
+pub(crate) fn replacing(live: &Value, wanted: &Value) -> Value {
+    let (Value::Object(live), Value::Object(wanted)) = (live, wanted) else { return wanted.clone() };
+    let dropped = live.keys().filter(|key| !wanted.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let set = wanted.iter().map(|(key, value)| (key.clone(), replacing(live.get(key).unwrap_or(&Value::Null), value)));
+    dropped.chain(set).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replacement_removes_what_is_no_longer_stated_at_any_depth() {
+        let live = json!({"nodeSelector": {"old": ""}, "env": [{"name": "A"}]});
+        let patch = replacing(&live, &json!({"nodeSelector": {"new": ""}}));
+        assert_eq!(patch, json!({"nodeSelector": {"old": null, "new": ""}, "env": null}));
+    }
+}
