@@ -1,0 +1,235 @@
+//! Leader election on a Lease.
+//!
+//! Times are counted on each replica's own monotonic clock, as shares of the lease's length: the leader renews every
+//! sixth, starts no write after two thirds without a renewal, and gives each write a deadline within nine tenths.
+//! A standby takes over once the Lease has not changed for its whole length.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use plangate_api::{Kind, Name};
+use serde_json::{Value, json};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, sleep_until},
+};
+
+use crate::{
+    client::{Client, DEADLINE, Error, Path, Verb},
+    context::Context,
+    reflector::{Change, Reflector},
+};
+
+const LEASE: &str = "plangate";
+
+#[derive(Default)]
+pub(crate) struct Leadership(Mutex<Term>);
+
+#[derive(Clone, Copy, Default)]
+enum Term {
+    #[default]
+    Standby,
+    /// Leader election is off.
+    Unopposed,
+    /// With when the last successful renewal was sent, and the lease's length.
+    Renewed(Instant, Duration),
+    Resigned,
+}
+
+impl Leadership {
+    pub fn leads(&self) -> bool {
+        self.write_deadline().is_some()
+    }
+
+    /// How long a write that starts now may take. `None` when none may start.
+    pub fn write_deadline(&self) -> Option<Duration> {
+        match *self.0.lock() {
+            Term::Standby | Term::Resigned => None,
+            Term::Unopposed => Some(DEADLINE),
+            Term::Renewed(at, length) => {
+                let age = at.elapsed();
+                (age < length * 2 / 3).then(|| DEADLINE.min(length * 9 / 10 - age))
+            }
+        }
+    }
+
+    pub fn lead_unopposed(&self) {
+        self.enter(Term::Unopposed);
+    }
+
+    /// No write starts after this.
+    pub fn resign(&self) {
+        self.enter(Term::Resigned);
+    }
+
+    fn enter(&self, term: Term) {
+        let mut current = self.0.lock();
+        if !matches!(*current, Term::Resigned) {
+            *current = term;
+        }
+    }
+}
+
+pub(crate) struct Elector {
+    context: Arc<Context>,
+    /// Its own, so that no other request can hold up a renewal.
+    client: Client,
+    identity: String,
+    /// The newest state of the Lease that is known (`Null` if there is none), and when it was learned.
+    seen: Mutex<Option<(Value, Instant)>>,
+    changed: Notify,
+    relist: Notify,
+}
+
+impl Elector {
+    pub fn new(context: Arc<Context>) -> Result<Self, Error> {
+        let identity = format!("{}_{:08x}", context.options.host_name, fastrand::u32(..));
+        Ok(Self {
+            client: context.client.separate()?,
+            context,
+            identity,
+            seen: Mutex::default(),
+            changed: Notify::new(),
+            relist: Notify::new(),
+        })
+    }
+
+    pub async fn run(&self) {
+        let path = Path::all(Kind::Lease, &self.context.options.own_namespace).named(LEASE);
+        let read = |json: &str| serde_json::from_str(json).ok();
+        let reflector =
+            Reflector { client: &self.client, path, read, cached: false, max_bytes: usize::MAX, relist: &self.relist };
+        let watch = reflector.run(|change| match change {
+            Change::Listed(mut leases, _) => self.see(leases.pop().unwrap_or_default()),
+            Change::Applied(lease) => self.see(lease),
+            Change::Deleted(_) => self.see(Value::Null),
+            Change::Broken(error) if error.code() != Some(410) => {
+                tracing::warn!(error = ?error.to_string(), "cannot watch the Lease")
+            }
+            Change::Broken(_) | Change::Resumed => {}
+        });
+        tokio::join!(watch, self.campaign());
+    }
+
+    fn see(&self, mut lease: Value) {
+        let revision =
+            |lease: &Value| lease["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse::<u64>().ok());
+        let mut seen = self.seen.lock();
+        match &*seen {
+            // The holder of a deleted Lease may still be writing, so it is waited out like any other.
+            Some((known, _)) if lease.is_null() && revision(known).is_some() => lease = json!({"spec": known["spec"]}),
+            Some((known, _)) if revision(&lease) <= revision(known) => return,
+            _ => {}
+        }
+        *seen = Some((lease, Instant::now()));
+        self.changed.notify_one();
+    }
+
+    async fn campaign(&self) {
+        let (leadership, length) = (&self.context.leadership, self.context.options.lease_duration);
+        loop {
+            let seen = self.seen.lock().clone();
+            let Some((lease, learned)) = seen else {
+                self.changed.notified().await;
+                continue;
+            };
+            let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+            if !holder.is_empty() && holder != self.identity {
+                leadership.enter(Term::Standby);
+                let seconds = lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(length.as_secs()).min(3600);
+                tokio::select! {
+                    biased;
+                    () = self.changed.notified() => continue,
+                    () = sleep_until(learned + Duration::from_secs(seconds)) => {}
+                }
+            }
+            let sent = Instant::now();
+            match self.put(lease, &self.identity).await {
+                Ok(()) => {
+                    let led = leadership.leads();
+                    leadership.enter(Term::Renewed(sent, length));
+                    if !led && leadership.leads() {
+                        tracing::info!(identity = self.identity, "leading");
+                        self.context.cache.lock().take_over(&self.context);
+                    }
+                    sleep_until(sent + length / 6).await;
+                }
+                Err(error) => {
+                    if matches!(error.code(), Some(404 | 409)) {
+                        self.relist.notify_one();
+                    } else {
+                        self.context.metrics.error("lease");
+                        tracing::warn!(error = ?error.to_string(), leading = leadership.leads(), "cannot write the Lease");
+                    }
+                    sleep((length / 12).max(error.retry_after())).await;
+                }
+            }
+        }
+    }
+
+    /// Writes the Lease, provided that it is still as it was seen.
+    async fn put(&self, mut lease: Value, holder: &str) -> Result<(), Error> {
+        let (namespace, length) = (&self.context.options.own_namespace, self.context.options.lease_duration);
+        let (spec, now) = (&mut lease["spec"], format!("{:.6}", Timestamp::now()));
+        if spec["holderIdentity"] != holder && !holder.is_empty() {
+            spec["acquireTime"] = now.as_str().into();
+            spec["leaseTransitions"] = spec["leaseTransitions"].as_i64().map_or(0, |count| count + 1).into();
+        }
+        spec["holderIdentity"] = holder.into();
+        spec["leaseDurationSeconds"] = (length.as_secs_f64().ceil() as u64).into();
+        spec["renewTime"] = now.into();
+        lease["metadata"]["name"] = LEASE.into();
+        let (verb, path) = match lease["metadata"].get("resourceVersion") {
+            Some(_) => (Verb::Update, Path::one(Kind::Lease, &Name::new(namespace, LEASE))),
+            None => (Verb::Create, Path::all(Kind::Lease, namespace)),
+        };
+        self.see(serde_json::from_str(&self.client.write(verb, path, &lease, length / 3).await?)?);
+        Ok(())
+    }
+
+    /// Lets a standby take over at once. No write of ours may still be in flight.
+    pub async fn release(&self) {
+        // The second try is for a renewal that was under way, and whose outcome only a fresh look can tell.
+        for fresh in [false, true] {
+            if fresh {
+                let path = Path::all(Kind::Lease, &self.context.options.own_namespace).named(LEASE);
+                self.client
+                    .list_raw(&path, usize::MAX, |json| self.see(serde_json::from_str(json).unwrap_or_default()))
+                    .await
+                    .ok();
+            }
+            let held = self.seen.lock().clone().filter(|(lease, _)| lease["spec"]["holderIdentity"] == *self.identity);
+            let Some((lease, _)) = held else { return };
+            if self.put(lease, "").await.is_ok() {
+                return tracing::info!("handed over the Lease");
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leader_that_cannot_renew_stops_writing_before_its_lease_ends() {
+        let length = Duration::from_secs(3000);
+        for (age, may_write) in [(0, true), (1990, true), (2000, false), (4000, false)] {
+            let Some(renewed) = Instant::now().checked_sub(Duration::from_secs(age)) else {
+                unreachable!("instants are signed")
+            };
+            let leadership = Leadership(Mutex::new(Term::Renewed(renewed, length)));
+            assert_eq!(leadership.leads(), may_write, "after {age} s");
+            assert!(leadership.write_deadline().is_none_or(|deadline| Duration::from_secs(age) + deadline < length));
+        }
+    }
+
+    #[test]
+    fn a_renewal_that_ends_after_the_resignation_changes_nothing() {
+        let leadership = Leadership::default();
+        leadership.resign();
+        leadership.enter(Term::Renewed(Instant::now(), Duration::from_secs(15)));
+        assert!(!leadership.leads());
+    }
+}

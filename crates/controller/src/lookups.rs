@@ -1,0 +1,222 @@
+//! Renders templates, and watches what they look up.
+//!
+//! A query can be computed from a Secret, so neither it nor the API server's words about it are ever logged or shown.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use plangate_api::Name;
+use plangate_policy::{
+    State, Templates, read,
+    template::{self, Answer, Query},
+};
+use serde_json::Value;
+use tokio::{sync::Notify, task::AbortHandle, time::sleep};
+
+use crate::{
+    backoff::Backoff,
+    client::{Client, Error, Path},
+    context::Context,
+    reflector::{Change, Reflector},
+};
+
+/// Of JSON, for what one look-up finds.
+const MAX_BYTES: usize = 4 << 20;
+/// For kinds that cannot be watched, such as PackageManifests.
+const POLL: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(crate) struct Lookups(Mutex<HashMap<Query, Followed>>);
+
+struct Followed {
+    answer: Answer,
+    policies: HashSet<Name>,
+    task: AbortHandle,
+}
+
+impl Lookups {
+    /// Ends the watches that only this policy used, and no longer does.
+    pub fn retain(&self, policy: &Name, used: &[Query]) {
+        self.0.lock().retain(|query, followed| {
+            if !used.contains(query) && followed.policies.remove(policy) && followed.policies.is_empty() {
+                followed.task.abort();
+            }
+            !followed.policies.is_empty()
+        });
+    }
+
+    fn answer(&self, context: &Context, query: &Query, answer: Answer) {
+        if let Some(followed) = self.0.lock().get_mut(query) {
+            followed.answer = answer;
+            followed.policies.iter().for_each(|policy| context.renders.push(policy.clone()));
+        }
+    }
+}
+
+/// One rendering of one policy.
+struct Rendering {
+    context: Arc<Context>,
+    policy: Name,
+    asked: Mutex<Vec<Query>>,
+}
+
+impl template::Lookups for Rendering {
+    fn get(&self, query: &Query) -> Answer {
+        self.asked.lock().push(query.clone());
+        let mut all = self.context.lookups.0.lock();
+        let followed = all.entry(query.clone()).or_insert_with(|| Followed {
+            answer: Answer::Pending,
+            policies: HashSet::new(),
+            task: tokio::spawn(follow(self.context.clone(), query.clone())).abort_handle(),
+        });
+        followed.policies.insert(self.policy.clone());
+        followed.answer.clone()
+    }
+}
+
+pub(crate) async fn render(context: Arc<Context>, name: Name) {
+    let stored = context.cache.lock().policies.get(&name).map(|entry| (entry.policy.clone(), entry.reading.clone()));
+    let Some((policy, previous)) = stored.filter(|(_, reading)| reading.templated) else {
+        return context.lookups.retain(&name, &[]);
+    };
+    let rendering = Arc::new(Rendering { context: context.clone(), policy: name.clone(), asked: Mutex::default() });
+    let lookups: Arc<dyn template::Lookups> = rendering.clone();
+    let work =
+        tokio::task::spawn_blocking(move || (read(&policy, Templates::Render(&lookups), Some(&previous)), policy));
+    let (reading, policy) = work.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)));
+    let mut cache = context.cache.lock();
+    match cache.policies.get(&name) {
+        Some(entry) if entry.is_current_with(&policy.meta) && entry.policy.spec == policy.spec => {
+            // A rendering that stopped at an open question has not come to the later ones.
+            if !matches!(reading.state, State::Pending(_)) {
+                context.lookups.retain(&name, &rendering.asked.lock());
+            }
+            cache.set_reading(&context, reading);
+        }
+        _ => context.renders.push(name),
+    }
+}
+
+/// Answers a look-up once, for a command that does not stay to watch.
+pub async fn fetch_lookup(client: &Client, query: &Query) -> Answer {
+    let mut found = Found::default();
+    let listed = async {
+        let (path, _) = discover(client, query).await?;
+        reflector(client, path, &Notify::new()).list(None, &mut |change| found.take_in(change)).await
+    };
+    listed.await.map_or_else(|error| failure(&error), |_| found.answer())
+}
+
+async fn follow(context: Arc<Context>, query: Query) {
+    let (mut backoff, mut found, relist) = (Backoff::default(), Found::default(), Notify::new());
+    let (path, watchable) = loop {
+        match discover(&context.client, &query).await {
+            Ok(discovered) => break discovered,
+            Err(error) => {
+                context.lookups.answer(&context, &query, failure(&error));
+                sleep(backoff.after(&error)).await;
+            }
+        }
+    };
+    let mut answered = false;
+    let mut on = |change| match change {
+        Change::Resumed => {}
+        // A passing fault takes nothing away.
+        Change::Broken(error)
+            if answered && !matches!(error.code(), Some(403 | 404)) && !matches!(error, Error::TooLarge(_)) => {}
+        Change::Broken(error) => context.lookups.answer(&context, &query, failure(&error)),
+        change => {
+            answered = true;
+            found.take_in(change);
+            context.lookups.answer(&context, &query, found.answer());
+            if found.is_too_large() {
+                // The list is refused before it is held, where the watch would let it grow.
+                found = Found::default();
+                relist.notify_one();
+            }
+        }
+    };
+    let reflector = reflector(&context.client, path, &relist);
+    if watchable {
+        return reflector.run(on).await;
+    }
+    loop {
+        if let Err(error) = reflector.list(None, &mut on).await {
+            on(Change::Broken(error));
+        }
+        sleep(POLL).await;
+    }
+}
+
+fn reflector<'a>(client: &'a Client, path: Path, relist: &'a Notify) -> Reflector<'a, (Value, usize)> {
+    let read = |json: &str| {
+        let mut object: Value = serde_json::from_str(json).ok()?;
+        object.get_mut("metadata")?.as_object_mut()?.remove("managedFields");
+        Some((object, json.len()))
+    };
+    Reflector { client, path, read, cached: false, max_bytes: MAX_BYTES, relist }
+}
+
+/// The path that answers the query, and whether it can be watched.
+async fn discover(client: &Client, query: &Query) -> Result<(Path, bool), Error> {
+    let api = client.get(&Path::api(&query.api_version)).await?;
+    let is_it = |resource: &&Value| {
+        resource["kind"] == *query.kind && resource["name"].as_str().is_some_and(|name| !name.contains('/'))
+    };
+    let resource = api["resources"].as_array().into_iter().flatten().find(is_it);
+    let resource = resource.ok_or_else(|| Error::from_status(404, b"", Duration::ZERO))?;
+    let namespace = if resource["namespaced"] == true { &query.namespace } else { "" };
+    let mut path = Path::resources(&query.api_version, resource["name"].as_str().unwrap_or_default(), namespace);
+    if !query.name.is_empty() {
+        path = path.named(&query.name);
+    }
+    if !query.selector.is_empty() {
+        path = path.with("labelSelector", &query.selector);
+    }
+    Ok((path, resource["verbs"].as_array().is_some_and(|verbs| verbs.contains(&"watch".into()))))
+}
+
+fn failure(error: &Error) -> Answer {
+    Answer::Failed(match error {
+        Error::Refused { code: 403, .. } => "it is forbidden; grant plangate list and watch on that kind".into(),
+        Error::Refused { code: 404, .. } => "the cluster has no such kind".into(),
+        Error::Refused { code: 400, .. } => "the API server finds its name or selector invalid".into(),
+        Error::Refused { code, .. } => format!("the API server answered {code}"),
+        Error::TooLarge(limit) => format!("it finds more than {} MiB; narrow it by name or label", limit >> 20),
+        _ => "the API server did not answer".into(),
+    })
+}
+
+/// The objects that a look-up finds, by namespace and name, with their sizes.
+#[derive(Default)]
+struct Found(BTreeMap<Name, (Value, usize)>);
+
+impl Found {
+    fn take_in(&mut self, change: Change<(Value, usize)>) {
+        let name = |object: &Value| {
+            let text = |key| object["metadata"][key].as_str().unwrap_or_default();
+            Name::new(text("namespace"), text("name"))
+        };
+        match change {
+            Change::Listed(objects, _) => self.0 = objects.into_iter().map(|found| (name(&found.0), found)).collect(),
+            Change::Applied(found) => drop(self.0.insert(name(&found.0), found)),
+            Change::Deleted((object, _)) => drop(self.0.remove(&name(&object))),
+            Change::Broken(_) | Change::Resumed => {}
+        }
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.0.values().map(|(_, size)| size).sum::<usize>() > MAX_BYTES
+    }
+
+    fn answer(&self) -> Answer {
+        if self.is_too_large() {
+            return failure(&Error::TooLarge(MAX_BYTES));
+        }
+        Answer::Found(Arc::new(self.0.values().map(|(object, _)| object.clone()).collect()))
+    }
+}

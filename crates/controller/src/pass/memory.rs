@@ -1,0 +1,166 @@
+//! What one namespace's passes remember. All of it can be lost without harm.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use plangate_api::{Name, status::Text};
+use tokio::time::Instant;
+
+use crate::{backoff::Backoff, client::Error, notices::Notice};
+
+const DELETION_RETRY: Duration = Duration::from_secs(10);
+/// OLM writes often, so a few conflicts in a row are normal and no fault to report.
+const CONFLICTS_TOLERATED: u32 = 5;
+/// Beyond this many writes to one object in [`FIGHT_SPAN`], something else is undoing them.
+const FIGHT_WRITES: u32 = 20;
+const FIGHT_SPAN: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// By plan UID.
+    pub outdated_since: HashMap<String, Timestamp>,
+    /// By [`Attempt::what`].
+    setbacks: HashMap<String, Setback>,
+    /// By [`Attempt::what`]: when the count began, and the count.
+    repeats: HashMap<String, (Instant, u32)>,
+    /// The IDs of the notices about holds that still stand.
+    pub announced: HashSet<String>,
+    /// The names of plans that others have approved, until they are checked.
+    pub approved_by_others: Vec<String>,
+    /// Approvals whose answer was lost, by plan name: what to announce, should they turn out to have succeeded.
+    pub unconfirmed: HashMap<String, Notice>,
+    pub held: Vec<Held>,
+}
+
+/// A CSV that waits, for the metrics.
+pub(crate) struct Held {
+    pub package: String,
+    pub reason: Text,
+    pub deliberate: bool,
+    pub since: Timestamp,
+}
+
+/// One thing that a pass means to do.
+#[derive(Clone)]
+pub(super) struct Attempt {
+    /// Such as `update Subscription operators/etcd`.
+    pub what: String,
+    /// The version of the object that it rests on. A newer one ends the wait after a conflict.
+    pub version: String,
+    /// The policies on whose behalf it is made, with their generations. An edit ends the wait after a failure.
+    pub policies: Vec<(Name, i64)>,
+    pub deletion: bool,
+}
+
+struct Setback {
+    attempt: Attempt,
+    retry_at: Instant,
+    backoff: Backoff,
+    conflict: bool,
+    /// It waits for a watch to work again, not for time to pass.
+    blind: bool,
+    /// `None` while it is not worth reporting.
+    message: Option<String>,
+}
+
+impl Memory {
+    pub(super) fn must_wait(&self, attempt: &Attempt) -> bool {
+        self.setbacks.get(&attempt.what).is_some_and(|setback| {
+            let before = &setback.attempt;
+            let overtaken =
+                if setback.conflict { before.version != attempt.version } else { before.policies != attempt.policies };
+            setback.retry_at > Instant::now() && !overtaken
+        })
+    }
+
+    /// Returns an error if this has had to be done over and over.
+    pub(super) fn succeeded(&mut self, attempt: &Attempt) -> Result<(), Error> {
+        let (_, count) = self.repeats.entry(attempt.what.clone()).or_insert((Instant::now(), 0));
+        *count += 1;
+        if *count > FIGHT_WRITES {
+            let message = "something keeps undoing the change; stop other tools from managing these fields".into();
+            return Err(Error::Refused { code: 0, message, retry_after: FIGHT_SPAN });
+        }
+        self.setbacks.remove(&attempt.what);
+        Ok(())
+    }
+
+    /// Returns what to tell of it, unless it is an everyday conflict.
+    pub(super) fn failed(&mut self, attempt: Attempt, error: &Error, blind: bool) -> Option<String> {
+        let mut backoff = self.setbacks.get(&attempt.what).map(|setback| setback.backoff).unwrap_or_default();
+        let conflict = matches!(error.code(), Some(404 | 409));
+        let mut wait = backoff.after(error);
+        if attempt.deletion && !conflict && !blind {
+            wait = DELETION_RETRY.max(error.retry_after());
+        }
+        let notable = if conflict || blind { backoff.failures > CONFLICTS_TOLERATED } else { true };
+        let message = notable.then(|| format!("cannot {}: {error}", attempt.what));
+        let setback =
+            Setback { attempt, retry_at: Instant::now() + wait, backoff, conflict, blind, message: message.clone() };
+        self.setbacks.insert(setback.attempt.what.clone(), setback);
+        message
+    }
+
+    /// Forgets the setbacks of what is no longer wanted.
+    pub(super) fn keep_only(&mut self, waiting: &HashSet<String>) {
+        self.setbacks.retain(|what, _| waiting.contains(what));
+        self.repeats.retain(|_, (since, _)| since.elapsed() < FIGHT_SPAN);
+    }
+
+    pub(super) fn failure_of(&self, policy: &Name) -> Option<String> {
+        let concerning =
+            self.setbacks.values().filter(|setback| setback.attempt.policies.iter().any(|(name, _)| name == policy));
+        concerning.filter_map(|setback| setback.message.clone()).min()
+    }
+
+    pub(super) fn next_retry(&self) -> Option<Instant> {
+        self.setbacks.values().map(|setback| setback.retry_at).min()
+    }
+
+    /// A watch works again. Returns whether something was waiting for that.
+    pub fn retry_now(&mut self) -> bool {
+        self.setbacks
+            .values_mut()
+            .filter(|setback| setback.blind)
+            .map(|setback| setback.retry_at = Instant::now())
+            .count()
+            > 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn attempt(version: &str, generation: i64) -> Attempt {
+        let policies = vec![(Name::new("policies", "acorn"), generation)];
+        Attempt { what: "update it".into(), version: version.into(), policies, deletion: false }
+    }
+
+    #[test]
+    fn a_conflict_waits_for_a_newer_object_and_is_not_reported() {
+        let mut memory = Memory::default();
+        let conflict = Error::Refused { code: 409, message: String::new(), retry_after: Duration::from_secs(600) };
+        assert_eq!(memory.failed(attempt("1", 1), &conflict, false), None);
+        assert!(memory.must_wait(&attempt("1", 1)) && !memory.must_wait(&attempt("2", 1)));
+    }
+
+    #[test]
+    fn a_failure_waits_until_the_policy_is_edited_whatever_the_object_does() {
+        let mut memory = Memory::default();
+        let refusal = Error::Refused { code: 500, message: "no".into(), retry_after: Duration::from_secs(600) };
+        memory.failed(attempt("1", 1), &refusal, false);
+        assert!(memory.must_wait(&attempt("2", 1)) && !memory.must_wait(&attempt("1", 2)));
+        assert_eq!(memory.failure_of(&Name::new("policies", "acorn")).as_deref(), Some("cannot update it: no"));
+    }
+
+    #[test]
+    fn a_write_that_is_undone_over_and_over_becomes_a_failure() {
+        let mut memory = Memory::default();
+        assert!((0..FIGHT_WRITES).all(|_| memory.succeeded(&attempt("1", 1)).is_ok()));
+        assert!(memory.succeeded(&attempt("1", 1)).is_err());
+    }
+}
