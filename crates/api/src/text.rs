@@ -12,6 +12,12 @@ pub fn cut(mut text: String, limit: usize) -> String {
     text
 }
 
+/// `text` on one line, with nothing in it that a terminal or a log reader would act on.
+pub fn printable(text: &str) -> String {
+    let shown = |c: char| if matches!(c, '"' | '\'' | '\\') { c.to_string() } else { c.escape_debug().to_string() };
+    text.chars().map(shown).collect()
+}
+
 /// The items, joined by commas.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
@@ -33,6 +39,11 @@ mod tests {
     fn a_cut_is_marked_and_never_splits_a_character() {
         assert_eq!(cut("short".into(), 10), "short");
         assert_eq!(cut("é".repeat(10), 11), "éé [...]");
+    }
+
+    #[test]
+    fn control_characters_are_spelled_out_and_the_rest_is_left_alone() {
+        assert_eq!(printable("OLM's \"é\"\n\u{1b}[2J\u{202e}"), r#"OLM's "é"\n\u{1b}[2J\u{202e}"#);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use plangate_api::{
     Kind, Meta, Name, Object,
-    text::{cut, digest},
+    text::{cut, digest, printable},
 };
 use serde_json::{Value, json};
 
@@ -57,7 +57,7 @@ impl Notice {
     /// Logs it at once, and has the Event written when there is time.
     pub fn announce(self, context: &Context) {
         let Self { kind, object, reason, message, .. } = &self;
-        let message = message.escape_debug();
+        let message = printable(message);
         if self.warning {
             tracing::warn!(%kind, namespace = object.namespace, name = object.name, reason, "{message}");
         } else {

@@ -5,7 +5,7 @@ mod policies;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use plangate_api::{Inventory, Kind, Name};
+use plangate_api::{Inventory, Kind, Name, text::printable};
 use plangate_policy::Offers;
 
 pub(crate) use self::{objects::Watched, policies::Entry};
@@ -86,8 +86,10 @@ impl Cache {
     pub fn set_health(&mut self, context: &Context, kind: Kind, error: Option<&Error>) {
         let outage = error.map(|error| {
             let message = match (error.code(), kind) {
-                (Some(404), Kind::OperatorPolicy) => "the OperatorPolicy CRD is not installed; waiting for it".into(),
-                (Some(404), _) => format!("OLM's {kind} CRD is not installed; waiting for OLM"),
+                (Some(404), Kind::OperatorPolicy) => {
+                    "the CRD for operatorpolicies is not installed; waiting for it".into()
+                }
+                (Some(404), _) => format!("the CRD for {} is not installed; waiting for OLM", kind.plural()),
                 _ => format!("cannot watch {}: {error}", kind.plural()),
             };
             Outage { message, lasting: matches!(error.code(), Some(403 | 404)) }
@@ -99,8 +101,8 @@ impl Cache {
         }
         match (&outage, error.and_then(Error::code)) {
             // Watches expire, and new ones are put off for a moment, as a matter of course.
-            (Some(outage), Some(410 | 429)) => tracing::debug!(%kind, "{}", outage.message.escape_debug()),
-            (Some(outage), _) => tracing::warn!(%kind, "{}", outage.message.escape_debug()),
+            (Some(outage), Some(410 | 429)) => tracing::debug!(%kind, "{}", printable(&outage.message)),
+            (Some(outage), _) => tracing::warn!(%kind, "{}", printable(&outage.message)),
             (None, _) if before.is_some_and(|outage| outage.lasting) => tracing::info!(%kind, "watching"),
             (None, _) => {}
         }

@@ -14,6 +14,7 @@ use futures::{StreamExt, stream};
 use plangate_api::{
     Kind, Meta,
     olm::{OperatorGroup, Subscription},
+    text::printable,
 };
 use plangate_policy::{Member, Operation, Surroundings, Write, evaluate};
 use serde::Deserialize;
@@ -262,7 +263,7 @@ impl Pass {
     fn fail(&self, cache: &mut Cache, attempt: Attempt, error: &Error, blind: bool) {
         if let Some(message) = cache.memories.entry(self.namespace.clone()).or_default().failed(attempt, error, blind) {
             self.context.metrics.error("pass");
-            tracing::warn!(namespace = self.namespace, "{}", message.escape_debug());
+            tracing::warn!(namespace = self.namespace, "{}", printable(&message));
         }
     }
 }
