@@ -39,18 +39,44 @@ impl From<serde_yaml::Error> for Error {
 
 /// Reads one document.
 pub fn parse(text: &str) -> Result<Value, Error> {
-    read(open(text)?, &allowance(text))
+    read(open(text)?, Builder { allowance: &allowance(text), kubectl_text: "" })
 }
 
-/// Reads every document, and leaves out the empty ones.
+/// Reads every document of a file that kubectl could be given, and leaves out the empty ones. As there, `yes`, `no`,
+/// `on`, `off`, `y` and `n` are booleans unless they are quoted.
 pub fn parse_all(text: &str) -> Result<Vec<Value>, Error> {
     let allowance = allowance(text);
-    open(text)?.map(|document| read(document, &allowance)).filter(|value| !matches!(value, Ok(Value::Null))).collect()
+    let builder = Builder { allowance: &allowance, kubectl_text: text };
+    open(text)?.map(|document| read(document, builder)).filter(|value| !matches!(value, Ok(Value::Null))).collect()
 }
 
-/// Writes one document.
+/// Writes one document, so that kubectl reads each string as a string.
 pub fn print(value: &impl Serialize) -> Result<String, Error> {
-    Ok(serde_yaml::to_string(value)?)
+    let mut value = serde_yaml::to_value(value)?;
+    force_quotes(&mut value);
+    Ok(serde_yaml::to_string(&value)?.replace(r#""\x01\x02\x03"#, "\""))
+}
+
+/// The library cannot be asked for quotes, but it must use them for control characters, which `print` takes out again.
+fn force_quotes(value: &mut serde_yaml::Value) {
+    let is_old_number = |text: &str| text.contains('_') && text.replace('_', "").parse::<f64>().is_ok();
+    match value {
+        serde_yaml::Value::String(text) if old_boolean(text).is_some() || is_old_number(text) => {
+            text.insert_str(0, "\x01\x02\x03");
+        }
+        serde_yaml::Value::Sequence(items) => items.iter_mut().for_each(force_quotes),
+        serde_yaml::Value::Mapping(map) => map.values_mut().for_each(force_quotes),
+        _ => {}
+    }
+}
+
+/// The booleans that YAML 1.1, which kubectl reads, has beside `true` and `false`.
+fn old_boolean(text: &str) -> Option<bool> {
+    match text {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
+        _ => None,
+    }
 }
 
 fn open(text: &str) -> Result<serde_yaml::Deserializer<'_>, Error> {
@@ -63,9 +89,10 @@ fn allowance(text: &str) -> Cell<usize> {
     Cell::new(text.len() + MAX_ALIASED_VALUES)
 }
 
-fn read(document: serde_yaml::Deserializer<'_>, allowance: &Cell<usize>) -> Result<Value, Error> {
-    let result = Builder { allowance }.deserialize(document);
-    result.map_err(|error| if allowance.get() == 0 { Error::TooManyAliases } else { error.into() })
+fn read(document: serde_yaml::Deserializer<'_>, builder: Builder) -> Result<Value, Error> {
+    builder
+        .deserialize(document)
+        .map_err(|error| if builder.allowance.get() == 0 { Error::TooManyAliases } else { error.into() })
 }
 
 /// The library scans a whole document before it applies its depth limit, in time that grows with the square of the
@@ -93,6 +120,8 @@ fn refuse_deep_brackets(text: &str) -> Result<(), Error> {
 #[derive(Clone, Copy)]
 struct Builder<'a> {
     allowance: &'a Cell<usize>,
+    /// The text being read, where YAML 1.1's booleans apply.
+    kubectl_text: &'a str,
 }
 
 impl Builder<'_> {
@@ -146,6 +175,13 @@ impl<'de> Visitor<'de> for Builder<'_> {
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
         self.pay(value.len() / 16)?;
         Ok(value.into())
+    }
+
+    /// The library does not say whether a string was quoted, but it lends short ones straight from the text.
+    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Value, E> {
+        let offset = value.as_ptr().addr().wrapping_sub(self.kubectl_text.as_ptr().addr());
+        let is_plain = self.kubectl_text.get(..offset).is_some_and(|before| !before.ends_with(['"', '\'']));
+        old_boolean(value).filter(|_| is_plain).map_or_else(|| self.visit_str(value), |flag| Ok(flag.into()))
     }
 
     fn visit_enum<A: de::EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
@@ -216,6 +252,13 @@ mod tests {
             let error = parse_all(&text).unwrap_err().to_string();
             assert!(error.contains(cause), "{cause}: {error}");
         }
+    }
+
+    #[test]
+    fn yes_and_no_mean_what_they_mean_to_kubectl() {
+        assert_eq!(parse_all("on: [yes, 'no', \"on\", Off]").unwrap(), [json!({"on": [true, "no", "on", false]})]);
+        assert_eq!(parse("- no").unwrap(), json!(["no"]));
+        assert_eq!(print(&json!(["on", "1_000", "4.10", "one"])).unwrap(), "- \"on\"\n- \"1_000\"\n- '4.10'\n- one\n");
     }
 
     #[test]

@@ -1,4 +1,6 @@
 //! Weekly upgrade windows, and durations as people write them.
+//!
+//! The spellings are exactly those that the CRD's patterns admit, so what passes `plangate check` can be applied.
 
 use jiff::civil::{Date, Time, Weekday};
 use jiff::tz::TimeZone;
@@ -9,13 +11,13 @@ const UNITS: [(char, i64); 5] = [('w', 7 * DAY_SECONDS), ('d', DAY_SECONDS), ('h
 const LONGEST_DURATION_DAYS: i64 = 365;
 const LONGEST_WINDOW_DAYS: i64 = 7;
 const DAYS: [(&str, Weekday); 7] = [
-    ("monday", Weekday::Monday),
-    ("tuesday", Weekday::Tuesday),
-    ("wednesday", Weekday::Wednesday),
-    ("thursday", Weekday::Thursday),
-    ("friday", Weekday::Friday),
-    ("saturday", Weekday::Saturday),
-    ("sunday", Weekday::Sunday),
+    ("mon monday", Weekday::Monday),
+    ("tue tues tuesday", Weekday::Tuesday),
+    ("wed wednesday", Weekday::Wednesday),
+    ("thu thur thurs thursday", Weekday::Thursday),
+    ("fri friday", Weekday::Friday),
+    ("sat saturday", Weekday::Saturday),
+    ("sun sunday", Weekday::Sunday),
 ];
 
 /// A stretch of time that opens at the same time of day on some days of each week.
@@ -75,26 +77,22 @@ pub fn next_opening(windows: &[Window], now: Timestamp) -> Option<Timestamp> {
 pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
     let unreadable =
         || format!("{} is not a duration; write numbers of w, d, h, m or s, as in 72h or 1h30m", quoted(text));
-    let too_long = || format!("{} is longer than {LONGEST_DURATION_DAYS} days", quoted(text));
-    match text.trim() {
-        "" => Err(unreadable()),
-        "0" => Ok(SignedDuration::ZERO),
-        terms => {
-            let mut seconds = 0.0;
-            for term in terms.split_inclusive(char::is_alphabetic).map(str::trim_start) {
-                let (digits, unit) = UNITS
-                    .iter()
-                    .find_map(|(letter, unit)| Some((term.strip_suffix(*letter)?, *unit)))
-                    .filter(|(digits, _)| digits.splitn(2, '.').all(is_number))
-                    .ok_or_else(unreadable)?;
-                seconds += digits.parse::<f64>().map_err(|_| unreadable())? * unit as f64;
-            }
-            if seconds > (LONGEST_DURATION_DAYS * DAY_SECONDS) as f64 {
-                return Err(too_long());
-            }
-            Ok(SignedDuration::from_secs(seconds.round() as i64))
-        }
+    if text.is_empty() {
+        return Err(unreadable());
     }
+    let mut seconds = 0.0;
+    for term in text.split_inclusive(char::is_alphabetic) {
+        let (digits, unit) = UNITS
+            .iter()
+            .find_map(|(letter, unit)| Some((term.strip_suffix(*letter)?, *unit)))
+            .filter(|(digits, _)| digits.splitn(2, '.').all(is_number))
+            .ok_or_else(unreadable)?;
+        seconds += digits.parse::<f64>().map_err(|_| unreadable())? * unit as f64;
+    }
+    if seconds > (LONGEST_DURATION_DAYS * DAY_SECONDS) as f64 {
+        return Err(format!("{} is longer than {LONGEST_DURATION_DAYS} days", quoted(text)));
+    }
+    Ok(SignedDuration::from_secs(seconds.round() as i64))
 }
 
 fn is_number(text: &str) -> bool {
@@ -107,15 +105,13 @@ fn quoted(text: &str) -> String {
 }
 
 fn parse_day(text: &str) -> Result<Weekday, String> {
-    let typed = text.trim().to_ascii_lowercase();
-    let day = DAYS.iter().find(|(name, _)| typed.len() >= 3 && name.starts_with(&typed));
+    let day = DAYS.iter().find(|(names, _)| names.split(' ').any(|name| name.eq_ignore_ascii_case(text)));
     day.map(|(_, day)| *day)
         .ok_or_else(|| format!("{} is not a day; list each one by itself, as in [Sat, Sunday]", quoted(text)))
 }
 
 fn parse_start(text: &str) -> Result<Time, String> {
-    text.trim()
-        .split_once(':')
+    text.split_once(':')
         .filter(|(hour, minute)| is_number(hour) && hour.len() <= 2 && is_number(minute) && minute.len() == 2)
         .and_then(|(hour, minute)| Time::new(hour.parse().ok()?, minute.parse().ok()?, 0, 0).ok())
         .ok_or_else(|| format!("{} is not a time of day from \"00:00\" to \"23:59\"", quoted(text)))

@@ -68,12 +68,11 @@ fn a_bad_window_names_its_field() {
 
 #[test]
 fn durations_are_read_as_people_write_them() {
-    for (text, minutes) in [("72h", 4320), ("1.5h", 90), ("1h30m", 90), (" 1h 30m0s", 90), ("3d", 4320), ("1w", 10080)]
-    {
+    for (text, minutes) in [("72h", 4320), ("1.5h", 90), ("1h30m", 90), ("1h30m0s", 90), ("3d", 4320), ("1w", 10080)] {
         assert_eq!(parse_duration(text), Ok(SignedDuration::from_mins(minutes)), "{text}");
     }
-    assert_eq!(parse_duration("0"), Ok(SignedDuration::ZERO));
-    for text in ["", "72", "-1h", "+1h", "1.h", "h", "1M", "1ms", "3 days", "1h30", "１h"] {
+    assert_eq!(parse_duration("0s"), Ok(SignedDuration::ZERO));
+    for text in ["", "0", "72", "1h 30m", "-1h", "+1h", "1.h", "h", "1M", "1ms", "3 days", "1h30", "１h"] {
         assert!(parse_duration(text).unwrap_err().contains("is not a duration"), "{text}");
     }
     for text in ["366d", "9223372036854775807w1s", "99999999999999999999s"] {
