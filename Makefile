@@ -1,4 +1,4 @@
-.PHONY: test demo lint
+.PHONY: test demo lint fuzz
 
 # Everything: unit tests, then scenarios on a real control plane. The scenarios run the binary, so it is built first.
 test:
@@ -14,3 +14,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo check --workspace --locked
+
+# Ten minutes each on the range parser, the plan reader and the templates; FUZZ_SECONDS changes that.
+fuzz:
+	fuzz/run
