@@ -111,7 +111,8 @@ fn claim(reading: &Reading, state: &State, provider: Option<&Csv>) -> Claim {
     }
 }
 
-pub(crate) fn summary(problems: &[Problem]) -> String {
+/// The first few problems, on one line.
+pub fn summary(problems: &[Problem]) -> String {
     problems.iter().take(3).map(Problem::to_string).collect::<Vec<_>>().join("; ")
 }
 

@@ -19,8 +19,8 @@ pub mod template;
 mod write;
 
 pub use assessment::{Assessment, Finding};
-pub use evaluate::{Evaluation, Member, Surroundings, evaluate};
-pub use intent::{Intent, WantedGroup};
+pub use evaluate::{Evaluation, Member, Surroundings, evaluate, summary};
+pub use intent::{Intent, WantedGroup, is_dns_name};
 pub use offers::{Availability, OfferKey, Offers};
 pub use read::{Aim, Reading, State, Templates, read};
 pub use report::{DEGRADED, Report, condition, report};

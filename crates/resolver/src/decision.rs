@@ -31,6 +31,15 @@ pub struct Decision {
     pub wake_at: Option<Timestamp>,
 }
 
+impl Decision {
+    /// Of the waiting plans that would install the CSV, the one that is nearest to doing so.
+    pub fn waiting_plan(&self, csv: &str) -> Option<&JudgedPlan> {
+        let installing =
+            |plan: &&JudgedPlan| plan.csv(csv).is_some_and(|csv| csv.hold().is_some() || csv.grant().is_some());
+        self.plans.iter().filter(installing).min_by_key(|plan| (plan.is_outdated(), plan.holds().count()))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Approve {

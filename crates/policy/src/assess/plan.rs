@@ -26,17 +26,10 @@ pub(super) fn blocked(out: &mut Assessment, message: String, remedy: impl Into<S
     out.holds.push(HoldStatus { csv, reason, message, remedy: remedy.into(), until: None });
 }
 
-/// Of the waiting plans that would install the CSV, the one that is nearest to doing so.
-fn waiting_plan<'a>(evaluation: &'a Evaluation, csv: &str) -> Option<&'a JudgedPlan> {
-    let installing =
-        |plan: &&JudgedPlan| plan.csv(csv).is_some_and(|csv| csv.hold().is_some() || csv.grant().is_some());
-    evaluation.decision.plans.iter().filter(installing).min_by_key(|plan| (plan.is_outdated(), plan.holds().count()))
-}
-
 /// The policy's own CSV first, then those that share its plan, then others that are held on its account.
 pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatus> {
     let pending = subject.subscription().and_then(Subscription::pending_csv);
-    let plan = pending.and_then(|csv| waiting_plan(evaluation, csv));
+    let plan = pending.and_then(|csv| evaluation.decision.waiting_plan(csv));
     let own = plan.zip(pending).and_then(|(plan, name)| Some(plan.why_waiting(plan.csv(name)?)?.describe(name)));
     let on_its_account = (evaluation.decision.plans.iter().flat_map(JudgedPlan::holds))
         .filter(|(_, hold)| hold.policy() == Some(&subject.reading.name));
@@ -126,7 +119,7 @@ fn failed_on(plan: &Plan, csv: &str) -> bool {
 fn chosen<'a>(case: &Case<'a, '_>) -> Option<&'a Plan> {
     let subscription = case.subject.subscription()?;
     let current = &subscription.status.current_csv;
-    let waiting = waiting_plan(case.evaluation, current).map(|judged| &judged.name);
+    let waiting = case.evaluation.decision.waiting_plan(current).map(|judged| &judged.name);
     relevant(case).max_by_key(|plan| {
         let holds_current = plan.csv(current).is_some();
         let decided = matches!(plan.phase, Phase::Complete | Phase::Failed) || waiting == Some(&plan.meta.name);

@@ -1,0 +1,183 @@
+//! `plangate check`: policies validated by the controller's own code, with no cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use plangate_api::{Kind, text::list};
+use plangate_policy::template::{Answer, Lookups, Query};
+use plangate_policy::{Aim, Problem, Reading, State, Templates};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::authored::{self, Authored};
+use crate::files::Source;
+use crate::output::{Color, Report, Text, counted};
+
+/// Stands for whatever a hub will put in place of a hub template, by waiting for a look-up that is never answered.
+const FROM_HUB: &str = "{{ lookupClusterClaim `hub` }}";
+
+#[derive(Serialize)]
+pub struct Checked {
+    policies: Vec<CheckedPolicy>,
+}
+
+#[derive(Serialize)]
+struct CheckedPolicy {
+    file: String,
+    policy: String,
+    /// False when a template needs a cluster, so that it could only be parsed.
+    evaluated: bool,
+    problems: Vec<Problem>,
+    #[serde(skip)]
+    reading: Option<Reading>,
+}
+
+struct NoCluster;
+
+impl Lookups for NoCluster {
+    fn get(&self, _: &Query) -> Answer {
+        Answer::Pending
+    }
+}
+
+/// Reads a policy as the controller would, up to the first look-up of each template.
+pub fn read_alone(policy: &plangate_api::Policy) -> Reading {
+    plangate_policy::read(policy, Templates::Render(&(Arc::new(NoCluster) as Arc<dyn Lookups>)), None)
+}
+
+pub fn check(sources: &[Source]) -> Checked {
+    let mut policies = Vec::new();
+    for source in sources {
+        policies.extend(source.objects.iter().flat_map(authored::find).map(|found| check_one(&source.name, found)));
+    }
+    add_overlaps(&mut policies);
+    Checked { policies }
+}
+
+fn check_one(file: &str, mut found: Authored) -> CheckedPolicy {
+    let name = found.name();
+    if found.through_hub {
+        stand_in_for_hub(&mut found.object);
+    }
+    let mut problems = envelope_problems(&found.object);
+    let reading = match found.read() {
+        Ok(policy) => Some(read_alone(&policy)),
+        Err(error) if problems.is_empty() => {
+            problems.push(Problem::new("metadata", error.root_cause().to_string()));
+            None
+        }
+        Err(_) => None,
+    };
+    let state = reading.as_ref().map(|reading| &reading.state);
+    if let Some(State::Invalid(wrong)) = state {
+        problems.extend(wrong.iter().cloned());
+    }
+    let all = problems.len();
+    problems.retain(|problem| !problem.message.contains(FROM_HUB));
+    CheckedPolicy {
+        file: file.to_owned(),
+        policy: if name.name.is_empty() { "(no name)".into() } else { name.to_string() },
+        evaluated: problems.len() == all && !matches!(state, Some(State::Pending(_))),
+        problems,
+        reading,
+    }
+}
+
+fn stand_in_for_hub(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            while let Some((before, after)) = text.split_once("{{hub").and_then(|(before, rest)| {
+                let (_, after) = rest.split_once("hub}}")?;
+                Some((before, after))
+            }) {
+                *text = [before, FROM_HUB, after].concat();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(stand_in_for_hub),
+        Value::Object(fields) => fields.values_mut().for_each(stand_in_for_hub),
+        _ => {}
+    }
+}
+
+/// What the API server would refuse before the controller saw the policy.
+fn envelope_problems(object: &Value) -> Vec<Problem> {
+    let kind = Kind::OperatorPolicy;
+    let mut problems = Vec::new();
+    for (field, expected) in [("apiVersion", kind.api_version()), ("kind", &kind.to_string())] {
+        if object[field] != expected {
+            problems.push(Problem::new(field, format!("must be {expected}")));
+        }
+    }
+    let metadata = &object["metadata"];
+    for field in ["name", "namespace"] {
+        let message = match &metadata[field] {
+            Value::Null if field == "name" && metadata["generateName"].is_null() => "is required".into(),
+            Value::String(name) if !name.is_empty() && !plangate_policy::is_dns_name(name) => {
+                format!("{name:?} is not a name of lowercase letters, digits, hyphens and dots")
+            }
+            Value::Null | Value::String(_) => continue,
+            _ => "must be text; put it in quotes".into(),
+        };
+        problems.push(Problem::new(format!("metadata.{field}"), message));
+    }
+    for map in ["labels", "annotations"] {
+        let entries = metadata[map].as_object().into_iter().flatten();
+        let wrong = entries.filter(|(_, value)| !value.is_string() && !value.is_null());
+        problems.extend(
+            wrong.map(|(key, _)| Problem::new(format!("metadata.{map}.{key}"), "must be text; put it in quotes")),
+        );
+    }
+    let fields = object.as_object().into_iter().flat_map(|fields| fields.keys());
+    let unknown = fields.filter(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str()));
+    problems.extend(unknown.map(|key| Problem::new(key, "unknown field; should it be indented under spec?")));
+    problems
+}
+
+/// The same policy in two files, as in the overlays of two clusters, is one policy.
+fn add_overlaps(policies: &mut [CheckedPolicy]) {
+    let mut by_operator = BTreeMap::<_, Vec<usize>>::new();
+    for (at, reading) in policies.iter().enumerate().filter_map(|(at, p)| Some((at, p.reading.as_ref()?))) {
+        if let Some(package) = reading.package.known().filter(|_| reading.enforced && reading.namespace != Aim::Unknown)
+        {
+            by_operator.entry((package.to_owned(), reading.namespace.known().map(str::to_owned))).or_default().push(at);
+        }
+    }
+    for ((package, namespace), group) in by_operator {
+        for &at in &group {
+            let others =
+                group.iter().map(|other| &policies[*other]).filter(|other| other.policy != policies[at].policy);
+            let others = list(others.take(8).map(|other| format!("{} ({})", other.policy, other.file)));
+            if !others.is_empty() {
+                let place = namespace.as_deref().unwrap_or("its default namespace");
+                let message = format!("{package} in {place} is also enforced by {others}; an operator can have one");
+                policies[at].problems.push(Problem::new("spec.subscription", message));
+            }
+        }
+    }
+}
+
+impl Report for Checked {
+    fn all_is_well(&self) -> bool {
+        self.policies.iter().all(|policy| policy.problems.is_empty())
+    }
+
+    fn write(&self, text: &mut Text) {
+        let (mut invalid, mut parsed_only) = (0, 0);
+        for CheckedPolicy { file, policy, evaluated, problems, .. } in &self.policies {
+            for problem in problems {
+                text.plain(format!("{file}: {policy}: ")).colored(Color::Red, &problem.field);
+                text.line(format!(": {}", problem.message));
+            }
+            if !problems.is_empty() {
+                invalid += 1;
+            } else if !evaluated {
+                parsed_only += 1;
+                text.plain(format!("{file}: {policy}: ")).colored(Color::Yellow, "not evaluated");
+                text.line(": its templates parse, but need a cluster");
+            }
+        }
+        let (all, valid) = (self.policies.len(), self.policies.len() - invalid - parsed_only);
+        let all = counted(all, "policy", "policies");
+        text.line(format!("{all}: {valid} valid, {invalid} invalid, {parsed_only} not evaluated"));
+    }
+}

@@ -1,0 +1,151 @@
+//! Reads a snapshot from a cluster, with the user's credentials and the controller's client.
+
+use std::collections::BTreeSet;
+use std::path::Path as FilePath;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use futures::future::join_all;
+use plangate_api::{Kind, Stored, Table, olm::Csv};
+use plangate_controller::client::{Client, Error, Path};
+use plangate_controller::{fetch_lookup, fetch_offers};
+use plangate_policy::template::Answer;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::files::Source;
+use crate::output::note;
+use crate::snapshot::{Answers, Snapshot};
+
+pub struct Connection {
+    client: Client,
+    runtime: Runtime,
+}
+
+impl Connection {
+    pub fn open(kubeconfig: Option<&FilePath>, context: Option<&str>) -> Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let client = runtime.block_on(Client::connect(kubeconfig, context.map(str::to_owned))).map_err(|error| {
+            // With nothing named, the client's own words are about a pod's credentials.
+            let cause = if kubeconfig.is_some() || context.is_some() {
+                error.to_string()
+            } else {
+                "no usable kubeconfig".into()
+            };
+            anyhow!("no cluster: {cause}; use --kubeconfig and --context, or give a dump with -f")
+        })?;
+        Ok(Self { client, runtime })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.namespace()
+    }
+
+    /// The operators of one namespace, or of all, under the cluster's policies and those in `sources`.
+    pub fn snapshot(&self, namespace: Option<&str>, sources: &[Source]) -> Result<Snapshot> {
+        self.runtime.block_on(async {
+            let mut snapshot = self.objects(namespace.unwrap_or_default()).await?;
+            snapshot.propose(sources)?;
+            self.resolve_templates(&mut snapshot).await;
+            let here = snapshot.readings.iter().filter(|reading| {
+                reading.namespace.known().zip(namespace).is_none_or(|(aimed_at, asked)| aimed_at == asked)
+            });
+            let keys: BTreeSet<_> = here.filter_map(|reading| reading.offer_key.clone()).collect();
+            let offers = fetch_offers(&self.client, keys).await;
+            snapshot.offers.extend(offers.into_iter().filter_map(|(key, answer)| Some((key, answer.ok()?))));
+            Ok(snapshot)
+        })
+    }
+
+    async fn table<T: Stored>(&self, namespace: &str, keep: fn(&T) -> bool) -> Result<Table<T>, Error> {
+        let mut table = Table::default();
+        self.client
+            .list(&Path::inventory(T::KIND, namespace))
+            .await?
+            .into_iter()
+            .filter(keep)
+            .for_each(|object| drop(table.insert(object)));
+        Ok(table)
+    }
+
+    async fn objects(&self, namespace: &str) -> Result<Snapshot> {
+        let is_original = |csv: &Csv| !csv.is_copy();
+        // An operator in another namespace can serve this one, but not everybody may look there.
+        let csvs = async {
+            match self.table("", is_original).await {
+                Err(error) if error.code() == Some(403) => self.table(namespace, is_original).await,
+                listed => listed,
+            }
+        };
+        let mut snapshot = Snapshot::default();
+        let inventory = &mut snapshot.inventory;
+        let needed = |kind, namespace| move |error| explain(kind, namespace, &error);
+        // The first request goes alone, so that a cluster that is away or an expired login is met once.
+        let subscriptions = self.table(namespace, |_| true).await;
+        inventory.subscriptions = subscriptions.map_err(needed(Kind::Subscription, namespace))?;
+        let all_policies = Path::inventory(Kind::OperatorPolicy, "");
+        let (plans, csvs, policies, groups, catalogs, namespaces, own_namespace) = futures::join!(
+            self.table(namespace, |_| true),
+            csvs,
+            self.client.list(&all_policies),
+            self.table(namespace, |_| true),
+            self.table("", |_| true),
+            self.table("", |_| true),
+            self.lease_namespace(),
+        );
+        inventory.plans = plans.map_err(needed(Kind::InstallPlan, namespace))?;
+        inventory.csvs = csvs.map_err(needed(Kind::ClusterServiceVersion, namespace))?;
+        snapshot.policies = match policies {
+            // People look at their operators, and adopt them, before they install plangate.
+            Err(error) if error.code() == Some(404) => Vec::new(),
+            listed => listed.map_err(needed(Kind::OperatorPolicy, ""))?,
+        };
+        snapshot.has_groups = groups.is_ok();
+        inventory.groups = groups.unwrap_or_default();
+        inventory.catalogs = catalogs.unwrap_or_default();
+        inventory.namespaces = namespaces.unwrap_or_else(|error| {
+            note("warning", format!("{}, so a pause would not be seen", explain(Kind::Namespace, "", &error)));
+            Table::default()
+        });
+        snapshot.own_namespace = own_namespace;
+        Ok(snapshot)
+    }
+
+    /// Where the controller runs, if its Lease can be seen and is the only one.
+    async fn lease_namespace(&self) -> Option<String> {
+        let leases = self.client.get(&Path::all(Kind::Lease, "").named("plangate")).await.ok()?;
+        let [lease] = &leases["items"].as_array()?[..] else { return None };
+        lease["metadata"]["namespace"].as_str().map(str::to_owned)
+    }
+
+    async fn resolve_templates(&self, snapshot: &mut Snapshot) {
+        let (answers, mut forbidden) = (Arc::new(Answers::default()), false);
+        loop {
+            let queries = snapshot.read_policies(&answers);
+            if queries.is_empty() {
+                break;
+            }
+            let fetched = join_all(queries.iter().map(|query| fetch_lookup(&self.client, query))).await;
+            for (query, answer) in queries.into_iter().zip(fetched) {
+                // What the user may not read, the controller may: the policy is not invalid for that.
+                let is_forbidden = matches!(&answer, Answer::Failed(why) if why.contains("forbidden"));
+                forbidden |= is_forbidden;
+                answers.give(query, if is_forbidden { Answer::Pending } else { answer });
+            }
+        }
+        if forbidden {
+            note("warning", "no permission to list what some templates look up, so their policies are left unresolved");
+        }
+    }
+}
+
+fn explain(kind: Kind, namespace: &str, error: &Error) -> anyhow::Error {
+    let plural = kind.plural();
+    match error.code() {
+        Some(401) => anyhow!("the cluster does not accept your credentials; log in again"),
+        Some(403) if namespace.is_empty() => anyhow!("no permission to list {plural} in the whole cluster"),
+        Some(403) => anyhow!("no permission to list {plural} in namespace {namespace}"),
+        Some(404) => anyhow!("OLM is not installed: the cluster has no {plural} in {}", kind.api_version()),
+        Some(_) => anyhow!("cannot list {plural}: {error}"),
+        None => anyhow!("{error}"),
+    }
+}

@@ -1,0 +1,115 @@
+//! Reads what `-f` names: files, folders and standard input.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use plangate_api::yaml;
+use serde_json::Value;
+
+const LARGEST_FILE_MIB: u64 = 256;
+
+/// The objects of one file, with each List taken apart.
+pub struct Source {
+    pub name: String,
+    pub objects: Vec<Value>,
+}
+
+/// A file in a folder is read only if it has one of the `clues`, in any letter case. A repository or a must-gather
+/// holds much else, and not all of it is valid YAML.
+pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            sources.push(parse(path, &bytes_of(path)?)?);
+            continue;
+        }
+        let mut files = Vec::new();
+        find(path, &mut files).with_context(|| path.display().to_string())?;
+        ensure!(!files.is_empty(), "{}: the folder has no .yaml, .yml or .json file", path.display());
+        files.sort();
+        for file in files {
+            let bytes = bytes_of(&file)?;
+            // Text that is not UTF-8 could hide a clue, so it goes on to be refused.
+            let is_relevant = |text: String| clues.iter().any(|clue| text.contains(clue));
+            if str::from_utf8(&bytes).map(str::to_ascii_lowercase).map_or(true, is_relevant) {
+                sources.push(parse(&file, &bytes)?);
+            }
+        }
+    }
+    Ok(sources)
+}
+
+/// Links to folders are not followed, so the walk ends.
+fn find(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let path = entry.path();
+        let extension = path.extension().unwrap_or_default();
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        } else if entry.file_type()?.is_dir() {
+            find(&path, files)?;
+        } else if ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn name_of(path: &Path) -> String {
+    if path == "-" { "standard input".into() } else { path.display().to_string() }
+}
+
+fn bytes_of(path: &Path) -> Result<Vec<u8>> {
+    const LIMIT: u64 = LARGEST_FILE_MIB << 20;
+    let read = || {
+        let (reader, stated): (Box<dyn Read>, _) = match path == "-" {
+            true => (Box::new(io::stdin()), 0),
+            false => (Box::new(File::open(path)?), path.metadata()?.len()),
+        };
+        let mut bytes = Vec::new();
+        if stated <= LIMIT {
+            bytes.reserve(stated as usize);
+            reader.take(LIMIT + 1).read_to_end(&mut bytes)?;
+        }
+        ensure!(stated.max(bytes.len() as u64) <= LIMIT, "it is larger than {LARGEST_FILE_MIB} MiB; split it");
+        Ok(bytes)
+    };
+    read().with_context(|| name_of(path))
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
+    let name = name_of(path);
+    let mut objects = Vec::new();
+    for document in documents(bytes).with_context(|| name.clone())? {
+        unpack(document, &mut objects).with_context(|| name.clone())?;
+    }
+    Ok(Source { name, objects })
+}
+
+fn documents(bytes: &[u8]) -> Result<Vec<Value>> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+        anyhow!("line {line} is not UTF-8 text; save the file as UTF-8")
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    if !text.trim_start().starts_with('{') {
+        return yaml::parse_all(text).context("cannot be read as YAML");
+    }
+    // JSON reads several times faster as JSON, but YAML can start with a brace too.
+    let json: Result<_, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
+    json.or_else(|error| yaml::parse_all(text).map_err(|_| error)).context("cannot be read as JSON")
+}
+
+fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Result<()> {
+    let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+    match document.get_mut("items").filter(|_| is_list).map(Value::take).unwrap_or(document) {
+        Value::Array(items) => items.into_iter().try_for_each(|item| unpack(item, objects))?,
+        object @ Value::Object(_) => objects.push(object),
+        Value::Null => {}
+        _ => bail!("it holds plain text where a Kubernetes object should be"),
+    }
+    Ok(())
+}

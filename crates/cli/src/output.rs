@@ -1,0 +1,100 @@
+//! Prints a report as text, JSON or YAML.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use plangate_api::yaml;
+use serde::Serialize;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+/// What a command has found.
+pub trait Report: Serialize {
+    /// Nothing is held or invalid.
+    fn all_is_well(&self) -> bool;
+
+    fn write(&self, text: &mut Text);
+}
+
+#[derive(Clone, Copy)]
+pub enum Color {
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+/// Text for a terminal. Names and messages come from clusters and files, so they cannot move its cursor.
+pub struct Text {
+    written: String,
+    in_color: bool,
+}
+
+impl Text {
+    pub fn plain(&mut self, piece: impl Display) -> &mut Self {
+        self.written.push_str(&printable(piece));
+        self
+    }
+
+    pub fn colored(&mut self, color: Color, piece: impl Display) -> &mut Self {
+        if !self.in_color {
+            return self.plain(piece);
+        }
+        self.written.push_str(&format!("\x1b[{}m{}\x1b[0m", color as u8, printable(piece)));
+        self
+    }
+
+    /// Ends the line with `piece`.
+    pub fn line(&mut self, piece: impl Display) {
+        self.plain(piece).written.push('\n');
+    }
+}
+
+pub fn printable(piece: impl Display) -> String {
+    let text = piece.to_string();
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text;
+    }
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// One line on standard error, which leaves standard output to the report.
+pub fn note(kind: &str, message: impl Display) {
+    let _ = writeln!(io::stderr(), "{kind}: {}", printable(message));
+}
+
+pub fn print(report: &impl Report, format: Option<Format>) -> Result<ExitCode> {
+    emit(match format {
+        Some(Format::Json) => json(report)?,
+        Some(Format::Yaml) => yaml::print(report)?,
+        None => {
+            let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+            let mut text = Text { written: String::new(), in_color: io::stdout().is_terminal() && !unwanted };
+            report.write(&mut text);
+            text.written
+        }
+    })?;
+    Ok(if report.all_is_well() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+pub fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn emit(text: impl AsRef<[u8]>) -> Result<()> {
+    match io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,192 @@
+//! What the commands judge: the objects of a cluster or a dump, and the policies that apply to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, bail};
+use plangate_api::catalog::{CatalogSource, PackageManifest};
+use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
+use plangate_api::plan::Plan;
+use plangate_api::{Inventory, Kind, Name, Object, Policy, Stored};
+use plangate_policy::template::{Answer, Lookups, Query};
+use plangate_policy::{Availability, Offers, Reading, Templates};
+use serde_json::Value;
+
+use crate::authored::{self, Authored};
+use crate::files::Source;
+
+/// What a file in a folder must mention to matter to a snapshot.
+pub const CLUES: [&str; 3] = ["operators.coreos.com", "operatorpolicy", "plangate/paused"];
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub inventory: Inventory,
+    pub policies: Vec<Policy>,
+    /// The policies that came from files. The controller may not have acted on them yet.
+    pub proposed: BTreeSet<Name>,
+    /// One for each of `policies`.
+    pub readings: Vec<Reading>,
+    pub offers: Offers,
+    /// The OperatorGroups were read too, so a namespace that shows none has none.
+    pub has_groups: bool,
+    /// The Namespace whose pause applies everywhere.
+    pub own_namespace: Option<String>,
+}
+
+fn is(object: &Value, kind: Kind) -> bool {
+    // Knative and Open Cluster Management have Subscriptions too.
+    object["apiVersion"] == kind.api_version() && object["kind"] == kind.to_string()
+}
+
+fn is_of_olm(object: &Value) -> bool {
+    object["apiVersion"].as_str().is_some_and(|version| version.contains("operators.coreos.com/"))
+}
+
+fn objects(sources: &[Source]) -> impl Iterator<Item = &Value> {
+    sources.iter().flat_map(|source| &source.objects)
+}
+
+/// Whether the files stand for a cluster, and not only for a change to one.
+pub fn is_dump(sources: &[Source]) -> bool {
+    let is_live = |object: &Value| {
+        is(object, Kind::Subscription) && (object.get("status").is_some() || object["metadata"].get("uid").is_some())
+    };
+    // A Subscription as a person writes it may lie beside the policies in a repository.
+    objects(sources)
+        .any(|object| is_live(object) || is(object, Kind::InstallPlan) || is(object, Kind::ClusterServiceVersion))
+}
+
+/// The slim view of an object, or the controller's stand-in for a malformed one.
+pub fn view<T: Object>(object: &Value) -> Result<T> {
+    let name = || object["metadata"]["name"].as_str().unwrap_or_default();
+    let read = T::deserialize(object).or_else(|_| plangate_api::read(&object.to_string()));
+    read.with_context(|| format!("{} {:?} is malformed", T::KIND, name()))
+}
+
+impl Snapshot {
+    pub fn from_dump(sources: &[Source]) -> Result<Self> {
+        let mut snapshot = Self::default();
+        let mut manifests = Vec::<PackageManifest>::new();
+        for source in sources {
+            let mut add = |object: &Value| {
+                manifests.extend(is(object, Kind::PackageManifest).then(|| view(object)).transpose()?);
+                snapshot.add(object)
+            };
+            source.objects.iter().try_for_each(&mut add).with_context(|| source.name.clone())?;
+        }
+        snapshot.has_groups = snapshot.inventory.groups.iter().next().is_some();
+        snapshot.propose(sources)?;
+
+        // A dump cannot show that an object is absent, or that a list is complete.
+        let answers = Arc::new(Answers::default());
+        let mut open = snapshot.read_policies(&answers);
+        while let Some(query) = open.pop() {
+            let is_named = |object: &&Value| {
+                let metadata = &object["metadata"];
+                let namespace = metadata["namespace"].as_str().unwrap_or_default();
+                (object["apiVersion"] == *query.api_version && object["kind"] == *query.kind)
+                    && (metadata["name"] == *query.name && namespace == query.namespace)
+            };
+            let found = objects(sources).find(is_named).map(|object| Answer::Found(Arc::new(vec![object.clone()])));
+            answers.give(query, found.unwrap_or(Answer::Pending));
+            if open.is_empty() {
+                open = snapshot.read_policies(&answers);
+            }
+        }
+        for key in snapshot.readings.iter().filter_map(|reading| reading.offer_key.as_ref()) {
+            let fits = |manifest: &&PackageManifest| {
+                manifest.meta.name == key.package && key.covers(&manifest.status.catalog())
+            };
+            // Each namespace lists the global catalogs again.
+            let offers: BTreeMap<_, _> =
+                manifests.iter().filter(fits).map(|m| (m.status.catalog(), m.status.clone())).collect();
+            if !offers.is_empty() {
+                snapshot.offers.insert(key.clone(), Availability::Known(offers.into_values().collect()));
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// Keeps an object if it is of a kind that bears on approvals.
+    pub fn add(&mut self, object: &Value) -> Result<()> {
+        fn store<T: Stored>(inventory: &mut Inventory, object: &Value, keep: fn(&T) -> bool) -> Result<()> {
+            if let Some(view) = is(object, T::KIND).then(|| view(object)).transpose()?.filter(keep) {
+                T::table(inventory).insert(view);
+            }
+            Ok(())
+        }
+        store::<CatalogSource>(&mut self.inventory, object, |_| true)?;
+        store::<Csv>(&mut self.inventory, object, |csv| !csv.is_copy())?;
+        store::<Namespace>(&mut self.inventory, object, |_| true)?;
+        store::<OperatorGroup>(&mut self.inventory, object, |_| true)?;
+        store::<Plan>(&mut self.inventory, object, |_| true)?;
+        store::<Subscription>(&mut self.inventory, object, |_| true)
+    }
+
+    /// Adds the files' policies, each in place of the one of its name. What a person wrote replaces what was dumped,
+    /// whatever the order of the files.
+    pub fn propose(&mut self, sources: &[Source]) -> Result<()> {
+        let mut found: Vec<(&str, Authored)> = Vec::new();
+        for source in sources {
+            let wrappers = source.objects.iter().filter(|object| !is_of_olm(object));
+            found.extend(wrappers.flat_map(authored::find).map(|policy| (source.name.as_str(), policy)));
+        }
+        found.sort_by_key(|(_, policy)| (!policy.dumped, policy.through_hub));
+        for (file, authored) in found {
+            let mut policy = authored.read().with_context(|| file.to_owned())?;
+            let Name { namespace, name } = policy.meta.full_name();
+            let anywhere = namespace.is_empty() || authored.through_hub;
+            let is_namesake = |old: &Policy| old.meta.name == name && (anywhere || old.meta.namespace == namespace);
+            let namesakes: Vec<_> = (0..self.policies.len()).filter(|at| is_namesake(&self.policies[*at])).collect();
+            match namesakes[..] {
+                [] if namespace.is_empty() => policy.meta.namespace = "default".into(),
+                [] => {}
+                // A dump holds a hub's Policy beside the policy that was made from it.
+                _ if authored.dumped && authored.through_hub => continue,
+                [at] => {
+                    let old = self.policies.remove(at);
+                    policy.meta.namespace = old.meta.namespace;
+                    (policy.meta.generation, policy.status) = (old.meta.generation.saturating_add(1), old.status);
+                }
+                _ => {
+                    bail!("{file}: several namespaces have a policy {name}; state the namespace of the one to replace")
+                }
+            }
+            self.proposed.insert(policy.meta.full_name());
+            self.policies.push(policy);
+        }
+        Ok(())
+    }
+
+    /// Reads each policy with the answers so far, and returns the look-ups that have yet to be made.
+    pub fn read_policies(&mut self, answers: &Arc<Answers>) -> Vec<Query> {
+        let lookups = Arc::clone(answers) as Arc<dyn Lookups>;
+        let read = |policy| plangate_policy::read(policy, Templates::Render(&lookups), None);
+        self.readings = self.policies.iter().map(read).collect();
+        answers.open()
+    }
+}
+
+/// The look-ups that templates have asked for, each with its answer once it has been made.
+#[derive(Default)]
+pub struct Answers(Mutex<BTreeMap<Query, Option<Answer>>>);
+
+impl Answers {
+    fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<Query, Option<Answer>>> {
+        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub fn give(&self, query: Query, answer: Answer) {
+        self.all().insert(query, Some(answer));
+    }
+
+    fn open(&self) -> Vec<Query> {
+        self.all().iter().filter(|(_, answer)| answer.is_none()).map(|(query, _)| query.clone()).collect()
+    }
+}
+
+impl Lookups for Answers {
+    fn get(&self, query: &Query) -> Answer {
+        self.all().entry(query.clone()).or_default().clone().unwrap_or(Answer::Pending)
+    }
+}

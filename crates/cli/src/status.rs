@@ -1,0 +1,112 @@
+//! `plangate status`: each Subscription, governed or not, and why it waits.
+
+use std::collections::HashMap;
+
+use plangate_api::{Name, olm::Subscription, status::HoldStatus, text::list};
+use plangate_policy::Evaluation;
+use serde::Serialize;
+
+use crate::judged::{FaultyPolicy, Question};
+use crate::output::{Color, Report, Text, printable};
+use crate::snapshot::Snapshot;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    subscriptions: Vec<Row>,
+    faulty_policies: Vec<FaultyPolicy>,
+    #[serde(skip)]
+    namespace: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    namespace: String,
+    name: String,
+    package: String,
+    /// The enforced policies that claim it. More than one is an overlap.
+    policies: Vec<Name>,
+    #[serde(rename = "installedCSV")]
+    installed: Option<String>,
+    #[serde(rename = "pendingCSV")]
+    pending: Option<String>,
+    hold: Option<HoldStatus>,
+}
+
+pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
+    let mut subscriptions = Vec::new();
+    let faulty_policies = snapshot.judge(question, |snapshot, namespace, evaluation| {
+        let blocked = if snapshot.has_groups { blocked_by_olm(evaluation) } else { HashMap::new() };
+        let rows = snapshot.inventory.subscriptions.in_namespace(namespace).iter().map(|subscription| {
+            let package = &subscription.spec.package;
+            let claims = evaluation.claims.iter().filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
+            let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
+            Row {
+                namespace: namespace.to_owned(),
+                name: subscription.meta.name.clone(),
+                package: package.clone(),
+                installed: subscription.installed_csv().map(str::to_owned),
+                pending: subscription.pending_csv().map(str::to_owned),
+                hold: hold_on(evaluation, subscription).or_else(|| blocked.get(policies.first()?).cloned()),
+                policies,
+            }
+        });
+        subscriptions.extend(rows);
+    });
+    Status { subscriptions, faulty_policies, namespace: question.namespace.clone() }
+}
+
+/// Why the Subscription's pending CSV is not being approved.
+pub fn hold_on(evaluation: &Evaluation, subscription: &Subscription) -> Option<HoldStatus> {
+    let pending = subscription.pending_csv()?;
+    let plan = evaluation.decision.waiting_plan(pending)?;
+    Some(plan.why_waiting(plan.csv(pending)?)?.describe(pending))
+}
+
+/// By policy: why OLM can make or run no plan, as the policy's status says it.
+fn blocked_by_olm(evaluation: &Evaluation) -> HashMap<Name, HoldStatus> {
+    let assessments = evaluation.assessments().into_iter();
+    let blocked = |hold: &HoldStatus| hold.reason == "OlmBlocked";
+    assessments.filter_map(|(policy, found)| Some((policy, found.holds.into_iter().find(blocked)?))).collect()
+}
+
+impl Report for Status {
+    fn all_is_well(&self) -> bool {
+        self.subscriptions.iter().all(|row| row.hold.is_none()) && !self.faulty_policies.iter().any(|p| p.invalid)
+    }
+
+    fn write(&self, text: &mut Text) {
+        let or_dash = |cell: &str| printable(if cell.is_empty() { "-" } else { cell });
+        let header = ["NAMESPACE", "SUBSCRIPTION", "POLICY", "INSTALLED", "PENDING"].map(String::from);
+        let rows = self.subscriptions.iter().map(|row| {
+            let [installed, pending] = [&row.installed, &row.pending].map(|csv| csv.as_deref().unwrap_or_default());
+            [&row.namespace, &row.name, &list(&row.policies), installed, pending].map(or_dash)
+        });
+        let table: Vec<_> = [header].into_iter().chain(rows).collect();
+        let width = |column: usize| table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0) + 3;
+        let widths: Vec<_> = (0..table[0].len()).map(width).collect();
+        let padded = |cells: &[String; 5]| -> String {
+            let cells = cells.iter().zip(&widths).skip(usize::from(self.namespace.is_some()));
+            cells.map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.chars().count()))).collect()
+        };
+
+        match (&self.namespace, self.subscriptions.is_empty()) {
+            (Some(namespace), true) => text.line(format!("No Subscriptions in namespace {namespace}; -A shows all.")),
+            (None, true) => text.line("No Subscriptions."),
+            (_, false) => text.line(padded(&table[0]) + "WAITING"),
+        }
+        for (row, cells) in self.subscriptions.iter().zip(&table[1..]) {
+            text.plain(padded(cells));
+            match &row.hold {
+                Some(hold) => text.colored(Color::Yellow, &hold.reason).line(""),
+                None => text.line("-"),
+            }
+        }
+        let holds = self.subscriptions.iter().filter_map(|row| Some((row, row.hold.as_ref()?)));
+        if holds.clone().next().is_some() || !self.faulty_policies.is_empty() {
+            text.line("");
+        }
+        holds.for_each(|(row, hold)| text.line(format!("{}/{}: {}", row.namespace, row.name, hold.message)));
+        self.faulty_policies.iter().for_each(|policy| policy.write(text));
+    }
+}

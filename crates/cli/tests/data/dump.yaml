@@ -1,0 +1,1 @@
+../../../../tests/recordings/dep-own-subscription/02-parent-and-dependency-upgrade-pending.yaml
