@@ -52,7 +52,10 @@ impl Freshness {
             _ => {}
         }
         let began = Instant::now();
-        let outcome = self.check(context).await;
+        // The short deadline gets past a hung request; the long one is for a list that really takes that long.
+        let slow = matches!(&*last, Some((_, Err(Error::TimedOut))));
+        let path = Path::all(Kind::OperatorPolicy, "").metadata_only();
+        let outcome = self.check(context, &if slow { path.heavy() } else { path }).await;
         if outcome.is_ok() {
             *self.confirmed.lock() = Some(began);
         }
@@ -60,8 +63,8 @@ impl Freshness {
         outcome
     }
 
-    async fn check(&self, context: &Context) -> Result<(), Error> {
-        let gap = Gap::measure(context).await?;
+    async fn check(&self, context: &Context, path: &Path) -> Result<(), Error> {
+        let gap = Gap::measure(context, path).await?;
         let closed = || async {
             loop {
                 let changed = self.changed.notified();
@@ -95,10 +98,9 @@ struct Listed {
 }
 
 impl Gap {
-    async fn measure(context: &Context) -> Result<Self, Error> {
+    async fn measure(context: &Context, path: &Path) -> Result<Self, Error> {
         let (mut gap, mut listed, mut unreadable) = (Self::default(), HashSet::new(), None);
-        let path = Path::all(Kind::OperatorPolicy, "").metadata_only();
-        let version = context.client.list_raw(&path, usize::MAX, |item| match serde_json::from_str(item) {
+        let version = context.client.list_raw(path, usize::MAX, |item| match serde_json::from_str(item) {
             Ok(Listed { metadata }) => {
                 let name = metadata.full_name();
                 if !context.cache.lock().policies.get(&name).is_some_and(|entry| entry.is_current_with(&metadata)) {
