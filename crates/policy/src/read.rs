@@ -81,7 +81,9 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
     let (mut package, mut namespace) = (aim(subscription, "name", open), aim(subscription, "namespace", open));
     if !open && package.known().is_none() {
         // An edit that spoils the name must not lift the veto that the policy had.
-        (package, namespace) = match last_aim(&policy.status) {
+        // Admission checks the writer's rights in the stated namespace only, so a status cannot lead out of it.
+        let within = |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
+        (package, namespace) = match last_aim(&policy.status).filter(within) {
             Some((package, namespace)) => (Aim::Known(package.into()), Aim::Known(namespace.into())),
             None => (Aim::Unstated, namespace),
         };
