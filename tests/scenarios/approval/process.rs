@@ -44,8 +44,9 @@ async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_
     w.quiet(Duration::from_secs(5)).await?;
     let writes = second.proxy().writes();
     ensure!(writes.is_empty(), "a restarted controller wrote {:?}", writes[0]);
-    let resident = second.resident_kib()?;
-    ensure!(resident < 20 * 1024, "{resident} KiB are resident");
+    // Half of the 20 MiB that a release build may take in all: the rest is code, of which this build has far more.
+let data = second.anonymous_kib()?;
+ensure!(data < 10 * 1024, "{data} KiB of data are resident");
     Ok(())
 }
 

@@ -8,8 +8,8 @@ mod replan;
 mod schedule;
 mod split;
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use plangate_tests::*;
 
@@ -33,9 +33,11 @@ fn splitting(policy: Value) -> Value {
     policy.spec(json!({"sharedPlans": "Split"}))
 }
 
-/// Every plan that the controller has ever split off, as it was created.
-fn splits(w: &World) -> Vec<Arc<Value>> {
-    w.ever_created(PLAN).into_iter().filter(|plan| plan.annotation("plangate/split-from").is_some()).collect()
+/// The plans that the controller has ever split off and approved.
+fn splits(w: &World) -> BTreeSet<String> {
+let plans = w.changes(PLAN).into_iter().map(|change| change.object);
+let parts = plans.filter(|plan| plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true);
+parts.map(|plan| plan.uid().to_owned()).collect()
 }
 
 fn deleted_plans(w: &World) -> usize {

@@ -10,7 +10,6 @@ fn version(minor: usize) -> String {
     format!("1.{minor}.0")
 }
 
-#[derive(Debug)]
 pub struct Release {
     /// The catalog update that brings it; 0 is the first content.
     pub update: usize,
@@ -20,7 +19,6 @@ pub struct Release {
     requires: Vec<(usize, usize)>,
 }
 
-#[derive(Debug)]
 pub struct Operator {
     pub package: Package,
     /// By minor number.
@@ -31,11 +29,20 @@ pub struct Operator {
     from_the_start: bool,
 }
 
-#[derive(Debug)]
 pub struct Model(pub Vec<Operator>);
 
 /// The minor number of each operator, by index.
 pub type Versions = BTreeMap<usize, usize>;
+
+impl std::fmt::Display for Model {
+fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+for (index, operator) in self.0.iter().enumerate() {
+let releases: Vec<_> = operator.releases.iter().map(|r| (r.update, r.skips, &r.requires)).collect();
+writeln!(f, "op{index} allows {:?} of (update, skips, requires) {releases:?}", operator.allowed)?;
+}
+Ok(())
+}
+}
 
 pub const UPDATES: usize = 2;
 
