@@ -1,4 +1,4 @@
-.PHONY: test demo lint fuzz
+.PHONY: test demo lint fuzz image static
 
 # Everything: unit tests, then scenarios on a real control plane. The scenarios run the binary, so it is built first.
 test:
@@ -18,3 +18,17 @@ lint:
 # Ten minutes each on the range parser, the plan reader and the templates; FUZZ_SECONDS changes that.
 fuzz:
 	fuzz/run
+
+IMAGE ?= registry.example.com/plangate:$(shell sed -n 's/^appVersion: //p' charts/plangate/Chart.yaml)
+ENGINE ?= $(if $(shell command -v docker),docker,podman)
+# `source` compiles inside the rust image. `host` compiles here, on Linux, and pulls no image.
+BINARY ?= source
+ARCH := $(subst aarch64,arm64,$(subst x86_64,amd64,$(shell uname -m)))
+
+image: $(if $(filter host,$(BINARY)),static)
+	$(ENGINE) build --build-arg BINARY=$(BINARY) --tag $(IMAGE) .
+
+# Naming a target keeps the flag away from build scripts and macros, which cannot be static.
+static:
+	RUSTFLAGS="-C target-feature=+crt-static" \
+	cargo install --locked --no-track --force --path crates/cli --target host-tuple --root dist/$(ARCH)

@@ -124,16 +124,16 @@ impl Process {
     }
 
     /// Resident memory in KiB.
-pub fn resident_kib(&self) -> Result<u64> {
-self.memory_kib("VmRSS:")
-}
+    pub fn resident_kib(&self) -> Result<u64> {
+        self.memory_kib("VmRSS:")
+    }
 
-/// Resident memory in KiB, on Linux without the program's own file, which is large in a debug build.
-pub fn anonymous_kib(&self) -> Result<u64> {
-self.memory_kib("RssAnon:")
-}
+    /// Resident memory in KiB, on Linux without the program's own file, which is large in a debug build.
+    pub fn anonymous_kib(&self) -> Result<u64> {
+        self.memory_kib("RssAnon:")
+    }
 
-fn memory_kib(&self, field: &str) -> Result<u64> {
+    fn memory_kib(&self, field: &str) -> Result<u64> {
         match fs::read_to_string(format!("/proc/{}/status", self.pid())) {
             Ok(status) => {
                 let line = status.lines().find_map(|line| line.strip_prefix(field)).context("it has ended")?;

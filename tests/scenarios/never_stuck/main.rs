@@ -35,9 +35,10 @@ fn splitting(policy: Value) -> Value {
 
 /// The plans that the controller has ever split off and approved.
 fn splits(w: &World) -> BTreeSet<String> {
-let plans = w.changes(PLAN).into_iter().map(|change| change.object);
-let parts = plans.filter(|plan| plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true);
-parts.map(|plan| plan.uid().to_owned()).collect()
+    let plans = w.changes(PLAN).into_iter().map(|change| change.object);
+    let parts =
+        plans.filter(|plan| plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true);
+    parts.map(|plan| plan.uid().to_owned()).collect()
 }
 
 fn deleted_plans(w: &World) -> usize {

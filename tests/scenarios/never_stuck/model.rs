@@ -35,13 +35,13 @@ pub struct Model(pub Vec<Operator>);
 pub type Versions = BTreeMap<usize, usize>;
 
 impl std::fmt::Display for Model {
-fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-for (index, operator) in self.0.iter().enumerate() {
-let releases: Vec<_> = operator.releases.iter().map(|r| (r.update, r.skips, &r.requires)).collect();
-writeln!(f, "op{index} allows {:?} of (update, skips, requires) {releases:?}", operator.allowed)?;
-}
-Ok(())
-}
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for (index, operator) in self.0.iter().enumerate() {
+            let releases: Vec<_> = operator.releases.iter().map(|r| (r.update, r.skips, &r.requires)).collect();
+            writeln!(f, "op{index} allows {:?} of (update, skips, requires) {releases:?}", operator.allowed)?;
+        }
+        Ok(())
+    }
 }
 
 pub const UPDATES: usize = 2;

@@ -58,7 +58,9 @@ async fn play(w: World, seed: u64) -> Result<()> {
         }
     }
     let outcome = comes_to_rest(&w, &model).await;
-    nothing_refused_was_released(&w, &model, &arrivals).and(outcome).map_err(|error| error.context(format!("with the catalog\n{model}")))
+    nothing_refused_was_released(&w, &model, &arrivals)
+        .and(outcome)
+        .map_err(|error| error.context(format!("with the catalog\n{model}")))
 }
 
 async fn comes_to_rest(w: &World, model: &Model) -> Result<()> {

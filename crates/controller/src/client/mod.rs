@@ -132,7 +132,7 @@ impl Client {
         Self::new(config, RequestCounts::default())
     }
 
-    fn new(config: Config, requests: RequestCounts) -> Result<Self, Error> {
+    pub(crate) fn new(config: Config, requests: RequestCounts) -> Result<Self, Error> {
         let inner = kube::Client::try_from(config.clone()).map_err(|error| Error::Credentials(error.to_string()))?;
         Ok(Self { inner, config, requests, skew: AtomicI64::new(0) })
     }

@@ -1,0 +1,87 @@
+//! The chart grants what the controller uses, and no more. Every scenario fails on a missing right; this finds a spare one.
+
+use std::collections::BTreeSet;
+
+use plangate_tests::*;
+
+use crate::render::render;
+
+pub fn all() -> Vec<Scenario> {
+    scenarios![the_controller_uses_every_right_that_the_chart_grants, templates_may_only_read_and_never_secrets]
+}
+
+/// Pairs of resource and verb.
+fn granted(values: &Value) -> Result<BTreeSet<(String, String)>> {
+    let mut rights = BTreeSet::new();
+    for rule in render(values)?.iter().flat_map(|object| object.items("/rules")) {
+        for resource in rule.items("/resources") {
+            rights.extend(rule.items("/verbs").iter().map(|verb| (resource.text("").into(), verb.text("").into())));
+        }
+    }
+    Ok(rights)
+}
+
+fn without_lookups() -> Value {
+    json!({"templateLookups": {"defaults": false}})
+}
+
+async fn templates_may_only_read_and_never_secrets(w: World) -> Result<()> {
+    let (all, own) = (granted(&json!({}))?, granted(&without_lookups())?);
+    let added: Vec<_> = all.difference(&own).map(|(resource, verb)| format!("{verb} {resource}")).collect();
+    assert_eq!(
+        added,
+        ["clusterclaims", "configmaps", "nodes"].map(|r| [format!("list {r}"), format!("watch {r}")]).concat()
+    );
+    let account = w.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
+    eventually("the roles to take effect", || account.may(json!({"verb": "list", "resource": "configmaps"}))).await?;
+    let lease = |namespace, name| json!({"verb": "update", "group": LEASE.group(), "resource": "leases", "namespace": namespace, "name": name});
+    let secrets = json!({"verb": "list", "resource": "secrets", "namespace": RELEASE});
+    for forbidden in [secrets, lease(RELEASE, "other"), lease("kube-system", RELEASE)] {
+        assert!(!account.may(forbidden.clone()).await?, "{forbidden} is allowed");
+    }
+    Ok(())
+}
+
+async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Result<()> {
+    let controller = w.start_controller(&["--leader-elect=true"]).await?;
+    install_split_and_replan(&w, &controller).await?;
+    reconnect_and_remove(&w).await?;
+    let [cedar] = w.packages(["cedar"]);
+    w.apply(&w.policy(&cedar).spec(json!({"subscription": {"namespace": w.unique("new")}}))).await?;
+
+    let granted = granted(&without_lookups())?;
+    eventually("every right to be used", || async {
+        let requests = controller.proxy().requests().into_iter();
+        let used = requests.map(|seen| (seen.target.resource, seen.target.verb)).collect();
+        let spare: Vec<_> = granted.difference(&used).collect();
+        ensure!(spare.is_empty(), "{spare:?} are never used");
+        Ok(true)
+    })
+    .await
+}
+
+async fn install_split_and_replan(w: &World, controller: &Controller) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    w.publish([acorn.bundle("1.0.0").with_api(), acorn.bundle("1.1.0").with_api(), birch.bundle("1.0.0")]).await?;
+    w.apply(&w.pinned(&acorn, &["1.0.0", "1.2.0"]).spec(json!({"operatorGroup": {"name": "group"}}))).await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.edit_policy(&acorn, json!({"operatorGroup": {"targetNamespaces": [w.ns]}})).await?;
+
+    let _lost = controller.proxy().inject_times(1, Fault::DropReply, |to| to.is("create", "installplans"));
+    w.apply(&w.policy(&birch).spec(json!({"sharedPlans": "Split"}))).await?;
+    w.installed(&birch, "1.0.0").await?;
+    w.publish([acorn.bundle("1.2.0").with_api().replaces(&acorn.csv("1.0.0")).skips(&acorn.csv("1.1.0"))]).await?;
+    w.installed(&acorn, "1.2.0").await
+}
+
+async fn reconnect_and_remove(w: &World) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    w.delete(SUBSCRIPTION, &w.ns, &birch.name).await?;
+    w.installed(&birch, "1.0.0").await?;
+    for package in [&birch, &acorn] {
+        let removal =
+            json!({"complianceType": "mustnothave", "removalBehavior": {"customResourceDefinitions": "Delete"}});
+        w.edit_policy(package, removal).await?;
+    }
+    w.until("the OperatorGroup to go", || async { Ok(w.list(OPERATOR_GROUP, &w.ns).await?.is_empty()) }).await
+}

@@ -1,0 +1,19 @@
+//! Faults, each met by two replicas while plans keep arriving. See [`traffic`] for what every scenario checks.
+
+mod bad_objects;
+mod leadership;
+mod network;
+mod probes;
+mod traffic;
+
+use plangate_tests::{Setup, Suite};
+
+fn main() -> std::process::ExitCode {
+    Suite::new()
+        .own_cluster(Setup::default().without_controller(), network::cluster_wide())
+        .exclusive(bad_objects::all())
+        .confined(network::all())
+        .confined(leadership::all())
+        .confined(probes::all())
+        .run()
+}
