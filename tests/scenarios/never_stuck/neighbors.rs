@@ -6,6 +6,7 @@ pub fn all() -> Vec<Scenario> {
     scenarios![
         a_dependency_upgrades_without_its_parent_only_under_follow,
         dependencies_none_holds_a_dependency_until_it_has_a_policy,
+        a_policy_that_arrives_while_its_package_is_installed_as_a_dependency_adopts_it,
         an_automatic_neighbor_upgrades_only_under_allow_automatic,
         a_suite_installs_the_subscriptions_that_it_owns_and_no_others,
     ]
@@ -39,6 +40,33 @@ async fn dependencies_none_holds_a_dependency_until_it_has_a_policy(w: World) ->
     w.never_released(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")]).await?;
     w.install(&w.policy(&birch), &birch, "1.0.0").await?;
     w.installed(&acorn, "1.0.0").await?;
+    assert_eq!(w.ever_created(SUBSCRIPTION).len(), 2);
+    Ok(())
+}
+
+async fn a_policy_that_arrives_while_its_package_is_installed_as_a_dependency_adopts_it(w: World) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    w.olm().pause(&w.ns).await;
+    w.prepare([acorn.bundle("1.0.0").requires(&birch, ">=1.0.0"), birch.bundle("1.0.0"), birch.bundle("1.1.0")])
+        .await?;
+    w.apply(&w.policy(&acorn).spec(json!({"dependencies": "None"}))).await?;
+    w.until_subscription(&acorn, "created", |_| true).await?;
+    w.olm().settle(&w.ns).await?;
+    w.edit_policy(&acorn, json!({"dependencies": "Required"})).await?;
+    let plan = w.until_any(PLAN, "an approved plan", |plan| plan["spec"]["approved"] == true).await?;
+    w.apply(&w.policy(&birch).spec(json!({"subscription": {"startingCSV": birch.csv("1.0.0")}}))).await?;
+    let waits = |policy: &Value| policy.condition("SubscriptionCompliant").text("/message").contains(plan.name());
+    w.until_policy(&birch.name, "waiting for the plan", waits).await?;
+
+    // What the plan's step creates, before OLM has linked it to the plan.
+    let marked = json!({"metadata": {"annotations": {"olm.generated-by": plan.name()}}});
+    let generated = w.subscription(&birch).named(plan.text("/status/plan/0/resource/name")).with(marked);
+    w.create(&generated.spec(json!({"startingCSV": birch.csv("1.1.0")}))).await?;
+    let adopted = w.until_subscription(&birch, "adopted", |s| s["metadata"]["labels"].is_object()).await?;
+    assert_eq!(adopted["spec"]["startingCSV"], birch.csv("1.1.0"));
+    w.olm().resume(&w.ns).await;
+    w.installed(&birch, "1.1.0").await?;
+    w.until_policy(&birch.name, "Compliant", |policy| policy["status"]["compliant"] == "Compliant").await?;
     assert_eq!(w.ever_created(SUBSCRIPTION).len(), 2);
     Ok(())
 }

@@ -1,6 +1,14 @@
 //! The Subscription of a `musthave` policy: created or adopted, kept matching, marked, and given its approval mode.
 
-use plangate_api::{Kind, catalog::Channel, marks, olm::Subscription, status::Truth, text::list};
+use plangate_api::{
+    Kind,
+    catalog::Channel,
+    marks,
+    olm::Subscription,
+    plan::{Plan, PlannedCsv},
+    status::Truth,
+    text::list,
+};
 use serde_json::{Value, json};
 
 use super::{Case, resolution};
@@ -35,6 +43,11 @@ fn missing(case: &Case, out: &mut Assessment) {
     if let Some(namesake) = case.inventory.subscriptions.get(case.namespace, package) {
         let other = &namesake.spec.package;
         let message = format!("the Subscription is missing, and its name is taken by one for the package {other:?}");
+        return out.find_of(KIND, false, "Missing", message);
+    }
+    // OLM runs that step even if the package has been subscribed to since, and two Subscriptions fail the namespace.
+    if let Some((plan, _)) = installing(case).find(|(_, csv)| csv.subscribes) {
+        let message = format!("the Subscription is missing; InstallPlan {} is about to create it", plan.meta.name);
         return out.find_of(KIND, false, "Missing", message);
     }
     out.find_of(KIND, false, "Missing", "the Subscription is missing");
@@ -79,6 +92,10 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
     }
     if subscription.meta.is_deleting() {
         return;
+    }
+    // OLM links a Subscription that it has just generated to its CSV through startingCSV.
+    if subscription.meta.annotations.has(marks::OLM_GENERATED_BY) && subscription.status.current_csv.is_empty() {
+        changes.retain(|(field, _)| *field != "startingCSV");
     }
     changes.extend(better_start(case, subscription).map(|csv| ("startingCSV", csv.into())));
     let mut patch = json!({});
@@ -140,8 +157,13 @@ fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<
 
 /// Whether an approved plan is putting a CSV of the policy's package in place.
 pub(super) fn is_being_installed(case: &Case) -> bool {
-    let mut running = case.inventory.plans.in_namespace(case.namespace).iter().filter(|plan| plan.is_running());
-    running.any(|plan| plan.csvs.iter().any(|csv| csv.bundle.package() == Some(case.subject.package)))
+    installing(case).next().is_some()
+}
+
+fn installing<'a>(case: &'a Case) -> impl Iterator<Item = (&'a Plan, &'a PlannedCsv)> {
+    let running = case.inventory.plans.in_namespace(case.namespace).iter().filter(|plan| plan.is_running());
+    let planned = running.flat_map(|plan| plan.csvs.iter().map(move |csv| (plan, csv)));
+    planned.filter(|(_, csv)| csv.bundle.package() == Some(case.subject.package))
 }
 
 /// The write that keeps OLM from approving for a claimed Subscription, whatever state its policy is in.
