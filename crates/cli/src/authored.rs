@@ -2,7 +2,11 @@
 
 use anyhow::{Context, Result};
 use plangate_api::{Kind, Name, Policy};
+use plangate_policy::Problem;
 use serde_json::{Value, json};
+
+/// A file that holds a policy has one of these, in lowercase.
+pub const CLUES: [&str; 2] = ["operatorpolicy", "upgradeapproval"];
 
 /// A policy as it stands in a file.
 pub struct Authored {
@@ -39,9 +43,10 @@ pub fn find(object: &Value) -> Vec<Authored> {
     found
 }
 
-/// A kind in the wrong letter case is found too, so that it can be reported.
+/// One whose kind is misspelled is told by its spec, so that it is reported and not skipped.
 fn is_policy(value: &Value) -> bool {
-    value["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("OperatorPolicy"))
+    let spec = &value["spec"];
+    value["kind"] == "OperatorPolicy" || (spec["subscription"].is_object() && spec["complianceType"].is_string())
 }
 
 impl Authored {
@@ -56,4 +61,38 @@ impl Authored {
         let policy = json!({"metadata": self.object["metadata"], "spec": self.object["spec"], "status": status});
         plangate_api::read(&policy.to_string()).with_context(|| format!("{} {}", Kind::OperatorPolicy, self.name()))
     }
+}
+
+/// What the API server would refuse before the controller saw the policy.
+pub fn envelope_problems(object: &Value) -> Vec<Problem> {
+    let kind = Kind::OperatorPolicy;
+    let mut problems = Vec::new();
+    for (field, expected) in [("apiVersion", kind.api_version()), ("kind", &kind.to_string())] {
+        if object[field] != expected {
+            problems.push(Problem::new(field, format!("must be {expected}")));
+        }
+    }
+    let metadata = &object["metadata"];
+    for field in ["name", "namespace"] {
+        let message = match &metadata[field] {
+            Value::Null if field == "name" && metadata["generateName"].is_null() => "is required".into(),
+            Value::String(name) if !name.is_empty() && !plangate_policy::is_dns_name(name) => {
+                format!("{name:?} is not a name of lowercase letters, digits, hyphens and dots")
+            }
+            Value::Null | Value::String(_) => continue,
+            _ => "must be text; put it in quotes".into(),
+        };
+        problems.push(Problem::new(format!("metadata.{field}"), message));
+    }
+    for map in ["labels", "annotations"] {
+        let entries = metadata[map].as_object().into_iter().flatten();
+        let wrong = entries.filter(|(_, value)| !value.is_string() && !value.is_null());
+        problems.extend(
+            wrong.map(|(key, _)| Problem::new(format!("metadata.{map}.{key}"), "must be text; put it in quotes")),
+        );
+    }
+    let fields = object.as_object().into_iter().flat_map(|fields| fields.keys());
+    let unknown = fields.filter(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str()));
+    problems.extend(unknown.map(|key| Problem::new(key, "unknown field; should it be indented under spec?")));
+    problems
 }

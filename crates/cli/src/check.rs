@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plangate_api::{Kind, text::list};
+use plangate_api::text::list;
 use plangate_policy::template::{Answer, Lookups, Query};
 use plangate_policy::{Aim, Problem, Reading, State, Templates};
 use serde::Serialize;
@@ -59,7 +59,7 @@ fn check_one(file: &str, mut found: Authored) -> CheckedPolicy {
     if found.through_hub {
         stand_in_for_hub(&mut found.object);
     }
-    let mut problems = envelope_problems(&found.object);
+    let mut problems = authored::envelope_problems(&found.object);
     let reading = match found.read() {
         Ok(policy) => Some(read_alone(&policy)),
         Err(error) if problems.is_empty() => {
@@ -97,40 +97,6 @@ fn stand_in_for_hub(value: &mut Value) {
         Value::Object(fields) => fields.values_mut().for_each(stand_in_for_hub),
         _ => {}
     }
-}
-
-/// What the API server would refuse before the controller saw the policy.
-fn envelope_problems(object: &Value) -> Vec<Problem> {
-    let kind = Kind::OperatorPolicy;
-    let mut problems = Vec::new();
-    for (field, expected) in [("apiVersion", kind.api_version()), ("kind", &kind.to_string())] {
-        if object[field] != expected {
-            problems.push(Problem::new(field, format!("must be {expected}")));
-        }
-    }
-    let metadata = &object["metadata"];
-    for field in ["name", "namespace"] {
-        let message = match &metadata[field] {
-            Value::Null if field == "name" && metadata["generateName"].is_null() => "is required".into(),
-            Value::String(name) if !name.is_empty() && !plangate_policy::is_dns_name(name) => {
-                format!("{name:?} is not a name of lowercase letters, digits, hyphens and dots")
-            }
-            Value::Null | Value::String(_) => continue,
-            _ => "must be text; put it in quotes".into(),
-        };
-        problems.push(Problem::new(format!("metadata.{field}"), message));
-    }
-    for map in ["labels", "annotations"] {
-        let entries = metadata[map].as_object().into_iter().flatten();
-        let wrong = entries.filter(|(_, value)| !value.is_string() && !value.is_null());
-        problems.extend(
-            wrong.map(|(key, _)| Problem::new(format!("metadata.{map}.{key}"), "must be text; put it in quotes")),
-        );
-    }
-    let fields = object.as_object().into_iter().flat_map(|fields| fields.keys());
-    let unknown = fields.filter(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str()));
-    problems.extend(unknown.map(|key| Problem::new(key, "unknown field; should it be indented under spec?")));
-    problems
 }
 
 /// The same policy in two files, as in the overlays of two clusters, is one policy.

@@ -13,7 +13,7 @@ use crate::cluster::Connection;
 use crate::judged::Question;
 use crate::output::{self, Format};
 use crate::snapshot::{self, Snapshot};
-use crate::{adopt, check, explain, files, status};
+use crate::{adopt, authored, check, explain, files, status};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -139,7 +139,7 @@ impl Command {
                 output::print(&explain::explain(&mut snapshot, &question, name.as_deref()), inquiry.output)
             }
             Self::Check { files, output } => {
-                output::print(&check::check(&files::read(&files, &["operatorpolicy"])?), output)
+                output::print(&check::check(&files::read(&files, &authored::CLUES)?), output)
             }
             Self::Adopt { policy_namespace, inquiry } => {
                 let (mut snapshot, question) = inquiry.gather(None)?;

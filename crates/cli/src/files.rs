@@ -22,7 +22,10 @@ pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     for path in paths {
         if !path.is_dir() {
-            sources.push(parse(path, &bytes_of(path)?)?);
+            let bytes = bytes_of(path)?;
+            // It is what a failed export leaves.
+            ensure!(!bytes.trim_ascii().is_empty(), "{}: it is empty", name_of(path));
+            sources.push(parse(path, &bytes)?);
             continue;
         }
         let mut files = Vec::new();
@@ -38,6 +41,10 @@ pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
             }
         }
     }
+    ensure!(
+        paths.is_empty() || sources.iter().any(|source| !source.objects.is_empty()),
+        "the files hold nothing for this command to read"
+    );
     Ok(sources)
 }
 
@@ -96,11 +103,23 @@ fn documents(bytes: &[u8]) -> Result<Vec<Value>> {
     })?;
     let text = text.trim_start_matches('\u{feff}');
     if !text.trim_start().starts_with('{') {
-        return yaml::parse_all(text).context("cannot be read as YAML");
+        return yaml::parse_all(text).map_err(|error| anyhow!("cannot be read as YAML: {error}{}", likely_cause(text)));
     }
     // JSON reads several times faster as JSON, but YAML can start with a brace too.
     let json: Result<_, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
     json.or_else(|error| yaml::parse_all(text).map_err(|_| error)).context("cannot be read as JSON")
+}
+
+/// The parser's words do not name what pasting from a web page or an editor's habits have left in a file.
+fn likely_cause(text: &str) -> String {
+    let fault = |line: &str| match line.trim_start_matches(' ') {
+        rest if rest.starts_with('\t') => Some("is indented with a tab"),
+        rest if rest.starts_with("```") => Some("is a Markdown fence"),
+        rest if rest.starts_with('\u{a0}') || rest.contains(":\u{a0}") => Some("has a no-break space"),
+        _ => None,
+    };
+    let found = text.lines().zip(1..).find_map(|(line, number)| Some(format!("; line {number} {}", fault(line)?)));
+    found.unwrap_or_default()
 }
 
 fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Result<()> {

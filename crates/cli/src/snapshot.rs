@@ -16,7 +16,7 @@ use crate::authored::{self, Authored};
 use crate::files::Source;
 
 /// What a file in a folder must mention to matter to a snapshot.
-pub const CLUES: [&str; 3] = ["operators.coreos.com", "operatorpolicy", "plangate/paused"];
+pub const CLUES: [&str; 4] = ["operators.coreos.com", "plangate/paused", authored::CLUES[0], authored::CLUES[1]];
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -133,6 +133,11 @@ impl Snapshot {
         }
         found.sort_by_key(|(_, policy)| (!policy.dumped, policy.through_hub));
         for (file, authored) in found {
+            if let Some(problem) =
+                authored::envelope_problems(&authored.object).first().filter(|_| !authored.through_hub)
+            {
+                bail!("{file}: {}: {problem}", authored.name());
+            }
             let mut policy = authored.read().with_context(|| file.to_owned())?;
             let Name { namespace, name } = policy.meta.full_name();
             let anywhere = namespace.is_empty() || authored.through_hub;

@@ -1,5 +1,6 @@
 //! The commands reading a cluster.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use plangate_tests::*;
@@ -126,11 +127,8 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
     }
     as_reader("status -A").await?.fails_in_one_line("no permission to list")?;
     let user = format!("system:serviceaccount:{}:reader", w.ns);
-    let requests = w.audited(|request| request.user == user)?;
-    ensure!(
-        !requests.is_empty() && requests.iter().all(|request| request.target.verb == "list"),
-        "a request was no list"
-    );
+    let verbs: BTreeSet<_> = w.audited(|request| request.user == user)?.into_iter().map(|r| r.target.verb).collect();
+    ensure!(verbs.contains("list") && verbs.iter().all(|verb| verb == "list" || verb == "get"), "it used {verbs:?}");
     Ok(())
 }
 

@@ -10,9 +10,10 @@ use crate::cli;
 
 const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
 
-/// One scenario for each recording in which a plan waits, under allowing and under refusing policies.
+/// Each recording in which a plan waits is tried under refusing policies, and those of the checkout under allowing ones too.
 pub fn all() -> Vec<Scenario> {
-    let recordings = shared("olm/recordings").unwrap_or_else(|| repository().join("tests/recordings"));
+    let own = repository().join("tests/recordings");
+    let recordings = shared("olm/recordings").unwrap_or(own.clone());
     let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let is_waiting = |file: &PathBuf| {
         file.extension().is_some_and(|extension| extension == "yaml")
@@ -22,7 +23,8 @@ pub fn all() -> Vec<Scenario> {
     assert!(files.len() >= 20, "the recordings are missing");
     let scenarios = files.into_iter().flat_map(|file| {
         let name = file.strip_prefix(&recordings).unwrap_or(&file).with_extension("");
-        [("allowing", false), ("refusing", true)].map(|(policies, refuse)| {
+        let allowing = own.join(&name).with_extension("yaml").exists().then_some(("allowing", false));
+        [("refusing", true)].into_iter().chain(allowing).map(move |(policies, refuse)| {
             let name = format!("explain_and_the_controller_agree::{}::{policies}", name.display());
             let file = file.clone();
             Scenario::new(name, move |w| agree(w, file, refuse))

@@ -29,7 +29,7 @@ fn each_error_names_the_file_the_policy_and_the_field() {
         (json!({"spec": null}), "spec.subscription: is required"),
         (json!({"versions": []}), "versions: unknown field; should it be indented under spec?"),
         (json!({"apiVersion": "policy.open-cluster-management.io/v1"}), "apiVersion: must be "),
-        (json!({"kind": "Operatorpolicy"}), "kind: must be OperatorPolicy"),
+        (json!({"kind": "OperatorPolcy"}), "kind: must be OperatorPolicy"),
         (
             json!({"metadata": {"annotations": {"plangate/spec": "minimumAg: 1h"}}}),
             "metadata.annotations.plangate/spec",

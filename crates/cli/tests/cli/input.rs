@@ -48,6 +48,10 @@ fn what_cannot_be_read_gives_one_line_with_the_cause() {
         (b"{\"kind\": \"x\"".to_vec(), "cannot be read as JSON"),
         (b"kind: x\nkind: y\n".to_vec(), "\"kind\" is repeated"),
         (b"No resources found\n".to_vec(), "plain text"),
+        (b"kind: x\nspec:\n\ta: b\n".to_vec(), "line 3 is indented with a tab"),
+        ("kind:\u{a0}x\nspec: y\n".into(), "line 1 has a no-break space"),
+        (b"```yaml\nkind: x\n```\n".to_vec(), "line 1 is a Markdown fence"),
+        (b"\n".to_vec(), "it is empty"),
         (utf16, "save the file as UTF-8"),
         ("a: [".repeat(500_000).into_bytes(), "nested more than 128 deep"),
         ("{\"a\":".repeat(500_000).into_bytes(), "limit"),
@@ -59,6 +63,9 @@ fn what_cannot_be_read_gives_one_line_with_the_cause() {
             assert!(ran.err.starts_with("error: standard input: "), "{}", ran.err);
         }
     }
+    plangate("explain -f -", list([])).assert_one_line_error("hold nothing");
+    let misspelled = policy("acorn", json!({"kind": "OperatorPolcy"})).to_string();
+    plangate("explain -f dump.yaml -f -", misspelled).assert_one_line_error("kind: must be OperatorPolicy");
     plangate("check -f absent.yaml", "").assert_one_line_error("absent.yaml: No such file");
 }
 
