@@ -14,8 +14,14 @@ pub fn cut(mut text: String, limit: usize) -> String {
 
 /// `text` on one line, with nothing in it that a terminal or a log reader would act on.
 pub fn printable(text: &str) -> String {
-    let shown = |c: char| if matches!(c, '"' | '\'' | '\\') { c.to_string() } else { c.escape_debug().to_string() };
-    text.chars().map(shown).collect()
+    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
+        if matches!(c, ' '..='~') {
+            shown.push(c)
+        } else {
+            shown.extend(c.escape_debug())
+        }
+        shown
+    })
 }
 
 /// The items, joined by commas.

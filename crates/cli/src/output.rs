@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use plangate_api::yaml;
+use plangate_api::{text::printable, yaml};
 use serde::Serialize;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -37,7 +37,7 @@ pub struct Text {
 
 impl Text {
     pub fn plain(&mut self, piece: impl Display) -> &mut Self {
-        self.written.push_str(&printable(piece));
+        self.written.push_str(&printable(&piece.to_string()));
         self
     }
 
@@ -45,7 +45,7 @@ impl Text {
         if !self.in_color {
             return self.plain(piece);
         }
-        self.written.push_str(&format!("\x1b[{}m{}\x1b[0m", color as u8, printable(piece)));
+        self.written.push_str(&format!("\x1b[{}m{}\x1b[0m", color as u8, printable(&piece.to_string())));
         self
     }
 
@@ -55,22 +55,13 @@ impl Text {
     }
 }
 
-pub fn printable(piece: impl Display) -> String {
-    let text = piece.to_string();
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
-        return text;
-    }
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
 /// One line on standard error, which leaves standard output to the report.
 pub fn note(kind: &str, message: impl Display) {
-    let _ = writeln!(io::stderr(), "{kind}: {}", printable(message));
+    let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));
 }
 
 pub fn print(report: &impl Report, format: Option<Format>) -> Result<ExitCode> {

@@ -2,12 +2,17 @@
 
 use std::collections::HashMap;
 
-use plangate_api::{Name, olm::Subscription, status::HoldStatus, text::list};
+use plangate_api::{
+    Name,
+    olm::Subscription,
+    status::HoldStatus,
+    text::{list, printable},
+};
 use plangate_policy::Evaluation;
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
-use crate::output::{Color, Report, Text, printable};
+use crate::output::{Color, Report, Text};
 use crate::snapshot::Snapshot;
 
 #[derive(Serialize)]
