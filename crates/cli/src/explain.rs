@@ -22,6 +22,8 @@ pub struct Explanation {
     something_waits: bool,
     #[serde(skip)]
     namespace: Option<String>,
+    #[serde(skip)]
+    name: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -86,7 +88,13 @@ pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>)
             csvs: plan.csvs.iter().map(|csv| explain_csv(plan, csv)).collect(),
         }));
     });
-    Explanation { plans, faulty_policies, something_waits, namespace: question.namespace.clone() }
+    Explanation {
+        plans,
+        faulty_policies,
+        something_waits,
+        namespace: question.namespace.clone(),
+        name: name.map(str::to_owned),
+    }
 }
 
 fn outcome(decision: &Decision, judged: &JudgedPlan) -> Outcome {
@@ -207,12 +215,10 @@ impl Report for Explanation {
     }
 
     fn write(&self, text: &mut Text) {
-        match &self.namespace {
-            _ if !self.plans.is_empty() => {}
-            Some(namespace) => {
-                text.line(format!("No InstallPlan waits for approval in namespace {namespace}; -A shows all."))
-            }
-            None => text.line("No InstallPlan waits for approval."),
+        if self.plans.is_empty() {
+            let named = self.name.as_ref().map(|name| format!(" that has to do with {name}")).unwrap_or_default();
+            let place = self.namespace.as_ref().map(|name| format!(" in namespace {name}; -A shows all"));
+            text.line(format!("No InstallPlan{named} waits for approval{}.", place.unwrap_or_default()));
         }
         for (at, plan) in self.plans.iter().enumerate() {
             if at > 0 {

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::authored::{self, Authored};
 use crate::files::Source;
+use crate::output::note;
 
 /// What a file in a folder must mention to matter to a snapshot.
 pub const CLUES: [&str; 4] = ["operators.coreos.com", "plangate/paused", authored::CLUES[0], authored::CLUES[1]];
@@ -76,6 +77,10 @@ impl Snapshot {
         }
         snapshot.has_groups = snapshot.inventory.groups.iter().next().is_some();
         snapshot.propose(sources)?;
+        let marked = snapshot.inventory.subscriptions.iter().filter_map(Subscription::marked_by);
+        if let Some(policy) = marked.filter(|policy| !snapshot.proposed.contains(policy)).min() {
+            note("warning", format!("a Subscription names the policy {policy}, which is not in the files"));
+        }
 
         // A dump cannot show that an object is absent, or that a list is complete.
         let answers = Arc::new(Answers::default());

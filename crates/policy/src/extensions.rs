@@ -9,6 +9,8 @@ use serde_json::{Map, Value};
 use crate::{Finding, Problem, Reading, shape};
 
 pub(crate) const CONDITION: &str = "ExtensionFields";
+/// Twice what the most windows take. The time to read YAML can grow with the square of its length.
+const ANNOTATION_LIMIT: usize = 16 * 1024;
 
 /// Moves the fields of the annotation into `spec`. Returns the fields that this generation was written with.
 pub(crate) fn merge(
@@ -21,10 +23,16 @@ pub(crate) fn merge(
     let stated = |field: &&str| spec.get(*field).is_some_and(|value| !value.is_null()) || remembered.contains(field);
     let written: Vec<_> = EXTENSION_FIELDS.into_iter().filter(stated).collect();
     let place = format!("metadata.annotations.{}", marks::SPEC);
-    match policy.meta.annotations.get(marks::SPEC).map(yaml::parse) {
-        None | Some(Ok(Value::Null)) => {}
-        Some(Err(error)) => problems.push(Problem::new(place, format!("is not YAML: {error}"))),
-        Some(Ok(annotated)) => {
+    match policy
+        .meta
+        .annotations
+        .get(marks::SPEC)
+        .map(|text| (text.len() <= ANNOTATION_LIMIT).then(|| yaml::parse(text)))
+    {
+        None | Some(Some(Ok(Value::Null))) => {}
+        Some(None) => problems.push(Problem::new(place, format!("is longer than {} KiB", ANNOTATION_LIMIT / 1024))),
+        Some(Some(Err(error))) => problems.push(Problem::new(place, format!("is not YAML: {error}"))),
+        Some(Some(Ok(annotated))) => {
             let ours: Map<_, _> =
                 EXTENSION_FIELDS.iter().map(|f| (f.to_string(), shape::SPEC["properties"][f].clone())).collect();
             let schema = serde_json::json!({"type": "object", "properties": ours});

@@ -34,6 +34,10 @@ fn each_error_names_the_file_the_policy_and_the_field() {
             json!({"metadata": {"annotations": {"plangate/spec": "minimumAg: 1h"}}}),
             "metadata.annotations.plangate/spec",
         ),
+        (
+            json!({"metadata": {"annotations": {"plangate/spec": "[']',".repeat(40_000)}}}),
+            "metadata.annotations.plangate/spec: is longer than 16 KiB",
+        ),
         (json!({"metadata": {"labels": {"wave": 1}}}), "metadata.labels.wave: must be text"),
     ] {
         let ran = plangate("check -f -", policy("acorn", patch).to_string());

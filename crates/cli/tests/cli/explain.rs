@@ -98,6 +98,15 @@ fn an_old_plan_that_nobody_waits_on_is_shown_but_fails_nothing() {
 }
 
 #[test]
+fn a_dump_that_lacks_its_policies_gets_a_warning() {
+    let mut objects = recording(SHARED_PLAN);
+    subscription(&mut objects, "acorn")["metadata"]["annotations"][plangate_api::marks::MANAGED] =
+        json!("policies.acorn");
+    assert!(run("explain", objects.clone(), []).err.contains("policies/acorn, which is not in the files"));
+    assert_eq!(run("explain", objects, both(json!({}))).err, "");
+}
+
+#[test]
 fn a_cycle_is_drawn_once() {
     let objects = recording("dep-cycle/01").into_iter().chain([policy("acorn", json!({}))]);
     let out = plangate("explain -f -", list(objects)).out;
