@@ -9,7 +9,8 @@ Helm resolves every kind before it creates anything, so beside a new CRD the pol
 They carry the release's ownership marks, and the next upgrade adopts them as ordinary objects.
 */}}
 {{- if and $live (not $served) }}
-  {{- $annotations = merge (dict "helm.sh/hook" "post-install,post-upgrade") $owner $annotations }}
+  {{- $hook := dict "helm.sh/hook" "post-install,post-upgrade" "plangate/adopted-in" (add1 .Release.Revision | toString) }}
+  {{- $annotations = merge $hook $owner $annotations }}
 {{- end }}
 
 {{- $listed := dict }}
@@ -23,10 +24,19 @@ They carry the release's ownership marks, and the next upgrade adopts them as or
     {{- fail (printf "the policy %s would do nothing, because policyNamespaces does not list %s." $key $namespace) }}
   {{- end }}
   {{- $_ := set $listed $key true }}
+  {{- $digest := toJson . | sha256sum | trunc 16 }}
+  {{- /* Helm 3 reports success without changing a custom resource that it adopts, so a moved pin would be lost. */}}
+  {{- if and $served (semverCompare "<4.0.0-0" $.Capabilities.HelmVersion.Version) }}
+    {{- $marks := lookup $apiVersion "OperatorPolicy" $namespace .name | dig "metadata" "annotations" dict }}
+    {{- $adopting := or $.Release.IsInstall (eq (get $marks "plangate/adopted-in") (toString $.Release.Revision)) }}
+    {{- if and $adopting (ne (get $marks "plangate/values-digest" | default $digest) $digest) }}
+      {{- fail (printf "Helm 3 cannot adopt and change the policy %s in one step. Run this once with that policy's previous values, and then upgrade; or use Helm 4." $key) }}
+    {{- end }}
+  {{- end }}
 ---
 apiVersion: {{ $apiVersion }}
 kind: OperatorPolicy
-{{ include "plangate.metadata" (dict "root" $ "name" .name "namespace" $namespace "labels" .labels "annotations" (merge dict $annotations (.annotations | default dict))) }}
+{{ include "plangate.metadata" (dict "root" $ "name" .name "namespace" $namespace "labels" .labels "annotations" (merge (dict "plangate/values-digest" $digest) $annotations (.annotations | default dict))) }}
 spec: {{- toYaml .spec | nindent 2 }}
 {{- end }}
 
