@@ -1,6 +1,7 @@
 //! A Kubernetes client for plain JSON objects.
 
 use std::fmt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use futures::stream::BoxStream;
@@ -9,6 +10,7 @@ use http::{Request, Response, header};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use kube::client::{Body, ConfigExt};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use crate::json::Object;
@@ -66,6 +68,11 @@ impl Api {
         Ok(Self { client: kube::Client::new(service, "default"), config: config.into() })
     }
 
+    pub async fn connect(kubeconfig: &Path) -> Result<Self> {
+        let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+        Self::new(kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+    }
+
     /// The same server as any other user, who need not exist.
     pub fn as_user(&self, user: &str, groups: &[&str]) -> Result<Self> {
         let mut config = (*self.config).clone();
@@ -82,7 +89,8 @@ impl Api {
         Self::new(config)
     }
 
-    pub(crate) async fn send(&self, request: Request<Body>) -> Result<Response<Body>> {
+    /// Any request, with the response left unread.
+    pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>> {
         Ok(self.client.send(request).await?)
     }
 

@@ -17,6 +17,8 @@ pub struct Audited {
     pub user: String,
     pub user_agent: String,
     pub code: u64,
+    /// When it was answered.
+    pub at: jiff::Timestamp,
     /// RBAC refused it, which not every 403 means.
     pub unauthorized: bool,
 }
@@ -57,6 +59,7 @@ impl AuditLog {
                 user: event.text("/user/username").to_owned(),
                 user_agent: event.text("/userAgent").to_owned(),
                 code,
+                at: event.text("/stageTimestamp").parse()?,
                 unauthorized: event["annotations"]["authorization.k8s.io/decision"] == "forbid",
             });
         }

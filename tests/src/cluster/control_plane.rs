@@ -1,6 +1,6 @@
 //! Real etcd and kube-apiserver on loopback.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -24,9 +24,9 @@ pub(super) struct ControlPlane {
 
 impl ControlPlane {
     /// Starts both programs, without waiting for them.
-    pub fn spawn(options: &ClusterOptions, scratch: &Scratch) -> Result<Self> {
+    pub fn spawn(options: &ClusterOptions, scratch: &Scratch, data: &Path) -> Result<Self> {
         let api_server = tool("kube-apiserver")?;
-        let (etcd, etcd_url) = spawn_etcd(scratch)?;
+        let (etcd, etcd_url) = spawn_etcd(scratch, data)?;
         let file = |name: &str, content: String| anyhow::Ok(scratch.write(name, content)?.display().to_string());
         let (port, admin_token) = (free_port(), format!("{:032x}", fastrand::u128(..)));
         let key = file("tls.key", IDENTITY.signing_key.serialize_pem())?;
@@ -84,10 +84,10 @@ fn go_program(path: PathBuf) -> Command {
     command
 }
 
-fn spawn_etcd(scratch: &Scratch) -> Result<(Process, String)> {
+fn spawn_etcd(scratch: &Scratch, data: &Path) -> Result<(Process, String)> {
     let [url, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
     let mut etcd = go_program(tool("etcd")?);
-    etcd.arg("--data-dir").arg(scratch.unique("etcd")).arg("--unsafe-no-fsync");
+    etcd.arg("--data-dir").arg(data).arg("--unsafe-no-fsync");
     etcd.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", &peer]);
     Ok((Process::spawn(&mut etcd, &scratch.unique("etcd.log"))?, url))
 }

@@ -9,7 +9,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use base64::Engine;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -62,11 +61,16 @@ impl std::ops::Deref for Cluster {
 impl Cluster {
     /// Starts etcd and kube-apiserver. Nothing else runs: no pod starts, and no namespace finishes terminating.
     pub async fn start(options: &ClusterOptions) -> Result<Self> {
+        Self::start_on(options, None).await
+    }
+
+    /// As [`Cluster::start`], with etcd's data in a given folder, which may hold that of an earlier cluster.
+    pub async fn start_on(options: &ClusterOptions, data: Option<&Path>) -> Result<Self> {
         let scratch = Scratch::new()?;
-        let plane = ControlPlane::spawn(options, &scratch)?;
+        let plane = ControlPlane::spawn(options, &scratch, data.unwrap_or(&scratch.unique("etcd")))?;
         let kubeconfig = write_kubeconfig(&scratch, &plane.url, &plane.admin_token, "default")?;
         let audit = plane.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Mutex::new);
-        let cluster = Self { api: connect(&kubeconfig).await?, kubeconfig, plane: Some(plane), audit, scratch };
+        let cluster = Self { api: Api::connect(&kubeconfig).await?, kubeconfig, plane: Some(plane), audit, scratch };
         cluster.await_ready().await?;
         cluster.install_crds(&options.olm_crds.manifests()?).await?;
         Ok(cluster)
@@ -74,7 +78,7 @@ impl Cluster {
 
     /// A cluster that already runs.
     pub async fn existing(kubeconfig: &Path) -> Result<Self> {
-        let (api, scratch) = (connect(kubeconfig).await?, Scratch::new()?);
+        let (api, scratch) = (Api::connect(kubeconfig).await?, Scratch::new()?);
         Ok(Self { api, kubeconfig: kubeconfig.to_owned(), plane: None, audit: None, scratch })
     }
 
@@ -104,6 +108,18 @@ impl Cluster {
     /// The certificate that the API server and every proxy present, in PEM.
     pub fn certificate(&self) -> String {
         IDENTITY.cert.pem()
+    }
+
+    /// Stops the control plane, leaving etcd's data whole.
+    pub async fn shut_down(self) -> Result<()> {
+        self.stop_api_server()?;
+        self.plane()?.etcd.terminate().await.map(drop)
+    }
+
+    /// The process ids of the API server and of etcd.
+    pub fn pids(&self) -> Result<[u32; 2]> {
+        let plane = self.plane()?;
+        Ok([plane.api_server.lock().pid(), plane.etcd.pid()])
     }
 
     /// Kills the API server; [`Cluster::restart_api_server`] brings it back.
@@ -166,11 +182,6 @@ impl Cluster {
         }
         Ok(printed)
     }
-}
-
-async fn connect(kubeconfig: &Path) -> Result<Api> {
-    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-    Api::new(kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
 }
 
 fn write_kubeconfig(scratch: &Scratch, url: &str, token: &str, namespace: &str) -> Result<PathBuf> {

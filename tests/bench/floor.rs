@@ -1,0 +1,160 @@
+//! The floor: a bare client that makes only the requests that any safe approver needs, and reports nothing.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use futures::future::try_join_all;
+use futures::{FutureExt, TryStreamExt, stream};
+use plangate_tests::*;
+use serde::Deserialize;
+
+use crate::wire::{self, JSON, METADATA, Meta};
+
+const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, env = "KUBECONFIG")]
+    kubeconfig: PathBuf,
+    #[arg(long)]
+    in_flight: usize,
+}
+
+#[derive(Deserialize)]
+struct Policy {
+    metadata: Meta,
+    spec: PolicySpec,
+}
+
+#[derive(Deserialize)]
+struct PolicySpec {
+    versions: Vec<String>,
+    subscription: Value,
+}
+
+#[derive(Deserialize)]
+struct Subscription {
+    metadata: Meta,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    #[serde(rename = "currentCSV", default)]
+    csv: String,
+    #[serde(rename = "installPlanRef")]
+    plan: Option<Meta>,
+}
+
+enum Change {
+    Policy(Policy),
+    Subscription(Subscription),
+}
+
+/// In the benchmark a policy and its Subscription are both named after their package.
+#[derive(Default)]
+struct Known {
+    policies: HashMap<String, Policy>,
+    subscriptions: HashMap<String, Subscription>,
+    changed: HashSet<String>,
+    governed: HashSet<String>,
+    approved: HashSet<String>,
+}
+
+pub async fn run(Args { kubeconfig, in_flight }: Args) -> Result<()> {
+    let api = &Api::connect(&kubeconfig).await?;
+    let cached = |kind: Kind, selector| format!("{}?resourceVersion=0&labelSelector={selector}", kind.path("", ""));
+    let unread = [
+        (cached(PLAN, ""), JSON),
+        (cached(CSV, "!olm.copiedFrom"), JSON),
+        (cached(OPERATOR_GROUP, ""), JSON),
+        (cached(CATALOG_SOURCE, ""), JSON),
+        (cached(DEPLOYMENT, "olm.owner.kind%3DClusterServiceVersion"), JSON),
+        (cached(NAMESPACE, ""), METADATA),
+        (cached(CRD, ""), METADATA),
+    ];
+    let (policies, subscriptions) = (cached(POLICY, ""), cached(SUBSCRIPTION, ""));
+    let (policies, subscriptions, _) = tokio::try_join!(
+        wire::list(api, &policies),
+        wire::list(api, &subscriptions),
+        try_join_all(unread.iter().map(|(path, accept)| wire::drain(api, path, accept))),
+    )?;
+    let (policy_changes, subscription_changes) = tokio::try_join!(
+        wire::watch(api, POLICY, &policies.metadata.resource_version),
+        wire::watch(api, SUBSCRIPTION, &subscriptions.metadata.resource_version),
+    )?;
+    let mut changes =
+        stream::select(policy_changes.map_ok(Change::Policy), subscription_changes.map_ok(Change::Subscription));
+    // A task of its own reads on during a round, or the API server would drop the watches.
+    let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
+    let reader = tokio::spawn(async move {
+        while let Some(change) = changes.try_next().await? {
+            sender.send(change).ok();
+        }
+        bail!("the watches ended")
+    });
+    let mut known = Known::default();
+    policies.items.into_iter().for_each(|policy| known.observe(Change::Policy(policy)));
+    subscriptions.items.into_iter().for_each(|subscription| known.observe(Change::Subscription(subscription)));
+    loop {
+        known.round(api, in_flight).boxed_local().await?;
+        let mut batch = Vec::new();
+        if received.recv_many(&mut batch, usize::MAX).await == 0 {
+            return reader.await?;
+        }
+        batch.into_iter().for_each(|change| known.observe(change));
+    }
+}
+
+impl Known {
+    fn observe(&mut self, change: Change) {
+        match change {
+            Change::Policy(policy) => {
+                self.changed.insert(policy.metadata.name.clone());
+                self.policies.insert(policy.metadata.name.clone(), policy);
+            }
+            Change::Subscription(subscription) => {
+                self.changed.insert(subscription.metadata.name.clone());
+                self.subscriptions.insert(subscription.metadata.name.clone(), subscription);
+            }
+        }
+    }
+
+    async fn round(&mut self, api: &Api, in_flight: usize) -> Result<()> {
+        let (mut ungoverned, mut plans) = (Vec::new(), Vec::new());
+        for name in self.changed.drain() {
+            let Some(policy) = self.policies.get(&name) else { continue };
+            let subscription = self.subscriptions.get(&name);
+            if self.governed.insert(name) {
+                ungoverned.push((policy, subscription));
+            }
+            if let Some(Status { csv, plan: Some(plan) }) = subscription.map(|subscription| &subscription.status)
+                && policy.spec.versions.contains(csv)
+                && self.approved.insert(PLAN.path(&plan.namespace, &plan.name))
+            {
+                plans.push(PLAN.path(&plan.namespace, &plan.name));
+            }
+        }
+        let freshness = async {
+            if plans.is_empty() { Ok(()) } else { wire::drain(api, &POLICY.path("", ""), METADATA).await }
+        };
+        let marks = wire::at_once(in_flight, ungoverned, |(policy, subscription)| govern(api, policy, subscription));
+        tokio::try_join!(freshness, marks)?;
+        let approval = json!({"spec": {"approved": true}});
+        wire::at_once(in_flight, &plans, |path| wire::patch(api, path, &approval)).await
+    }
+}
+
+/// Labels a Subscription, or creates it and its OperatorGroup.
+async fn govern(api: &Api, policy: &Policy, subscription: Option<&Subscription>) -> Result<()> {
+    let (Meta { name, namespace: home, .. }, wanted) = (&policy.metadata, &policy.spec.subscription);
+    let namespace = wanted.text("/namespace");
+    let marks = json!({"metadata": {"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{home}.{name}")}}});
+    if subscription.is_some() {
+        return wire::patch(api, &SUBSCRIPTION.path(namespace, name), &marks).await;
+    }
+    api.create(&OPERATOR_GROUP.object(namespace, "group").spec(json!({}))).await?;
+    let spec = wanted.clone().with(json!({"namespace": null, "installPlanApproval": "Manual"}));
+    api.create(&SUBSCRIPTION.object(namespace, name).with(marks).spec(spec)).await.map(drop)
+}

@@ -1,0 +1,132 @@
+//! What was measured, as it is saved.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use plangate_tests::*;
+use serde::{Deserialize, Serialize};
+
+use crate::contender::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Workload {
+    /// A start with every plan waiting
+    Cold,
+    /// A plan in every namespace at once
+    Burst,
+    /// One plan at a time
+    Single,
+    /// A policy edit that releases a held plan
+    Edit,
+    /// plangate's cold start without the copied CSVs
+    Uncopied,
+    /// From new policies to installed operators
+    Fresh,
+    /// A start in one namespace with 100 policies and their one plan
+    Crowded,
+    /// plangate with nothing to do
+    Idle,
+    /// plangate under constant churn
+    Soak,
+    /// The resolver, `explain` and `check`, with no cluster
+    Offline,
+}
+
+/// One contender's run of one workload. Times are in seconds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Row {
+    pub workload: Workload,
+    pub role: Role,
+    pub contender: String,
+    pub policies: usize,
+    pub copies: usize,
+    /// To the last approval; the median where plans come one at a time; the cap if some were never approved.
+    pub time: f64,
+    pub p99: Option<f64>,
+    /// To its last request; none if it was still at work at the cap.
+    pub settled: Option<f64>,
+    pub plans: usize,
+    pub approved: usize,
+    pub cpu: f64,
+    pub control_plane_cpu: f64,
+    /// Since the process started.
+    pub peak_mib: f64,
+    /// By verb and resource, watches included.
+    pub calls: BTreeMap<String, usize>,
+    /// Resident memory at even intervals.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resident_mib: Vec<f64>,
+}
+
+impl Row {
+    pub fn is_complete(&self) -> bool {
+        self.approved == self.plans
+    }
+
+    pub fn count(&self, filter: impl Fn(&str) -> bool) -> usize {
+        self.calls.iter().filter(|(call, _)| filter(call)).map(|(_, count)| count).sum()
+    }
+
+    pub fn watches(&self) -> usize {
+        self.count(|call| call.starts_with("watch "))
+    }
+
+    pub fn requests(&self) -> usize {
+        self.count(|_| true) - self.watches()
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Results {
+    /// Hardware and versions.
+    pub setting: BTreeMap<String, String>,
+    pub rows: Vec<Row>,
+    /// Median seconds, by name.
+    pub offline: BTreeMap<String, f64>,
+}
+
+impl Results {
+    pub fn read(files: &[impl AsRef<Path>]) -> Result<Self> {
+        let mut all = Self::default();
+        for file in files.iter().map(AsRef::as_ref) {
+            let text = std::fs::read(file).with_context(|| format!("reading {}", file.display()))?;
+            let Self { setting, rows, offline } = serde_json::from_slice(&text)?;
+            all.setting.extend(setting);
+            all.rows.extend(rows);
+            all.offline.extend(offline);
+        }
+        Ok(all)
+    }
+
+    pub fn write(&self, file: &Path) -> Result<()> {
+        Ok(std::fs::write(file, serde_json::to_string_pretty(self)? + "\n")?)
+    }
+
+    /// One row for each workload, size and contender: the repetition with the median time, and only the best floor.
+    pub fn summary(&self) -> Vec<&Row> {
+        let mut groups = BTreeMap::<_, Vec<&Row>>::new();
+        for row in &self.rows {
+            groups.entry((row.workload, row.policies, row.role, &row.contender)).or_default().push(row);
+        }
+        let mut summary: Vec<&Row> = Vec::new();
+        for mut rows in groups.into_values() {
+            rows.sort_by(|a, b| a.time.total_cmp(&b.time));
+            let row = rows[rows.len() / 2];
+            match summary.last_mut() {
+                Some(last) if (last.workload, last.policies, Role::Floor) == (row.workload, row.policies, row.role) => {
+                    *last = if row.time < last.time { row } else { last };
+                }
+                _ => summary.push(row),
+            }
+        }
+        summary
+    }
+}
+
+/// By nearest rank.
+pub fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+}

@@ -1,0 +1,164 @@
+//! `bench run`: which trials are made, in which order.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use plangate_tests::*;
+
+use crate::contender::{Contender, Role};
+use crate::fleet::Fleet;
+use crate::results::{Results, Row, Workload};
+use crate::stage::Stage;
+use crate::trial::{Start, Trial};
+use crate::{report, seed};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to run. Every workload on a seeded cluster begins with a cold start
+    #[arg(long, value_delimiter = ',', default_value = "cold,burst,single,edit,uncopied,fresh,crowded")]
+    workloads: Vec<Workload>,
+    /// Numbers of policies
+    #[arg(long, value_delimiter = ',', default_value = "50,500,5000", value_parser = positive())]
+    sizes: Vec<usize>,
+    /// The size at which peers run, and the workloads other than cold and burst [default: 500, or else the first size]
+    #[arg(long, value_parser = positive())]
+    main_size: Option<usize>,
+    /// The number of policies in the workload `fresh`
+    #[arg(long, default_value_t = 50, value_parser = positive())]
+    fresh_size: usize,
+    /// Copied CSVs of 100 kB
+    #[arg(long, default_value_t = 2000)]
+    copies: usize,
+    /// Who runs
+    #[arg(long, value_delimiter = ',', default_value = "floor,plangate,lifted-peer,peer")]
+    only: Vec<Role>,
+    /// Trials of the floor and of plangate at the main size; the median counts
+    #[arg(long, default_value_t = 1, value_parser = positive())]
+    repeat: usize,
+    /// Plans in the workload `single`; `edit` has a fifth as many
+    #[arg(long, default_value_t = 100, value_parser = positive())]
+    samples: usize,
+    /// The floor runs with each of these at the main size, where its best counts, and with the first elsewhere
+    #[arg(long, value_delimiter = ',', default_value = "24,64", value_parser = positive())]
+    floor_in_flight: Vec<usize>,
+    /// The longest wait for a workload's approvals, and again for its status
+    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
+    cap: u64,
+    /// Another OperatorPolicy controller: words between spaces. It gets KUBECONFIG, WATCH_NAMESPACE and every right
+    #[arg(long, value_name = "COMMAND LINE", requires = "peer_crd")]
+    peer: Vec<String>,
+    /// As --peer, for a command line that lifts its client's rate limit
+    #[arg(long, value_name = "COMMAND LINE", requires = "peer_crd")]
+    lifted_peer: Vec<String>,
+    /// CRDs that the peers need, their OperatorPolicy's among them
+    #[arg(long, value_name = "FILE")]
+    peer_crd: Vec<PathBuf>,
+    /// Where seeded clusters are kept between runs
+    #[arg(long, default_value = "target/bench/seeds", value_name = "FOLDER")]
+    seeds: PathBuf,
+    /// Where the results go; a table (.md) and a chart (.svg) are written beside them
+    #[arg(long, default_value = "target/bench/results.json", value_name = "FILE")]
+    out: PathBuf,
+}
+
+fn positive() -> clap::builder::RangedU64ValueParser<usize> {
+    (1..=100_000).into()
+}
+
+struct Run {
+    args: Args,
+    results: Results,
+    failures: usize,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    args.out.parent().map(std::fs::create_dir_all).transpose()?;
+    let mut run = Run { args, results: Results::default(), failures: 0 };
+    for (workload, fleet, contender) in run.args.trials()? {
+        if let Err(error) = run.trial(workload, fleet, &contender).await {
+            eprintln!("{} failed with {fleet:?}: {error:#}", contender.name);
+            run.failures += 1;
+        }
+    }
+    println!("{}", report::markdown(&run.results));
+    ensure!(run.failures == 0, "{} trials failed", run.failures);
+    Ok(())
+}
+
+impl Args {
+    fn wants(&self, workload: Workload) -> bool {
+        self.workloads.contains(&workload)
+    }
+
+    fn main_size(&self) -> usize {
+        self.main_size.unwrap_or(if self.sizes.contains(&500) { 500 } else { self.sizes[0] })
+    }
+
+    /// Each is named by the workload that it begins with, and has a cluster of its own.
+    fn trials(&self) -> Result<Vec<(Workload, Fleet, Contender)>> {
+        let plangate = Contender::plangate(false)?;
+        let floors = self.floor_in_flight.iter().map(|limit| Contender::floor(*limit)).collect::<Result<Vec<_>>>()?;
+        let lines = self.lifted_peer.iter().map(|line| (Role::LiftedPeer, line));
+        let lines = lines.chain(self.peer.iter().map(|line| (Role::Peer, line)));
+        let peers = lines.map(|(role, line)| Contender::peer(role, line, &self.peer_crd)).collect::<Result<Vec<_>>>()?;
+        let ours = [floors[0].clone(), plangate.clone()];
+        let everyone = [&ours[..], &peers].concat();
+        let round = [floors, vec![plangate.clone()]].concat();
+        let repeated = [vec![round; self.repeat].concat(), peers].concat();
+
+        let main = Fleet { size: self.main_size(), copies: self.copies, crowded: false };
+        let mut groups = Vec::new();
+        if self.workloads.iter().any(|workload| *workload <= Workload::Edit) {
+            let contenders = |size| if size == main.size { repeated.clone() } else { ours.to_vec() };
+            groups.extend(self.sizes.iter().map(|&size| (Workload::Cold, Fleet { size, ..main }, contenders(size))));
+        }
+        let others = [
+            (Workload::Uncopied, Fleet { copies: 0, ..main }, vec![plangate]),
+            (Workload::Fresh, Fleet { size: self.fresh_size, copies: 0, crowded: false }, everyone.clone()),
+            (Workload::Crowded, Fleet { size: 100, copies: 0, crowded: true }, everyone),
+        ];
+        groups.extend(others.into_iter().filter(|(workload, ..)| self.wants(*workload)));
+        let trials = groups.into_iter().flat_map(|(workload, fleet, all)| all.into_iter().map(move |one| (workload, fleet, one)));
+        Ok(trials.filter(|(.., contender)| self.only.contains(&contender.role)).collect())
+    }
+
+    async fn launch(&self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<(Trial, Start)> {
+        let cap = Duration::from_secs(self.cap);
+        let stage = match workload {
+            Workload::Fresh | Workload::Soak => Stage::empty(fleet, contender, cap).await?,
+            _ => Stage::seeded(fleet, &seed::data(fleet, &self.seeds).await?, contender, cap).await?,
+        };
+        Trial::launch(stage).await
+    }
+}
+
+impl Run {
+    async fn trial(&mut self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<()> {
+        let (trial, start) = self.args.launch(workload, fleet, contender).await?;
+        let first = match workload {
+            Workload::Fresh => trial.fresh().await?,
+            _ => trial.cold(workload, &start).await?,
+        };
+        let mut warm = self.record(first)? && workload == Workload::Cold;
+        let (samples, main) = (self.args.samples, fleet.size == self.args.main_size());
+        if warm && self.args.wants(Workload::Burst) {
+            warm = self.record(trial.burst().await?)?;
+        }
+        if warm && main && self.args.wants(Workload::Single) {
+            warm = self.record(trial.single(samples).await?)?;
+        }
+        if warm && main && self.args.wants(Workload::Edit) {
+            self.record(trial.edit(samples.div_ceil(5)).await?)?;
+        }
+        Ok(())
+    }
+
+    /// Saves a row, and says whether the contender is ready for more.
+    fn record(&mut self, row: Row) -> Result<bool> {
+        eprintln!("{:?} {}\n    {:?}", row.workload, report::line(&row), row.calls);
+        let settled = row.settled.is_some();
+        self.results.rows.push(row);
+        self.results.write(&self.args.out)?;
+        Ok(settled)
+    }
+}

@@ -1,0 +1,56 @@
+//! etcd's data for a fleet with every upgrade waiting. It is written once and copied for each trial.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use plangate_tests::*;
+
+use crate::fleet::{Fleet, Tenant};
+use crate::wire::for_each;
+
+/// The folder with a fleet's data, made unless an earlier run left it in `cache`.
+pub async fn data(fleet: Fleet, cache: &Path) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    (fleet, include_str!("fleet.rs"), OlmCrds::strictest() == OlmCrds::Real).hash(&mut hasher);
+    let folder = cache.join(format!("{}-{}-{:016x}", fleet.size, fleet.copies, hasher.finish()));
+    if !folder.exists() {
+        eprintln!("seeding {fleet:?}");
+        std::fs::create_dir_all(cache)?;
+        let draft = tempfile::tempdir_in(cache)?;
+        let options = ClusterOptions { olm_crds: OlmCrds::Absent, ..Default::default() };
+        let cluster = Cluster::start_on(&options, Some(draft.path())).await?;
+        fill(&cluster, fleet).await?;
+        cluster.shut_down().await?;
+        std::fs::rename(draft.path(), &folder)?;
+    }
+    Ok(folder)
+}
+
+async fn fill(api: &Api, fleet: Fleet) -> Result<()> {
+    // Without the status subresource, one write stores an object and its status.
+    let crds = OlmCrds::strictest().manifests()?;
+    let mut plain = crds.clone();
+    for version in plain.iter_mut().flat_map(|crd| crd["spec"]["versions"].as_array_mut()).flatten() {
+        *version = version.take().with(json!({"subresources": null}));
+    }
+    api.install_crds(&plain).await?;
+    for_each(&fleet.tenants(), |tenant| fill_namespace(api, tenant)).await?;
+    for_each(0..fleet.copies, |index| async move { store(api, &fleet.copied_csv(index)).await.map(drop) }).await?;
+    for_each(&crds, |crd| async { api.apply(crd).await.map(drop) }).await
+}
+
+async fn fill_namespace(api: &Api, tenant: &Tenant) -> Result<()> {
+    api.create_namespace(&tenant.namespace).await?;
+    store(api, &tenant.group()).await?;
+    let plan = store(api, &tenant.plan()).await?;
+    for operator in &tenant.operators {
+        store(api, &operator.csv()).await?;
+        store(api, &operator.subscription().with(json!({"status": operator.waiting(&plan)}))).await?;
+        api.create(&operator.deployment()).await?;
+    }
+    Ok(())
+}
+
+async fn store(api: &Api, object: &Value) -> Result<Value> {
+    api.call("POST", &Kind::of(object).path(object.namespace(), ""), object).await
+}

@@ -1,0 +1,149 @@
+//! A cluster of its own for one trial of one contender, and the part that OLM plays on it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use plangate_tests::*;
+use serde::Deserialize;
+use tokio::sync::watch;
+
+use crate::contender::Contender;
+use crate::fleet::{Fleet, POLICIES, Tenant};
+use crate::wire::{self, JSON, Meta, for_each};
+
+/// The approved plan of each namespace, and when the benchmark saw it.
+type Approvals = HashMap<String, (String, Timestamp)>;
+
+pub struct Stage {
+    pub fleet: Fleet,
+    pub contender: Contender,
+    /// The longest that a contender is waited for, each time.
+    pub cap: Duration,
+    approvals: watch::Sender<Approvals>,
+    _observer: Tasks,
+    _packages: Option<PackageServer>,
+    _olm: Option<Olm>,
+    pub cluster: Cluster,
+    _data: Scratch,
+}
+
+impl Stage {
+    /// A copy of a seed, with the policies added. Returns the command that starts the contender too.
+    pub async fn seeded(fleet: Fleet, seed: &Path, contender: &Contender, cap: Duration) -> Result<(Self, Command)> {
+        let data = Scratch::new()?;
+        let mut copy = Command::new("cp");
+        copy.arg("-R").arg(seed.join(".")).arg(data.path());
+        run(copy).await?;
+        let (mut stage, command) = Self::start(fleet, data, OlmCrds::Absent, contender, cap).await?;
+        let catalogs = Catalogs::default();
+        stage._packages = Some(PackageServer::start(&stage.cluster, &catalogs).await?);
+        for_each(fleet.catalogs(), |catalog| catalogs.publish(&stage.cluster, catalog)).await?;
+        stage.create_policies().await?;
+        Ok((stage, command))
+    }
+
+    /// Empty namespaces, the catalogs, and the stand-in for OLM.
+    pub async fn empty(fleet: Fleet, contender: &Contender, cap: Duration) -> Result<(Self, Command)> {
+        let (mut stage, command) = Self::start(fleet, Scratch::new()?, OlmCrds::strictest(), contender, cap).await?;
+        let olm = Olm::start(&stage.cluster, Mirror::start(&stage.cluster)).await?;
+        for_each(fleet.catalogs(), |catalog| olm.publish(catalog)).await?;
+        for_each(&fleet.tenants(), |tenant| stage.cluster.create_namespace(&tenant.namespace)).await?;
+        stage._olm = Some(olm);
+        Ok((stage, command))
+    }
+
+    async fn start(
+        fleet: Fleet,
+        data: Scratch,
+        olm_crds: OlmCrds,
+        contender: &Contender,
+        cap: Duration,
+    ) -> Result<(Self, Command)> {
+        let cluster = Cluster::start_on(&ClusterOptions { olm_crds, ..Default::default() }, Some(data.path())).await?;
+        // The API server fills its cache of a kind when that is first read, which no contender should pay for.
+        let nothing = |kind: Kind| format!("{}?resourceVersion=0&labelSelector=none", kind.path("", ""));
+        let kinds = [CSV, PLAN, SUBSCRIPTION, OPERATOR_GROUP, CATALOG_SOURCE].map(nothing);
+        let cached = async |path| wire::drain(&cluster, path, JSON).await.map(|()| true);
+        let warm = for_each(&kinds, |path| eventually("the API server's caches", || cached(path)));
+        let (command, ()) = tokio::try_join!(contender.install(&cluster), warm)?;
+        cluster.create_namespace(POLICIES).await?;
+        let (approvals, mut observer) = (watch::Sender::new(Approvals::new()), Tasks::new());
+        let since = wire::list::<Meta>(&cluster, &nothing(PLAN)).await?.metadata.resource_version;
+        observer.spawn(observe(cluster.api.clone(), since, approvals.clone()));
+        let contender = contender.clone();
+        let stage =
+            Self { fleet, contender, cap, approvals, _observer: observer, _packages: None, _olm: None, cluster, _data: data };
+        Ok((stage, command))
+    }
+
+    pub async fn create_policies(&self) -> Result<()> {
+        for_each(self.fleet.operators(), |operator| async move { self.cluster.create(&operator.policy()).await.map(drop) })
+            .await
+    }
+
+    /// Offers the upgrade in OLM's three writes, and returns when the last of them was sent.
+    pub async fn offer(&self, tenant: &Tenant) -> Result<Timestamp> {
+        let plan = self.cluster.create(&tenant.plan()).await?;
+        let sent = Timestamp::now();
+        for operator in &tenant.operators {
+            let status = operator.waiting(&plan);
+            self.cluster.patch_status(SUBSCRIPTION, &tenant.namespace, &operator.package.name, status).await?;
+        }
+        Ok(sent)
+    }
+
+    /// Takes back an approved upgrade, so that it can be offered again.
+    pub async fn rewind(&self, tenant: &Tenant) -> Result<()> {
+        let mut approval = None;
+        self.approvals.send_modify(|approvals| approval = approvals.remove(&tenant.namespace));
+        let Some((plan, _)) = approval else { return Ok(()) };
+        for operator in &tenant.operators {
+            let status = operator.at_rest();
+            self.cluster.patch_status(SUBSCRIPTION, &tenant.namespace, &operator.package.name, status).await?;
+        }
+        self.cluster.delete(PLAN, &tenant.namespace, &plan).await
+    }
+
+    pub fn approved_at(&self, tenant: &Tenant) -> Option<Timestamp> {
+        self.approvals.borrow().get(&tenant.namespace).map(|(_, at)| *at)
+    }
+
+    /// Waits until each of these has an approved plan.
+    pub async fn approved(&self, tenants: &[Tenant]) -> Result<()> {
+        let mut approvals = self.approvals.subscribe();
+        for tenant in tenants {
+            approvals.wait_for(|approvals| approvals.contains_key(&tenant.namespace)).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn observe(api: Api, mut since: String, approvals: watch::Sender<Approvals>) {
+    #[derive(Deserialize)]
+    struct Plan {
+        metadata: Meta,
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        approved: bool,
+    }
+    let failure: Result<()> = async {
+        loop {
+            let mut plans = wire::watch(&api, PLAN, &since).await?;
+            while let Some(Plan { metadata, spec }) = plans.try_next().await? {
+                since = metadata.resource_version;
+                if spec.approved {
+                    let approval = (metadata.name, Timestamp::now());
+                    approvals.send_modify(|all| _ = all.entry(metadata.namespace).or_insert(approval));
+                }
+            }
+        }
+    }
+    .await;
+    eprintln!("no more approvals will be seen: {failure:?}");
+}
