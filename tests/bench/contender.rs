@@ -36,18 +36,26 @@ impl Contender {
     }
 
     pub fn plangate(leader_elect: bool) -> Result<Self> {
-        let mut command = vec![plangate()?.display().to_string(), "run".into(), format!("--leader-elect={leader_elect}")];
+        let mut command =
+            vec![plangate()?.display().to_string(), "run".into(), format!("--leader-elect={leader_elect}")];
         command.extend(["--metrics-bind-address=0", "--health-probe-bind-address=0"].map(String::from));
         Ok(Self { role: Role::Plangate, name: "plangate".into(), command, crds: Vec::new() })
     }
 
     /// `line` is words between spaces, as `env` takes them: variables, the program, its arguments.
     pub fn peer(role: Role, line: &str, crds: &[PathBuf]) -> Result<Self> {
-        let program = line.split_whitespace().find(|word| !word.contains('=')).and_then(|word| Path::new(word).file_name());
+        let program =
+            line.split_whitespace().find(|word| !word.contains('=')).and_then(|word| Path::new(word).file_name());
         let program = program.with_context(|| format!("no program in {line:?}"))?.display();
         let name = format!("{program}, {}", if role == Role::Peer { "defaults" } else { "limit lifted" });
         let command = ["env"].into_iter().chain(line.split_whitespace()).map(String::from).collect();
         Ok(Self { role, name, command, crds: crds.to_vec() })
+    }
+
+    /// Its command line, without the folders of this machine.
+    pub fn command_line(&self) -> String {
+        let words = self.command.iter().skip(1).filter_map(|word| word.rsplit('/').next());
+        words.collect::<Vec<_>>().join(" ")
     }
 
     /// Installs its CRDs and rights, and returns the command that starts it.

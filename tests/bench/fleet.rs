@@ -89,7 +89,9 @@ impl Tenant {
             let own: Vec<_> = steps.iter().filter(|step| step["resolving"] == operator.upgrade()).cloned().collect();
             steps.extend((own.len()..100).map(|number| {
                 let name = format!("{}-{number}", operator.package.name);
-                own[0].clone().with(json!({"resource": {"group": "", "version": "v1", "kind": "Service", "name": name}}))
+                own[0]
+                    .clone()
+                    .with(json!({"resource": {"group": "", "version": "v1", "kind": "Service", "name": name}}))
             }));
         }
         plan["status"]["plan"] = steps.into();
@@ -172,7 +174,8 @@ impl Operator {
 
 /// Brings a CSV to 100 kB with what makes real ones large: examples, a description, an icon and RBAC rules.
 fn enlarged(csv: Value) -> Value {
-    let rule = |number| json!({"apiGroups": ["example.com"], "resources": [format!("kind{number}s")], "verbs": ["get"]});
+    let rule =
+        |number| json!({"apiGroups": ["example.com"], "resources": [format!("kind{number}s")], "verbs": ["get"]});
     let permissions = json!([{"serviceAccountName": "operator", "rules": (0..60).map(rule).collect::<Vec<_>>()}]);
     csv.with(json!({
         "metadata": {"annotations": {"alm-examples": json!(vec![json!({"kind": "Widget"}); 1000]).to_string()}},

@@ -136,9 +136,8 @@ impl Known {
                 plans.push(PLAN.path(&plan.namespace, &plan.name));
             }
         }
-        let freshness = async {
-            if plans.is_empty() { Ok(()) } else { wire::drain(api, &POLICY.path("", ""), METADATA).await }
-        };
+        let freshness =
+            async { if plans.is_empty() { Ok(()) } else { wire::drain(api, &POLICY.path("", ""), METADATA).await } };
         let marks = wire::at_once(in_flight, ungoverned, |(policy, subscription)| govern(api, policy, subscription));
         tokio::try_join!(freshness, marks)?;
         let approval = json!({"spec": {"approved": true}});

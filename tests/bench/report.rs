@@ -1,27 +1,73 @@
 //! The results as Markdown.
 
-use crate::results::{Results, Row};
+use std::fs;
 
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..0.1 => format!("{:.1} ms", seconds * 1000.0),
-        ..1.0 => format!("{:.0} ms", seconds * 1000.0),
-        ..10.0 => format!("{seconds:.2} s"),
-        _ => format!("{seconds:.1} s"),
-    }
+use plangate_tests::*;
+
+use crate::chart;
+use crate::contender::Role;
+use crate::results::{Results, Row, Workload};
+use crate::targets::{self, Limit, Target};
+
+const BEGIN: &str = "<!-- written by `make bench-docs` -->\n";
+const END: &str = "<!-- end of what is written -->\n";
+
+pub fn publish(results: &Results) -> Result<()> {
+    let page = repository().join("docs/performance.md");
+    let text = fs::read_to_string(&page)?;
+    let (before, (_, after)) = text
+        .split_once(BEGIN)
+        .and_then(|(before, rest)| Some((before, rest.split_once(END)?)))
+        .context("docs/performance.md has lost its markers")?;
+    fs::write(&page, format!("{before}{BEGIN}\n{}\n{END}{after}", markdown(results)))?;
+    Ok(fs::write(page.with_extension("svg"), chart::draw(results))?)
+}
+
+pub fn markdown(results: &Results) -> String {
+    let rows = results.summary();
+    let columns =
+        "Workload | Policies | Who | Time | Settled | CPU | Control plane's CPU | Peak memory | Requests | Watches";
+    let setting = results.setting.iter().map(|(name, value)| format!("- {name}: {value}\n"));
+    let at = Some(results.main_size()).filter(|size| *size > 0).map(|size| format!(" at {size} policies"));
+    format!(
+        "## Targets{}\n\n{}\n## Figures\n\n{}{}\n## Setting\n\n{}",
+        at.unwrap_or_default(),
+        table("What | Measured | Target | Met", targets::all(results).iter().map(target)),
+        table(columns, rows.iter().copied().map(line)),
+        rows.iter().copied().filter_map(soak).collect::<String>(),
+        setting.collect::<String>(),
+    )
+}
+
+fn table(columns: &str, lines: impl Iterator<Item = String>) -> String {
+    let rule = "---|".repeat(columns.split('|').count());
+    format!("| {columns} |\n|{rule}\n{}", lines.map(|line| line + "\n").collect::<String>())
+}
+
+fn target(target: &Target) -> String {
+    let Target { what, measured, unit, .. } = target;
+    let limit = match target.limit {
+        Limit::AtMost(limit) => format!("at most {limit}{unit}"),
+        Limit::AtLeast(limit) => format!("at least {limit}{unit}"),
+    };
+    let digits = if unit.is_empty() { 0 } else { 1 + usize::from(*measured < 10.0) };
+    format!("| {what} | {measured:.digits$}{unit} | {limit} | {} |", if target.is_met() { "yes" } else { "**no**" })
 }
 
 pub fn line(row: &Row) -> String {
-    let mut time = duration(row.time);
-    time.extend(row.p99.map(|p99| format!(", p99 {}", duration(p99))));
-    if !row.is_complete() {
-        time += &format!(" ({} of {} plans)", row.approved, row.plans);
-    }
+    let settled = match row.settled {
+        None if row.workload < Workload::Idle => "not within the cap".to_owned(),
+        // Only where one clock covers the workload, and there is a status to settle.
+        Some(settled) if row.p99.is_none() && row.role != Role::Floor => duration(settled),
+        _ => String::new(),
+    };
     format!(
-        "| {} | {} | {time} | {} | {:.2} s | {:.1} s | {:.1} MiB | {} | {} |",
+        "| {} | {} | {} | {}{} | {settled} | {:.2} s | {:.1} s | {:.1} MiB | {} | {} |",
+        row.workload.title(),
         row.policies,
         row.contender,
-        row.settled.map_or("not reached".into(), duration),
+        time(row),
+        row.p99.map(|p99| format!("; p99 {}", duration(p99))).unwrap_or_default(),
         row.cpu,
         row.control_plane_cpu,
         row.peak_mib,
@@ -30,7 +76,27 @@ pub fn line(row: &Row) -> String {
     )
 }
 
-pub fn markdown(results: &Results) -> String {
-    let header = "workload | Policies | Who | Time | Settled | CPU | Control plane's CPU | Peak memory | Requests | Watches |\n";
-    header.to_owned() + &results.summary().iter().map(|row| format!("{:?} {}\n", row.workload, line(row))).collect::<String>()
+fn soak(row: &Row) -> Option<String> {
+    let readings: Vec<_> = row.resident_mib.iter().skip(1).step_by(2).map(|reading| format!("{reading:.1}")).collect();
+    let text = format!(
+        "\nThe soak approved {} plans. Resident MiB after each tenth of it: {}.\n",
+        row.plans,
+        readings.join(", ")
+    );
+    (!readings.is_empty()).then_some(text)
+}
+
+pub fn time(row: &Row) -> String {
+    let reached =
+        if row.is_complete() { String::new() } else { format!(" for {} of {} plans", row.approved, row.plans) };
+    duration(row.time) + &reached
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds {
+        ..0.1 => format!("{:.1} ms", seconds * 1000.0),
+        ..1.0 => format!("{:.0} ms", seconds * 1000.0),
+        ..10.0 => format!("{seconds:.2} s"),
+        _ => format!("{seconds:.1} s"),
+    }
 }

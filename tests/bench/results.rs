@@ -33,6 +33,23 @@ pub enum Workload {
     Offline,
 }
 
+impl Workload {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Cold => "Cold start",
+            Self::Burst => "Burst",
+            Self::Single => "Single approval",
+            Self::Edit => "Policy edit",
+            Self::Uncopied => "Cold start, no copies",
+            Self::Fresh => "Fresh install",
+            Self::Crowded => "One namespace",
+            Self::Idle => "Idle",
+            Self::Soak => "Soak",
+            Self::Offline => "Offline",
+        }
+    }
+}
+
 /// One contender's run of one workload. Times are in seconds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -101,6 +118,12 @@ impl Results {
 
     pub fn write(&self, file: &Path) -> Result<()> {
         Ok(std::fs::write(file, serde_json::to_string_pretty(self)? + "\n")?)
+    }
+
+    /// The size at which most was measured.
+    pub fn main_size(&self) -> usize {
+        let seeded = || self.rows.iter().filter(|row| row.workload <= Workload::Edit).map(|row| row.policies);
+        seeded().max_by_key(|size| seeded().filter(|other| other == size).count()).unwrap_or_default()
     }
 
     /// One row for each workload, size and contender: the repetition with the median time, and only the best floor.

@@ -10,12 +10,16 @@ use crate::fleet::Fleet;
 use crate::results::{Results, Row, Workload};
 use crate::stage::Stage;
 use crate::trial::{Start, Trial};
-use crate::{report, seed};
+use crate::{chart, offline, report, seed, setting};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// What to run. Every workload on a seeded cluster begins with a cold start
-    #[arg(long, value_delimiter = ',', default_value = "cold,burst,single,edit,uncopied,fresh,crowded")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "cold,burst,single,edit,uncopied,fresh,crowded,idle,soak,offline"
+    )]
     workloads: Vec<Workload>,
     /// Numbers of policies
     #[arg(long, value_delimiter = ',', default_value = "50,500,5000", value_parser = positive())]
@@ -44,6 +48,9 @@ pub struct Args {
     /// The longest wait for a workload's approvals, and again for its status
     #[arg(long, default_value_t = 300, value_name = "SECONDS")]
     cap: u64,
+    /// How long `idle` lasts; `soak` lasts twice as long
+    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
+    duration: u64,
     /// Another OperatorPolicy controller: words between spaces. It gets KUBECONFIG, WATCH_NAMESPACE and every right
     #[arg(long, value_name = "COMMAND LINE", requires = "peer_crd")]
     peer: Vec<String>,
@@ -53,6 +60,9 @@ pub struct Args {
     /// CRDs that the peers need, their OperatorPolicy's among them
     #[arg(long, value_name = "FILE")]
     peer_crd: Vec<PathBuf>,
+    /// The peers' version, for the record
+    #[arg(long, default_value = "not given", value_name = "TEXT")]
+    peer_version: String,
     /// Where seeded clusters are kept between runs
     #[arg(long, default_value = "target/bench/seeds", value_name = "FOLDER")]
     seeds: PathBuf,
@@ -74,13 +84,23 @@ struct Run {
 pub async fn run(args: Args) -> Result<()> {
     args.out.parent().map(std::fs::create_dir_all).transpose()?;
     let mut run = Run { args, results: Results::default(), failures: 0 };
-    for (workload, fleet, contender) in run.args.trials()? {
+    let trials = run.args.trials()?;
+    run.results.setting =
+        setting::describe(trials.iter().map(|(.., contender)| contender), &run.args.peer_version).await?;
+    for (workload, fleet, contender) in trials {
         if let Err(error) = run.trial(workload, fleet, &contender).await {
             eprintln!("{} failed with {fleet:?}: {error:#}", contender.name);
             run.failures += 1;
         }
     }
-    println!("{}", report::markdown(&run.results));
+    if run.args.wants(Workload::Offline) {
+        run.results.offline = offline::measure().await?;
+    }
+    let tables = report::markdown(&run.results);
+    run.results.write(&run.args.out)?;
+    std::fs::write(run.args.out.with_extension("md"), &tables)?;
+    std::fs::write(run.args.out.with_extension("svg"), chart::draw(&run.results))?;
+    println!("{tables}");
     ensure!(run.failures == 0, "{} trials failed", run.failures);
     Ok(())
 }
@@ -100,7 +120,8 @@ impl Args {
         let floors = self.floor_in_flight.iter().map(|limit| Contender::floor(*limit)).collect::<Result<Vec<_>>>()?;
         let lines = self.lifted_peer.iter().map(|line| (Role::LiftedPeer, line));
         let lines = lines.chain(self.peer.iter().map(|line| (Role::Peer, line)));
-        let peers = lines.map(|(role, line)| Contender::peer(role, line, &self.peer_crd)).collect::<Result<Vec<_>>>()?;
+        let peers =
+            lines.map(|(role, line)| Contender::peer(role, line, &self.peer_crd)).collect::<Result<Vec<_>>>()?;
         let ours = [floors[0].clone(), plangate.clone()];
         let everyone = [&ours[..], &peers].concat();
         let round = [floors, vec![plangate.clone()]].concat();
@@ -116,16 +137,20 @@ impl Args {
             (Workload::Uncopied, Fleet { copies: 0, ..main }, vec![plangate]),
             (Workload::Fresh, Fleet { size: self.fresh_size, copies: 0, crowded: false }, everyone.clone()),
             (Workload::Crowded, Fleet { size: 100, copies: 0, crowded: true }, everyone),
+            (Workload::Idle, main, vec![Contender::plangate(true)?]),
+            (Workload::Soak, Fleet { copies: 0, ..main }, vec![Contender::plangate(true)?]),
         ];
         groups.extend(others.into_iter().filter(|(workload, ..)| self.wants(*workload)));
-        let trials = groups.into_iter().flat_map(|(workload, fleet, all)| all.into_iter().map(move |one| (workload, fleet, one)));
+        let trials = groups
+            .into_iter()
+            .flat_map(|(workload, fleet, all)| all.into_iter().map(move |one| (workload, fleet, one)));
         Ok(trials.filter(|(.., contender)| self.only.contains(&contender.role)).collect())
     }
 
     async fn launch(&self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<(Trial, Start)> {
         let cap = Duration::from_secs(self.cap);
         let stage = match workload {
-            Workload::Fresh | Workload::Soak => Stage::empty(fleet, contender, cap).await?,
+            Workload::Fresh => Stage::empty(fleet, contender, cap).await?,
             _ => Stage::seeded(fleet, &seed::data(fleet, &self.seeds).await?, contender, cap).await?,
         };
         Trial::launch(stage).await
@@ -135,7 +160,10 @@ impl Args {
 impl Run {
     async fn trial(&mut self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<()> {
         let (trial, start) = self.args.launch(workload, fleet, contender).await?;
+        let duration = Duration::from_secs(self.args.duration);
         let first = match workload {
+            Workload::Idle => trial.idle(&start, duration).await?,
+            Workload::Soak => trial.soak(&start, 2 * duration).await?,
             Workload::Fresh => trial.fresh().await?,
             _ => trial.cold(workload, &start).await?,
         };
@@ -155,7 +183,7 @@ impl Run {
 
     /// Saves a row, and says whether the contender is ready for more.
     fn record(&mut self, row: Row) -> Result<bool> {
-        eprintln!("{:?} {}\n    {:?}", row.workload, report::line(&row), row.calls);
+        eprintln!("{}\n    {:?}", report::line(&row), row.calls);
         let settled = row.settled.is_some();
         self.results.rows.push(row);
         self.results.write(&self.args.out)?;

@@ -75,14 +75,26 @@ impl Stage {
         let since = wire::list::<Meta>(&cluster, &nothing(PLAN)).await?.metadata.resource_version;
         observer.spawn(observe(cluster.api.clone(), since, approvals.clone()));
         let contender = contender.clone();
-        let stage =
-            Self { fleet, contender, cap, approvals, _observer: observer, _packages: None, _olm: None, cluster, _data: data };
+        let stage = Self {
+            fleet,
+            contender,
+            cap,
+            approvals,
+            _observer: observer,
+            _packages: None,
+            _olm: None,
+            cluster,
+            _data: data,
+        };
         Ok((stage, command))
     }
 
     pub async fn create_policies(&self) -> Result<()> {
-        for_each(self.fleet.operators(), |operator| async move { self.cluster.create(&operator.policy()).await.map(drop) })
-            .await
+        for_each(
+            self.fleet.operators(),
+            |operator| async move { self.cluster.create(&operator.policy()).await.map(drop) },
+        )
+        .await
     }
 
     /// Offers the upgrade in OLM's three writes, and returns when the last of them was sent.
@@ -96,11 +108,16 @@ impl Stage {
         Ok(sent)
     }
 
-    /// Takes back an approved upgrade, so that it can be offered again.
-    pub async fn rewind(&self, tenant: &Tenant) -> Result<()> {
+    /// Forgets the approval in a namespace, and returns the name of its plan.
+    pub fn forget(&self, tenant: &Tenant) -> Option<String> {
         let mut approval = None;
         self.approvals.send_modify(|approvals| approval = approvals.remove(&tenant.namespace));
-        let Some((plan, _)) = approval else { return Ok(()) };
+        approval.map(|(plan, _)| plan)
+    }
+
+    /// Takes back an approved upgrade, so that it can be offered again.
+    pub async fn rewind(&self, tenant: &Tenant) -> Result<()> {
+        let Some(plan) = self.forget(tenant) else { return Ok(()) };
         for operator in &tenant.operators {
             let status = operator.at_rest();
             self.cluster.patch_status(SUBSCRIPTION, &tenant.namespace, &operator.package.name, status).await?;

@@ -92,7 +92,13 @@ impl Trial {
         let end = times.iter().copied().max().filter(|_| complete).unwrap_or_else(Timestamp::now);
         let settled = if complete { self.settle(end).await? } else { None };
         let settled = settled.map(|moment| start.seconds_to(moment));
-        Ok(Row { time: start.seconds_to(end), settled, plans: tenants.len(), approved: times.len(), ..self.row(workload, start)? })
+        Ok(Row {
+            time: start.seconds_to(end),
+            settled,
+            plans: tenants.len(),
+            approved: times.len(),
+            ..self.row(workload, start)?
+        })
     }
 
     /// What has been used since the start.

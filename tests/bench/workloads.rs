@@ -76,7 +76,7 @@ impl Trial {
         self.stage.fleet.operators().take(count).map(Tenant::from).collect()
     }
 
-    async fn pin(&self, operator: &Operator, versions: &[&str]) -> Result<Timestamp> {
+    pub async fn pin(&self, operator: &Operator, versions: &[&str]) -> Result<Timestamp> {
         let sent = Timestamp::now();
         self.stage.cluster.patch(POLICY, POLICIES, &operator.package.name, operator.pin(versions)).await?;
         Ok(sent)

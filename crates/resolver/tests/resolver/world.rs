@@ -34,6 +34,10 @@ impl World {
     }
 
     pub fn decide_at(&self, now: Timestamp) -> Decision {
+        self.decide_on(&self.inventory(), now)
+    }
+
+    pub fn inventory(&self) -> Inventory {
         fn store<T: Stored>(inventory: &mut Inventory, object: &Value) {
             if object["kind"] == T::KIND.to_string() {
                 T::table(inventory).insert(serde_json::from_str(&object.to_string()).unwrap());
@@ -45,9 +49,13 @@ impl World {
             store::<Plan>(&mut inventory, object);
             store::<Csv>(&mut inventory, object);
         }
+        inventory
+    }
+
+    pub fn decide_on(&self, inventory: &Inventory, now: Timestamp) -> Decision {
         plangate_resolver::decide(Situation {
             namespace: NAMESPACE,
-            inventory: &inventory,
+            inventory,
             claims: &self.claims,
             paused_by: self.paused.then_some(NAMESPACE),
             channels: &self.channels.iter().map(|(package, channel)| (*package, channel)).collect(),
