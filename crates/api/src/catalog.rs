@@ -39,7 +39,7 @@ pub struct PackageManifest {
     pub status: Offer,
 }
 
-object!(PackageManifest, PackageManifest);
+object!(PackageManifest, PackageManifest, |_, _| None);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

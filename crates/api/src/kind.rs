@@ -58,10 +58,8 @@ pub trait Object: DeserializeOwned + Clone + Send + Sync + 'static {
 
     fn meta(&self) -> &Meta;
 
-    /// What stands in for a malformed object, where ignoring it could let an approval through.
-    fn salvage(_meta: Meta, _raw: &Value) -> Option<Self> {
-        None
-    }
+    /// What stands in for a malformed object. Ignoring one would leave its last good state in a cache.
+    fn salvage(meta: Meta, raw: &Value) -> Option<Self>;
 }
 
 /// Reads one object from JSON, so that a malformed one fails alone.
@@ -72,9 +70,12 @@ pub fn read<T: Object>(json: &str) -> Result<T, serde_json::Error> {
     })
 }
 
-/// Implements [`Object`] for a view that has a `meta` field.
+/// Implements [`Object`] for a view that has a `meta` field. Unless told otherwise, it salvages the metadata alone.
 macro_rules! object {
-    ($view:ty, $kind:ident $(, $extra:item)*) => {
+    ($view:ty, $kind:ident) => {
+        object!($view, $kind, |meta, _| Some(Self { meta, ..Self::default() }));
+    };
+    ($view:ty, $kind:ident, $salvage:expr) => {
         impl $crate::Object for $view {
             const KIND: $crate::Kind = $crate::Kind::$kind;
 
@@ -82,7 +83,11 @@ macro_rules! object {
                 &self.meta
             }
 
-            $($extra)*
+            #[allow(clippy::needless_update, reason = "some views are nothing but metadata")]
+            fn salvage(meta: $crate::Meta, raw: &serde_json::Value) -> Option<Self> {
+                let salvage: fn($crate::Meta, &serde_json::Value) -> Option<Self> = $salvage;
+                salvage(meta, raw)
+            }
         }
     };
 }

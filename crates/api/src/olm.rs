@@ -29,7 +29,7 @@ pub struct Subscription {
     pub meta: Meta,
     pub spec: SubscriptionSpec,
     pub status: SubscriptionStatus,
-    /// Only the metadata and the package could be read.
+    /// Only the metadata could be read, and perhaps the package; if not, its name stands for that.
     #[serde(skip)]
     pub malformed: bool,
 }
@@ -117,15 +117,11 @@ impl Subscription {
     }
 }
 
-object!(
-    Subscription,
-    Subscription,
-    fn salvage(meta: Meta, raw: &Value) -> Option<Self> {
-        let package = raw["spec"]["name"].as_str()?.to_owned();
-        let spec = SubscriptionSpec { package, ..SubscriptionSpec::default() };
-        Some(Self { meta, spec, malformed: true, ..Self::default() })
-    }
-);
+object!(Subscription, Subscription, |meta, raw| {
+    let package = raw["spec"]["name"].as_str().unwrap_or(&meta.name).to_owned();
+    let spec = SubscriptionSpec { package, ..SubscriptionSpec::default() };
+    Some(Self { meta, spec, malformed: true, ..Self::default() })
+});
 
 /// A ClusterServiceVersion.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -168,13 +164,7 @@ impl Csv {
     }
 }
 
-object!(
-    Csv,
-    ClusterServiceVersion,
-    fn salvage(meta: Meta, _raw: &Value) -> Option<Self> {
-        Some(WireCsv { metadata: meta, ..WireCsv::default() }.into())
-    }
-);
+object!(Csv, ClusterServiceVersion, |metadata, _| Some(WireCsv { metadata, ..WireCsv::default() }.into()));
 
 impl From<WireCsv> for Csv {
     fn from(WireCsv { metadata: mut meta, spec, status }: WireCsv) -> Self {
@@ -266,13 +256,7 @@ pub struct OperatorGroup {
     pub spec: Map<String, Value>,
 }
 
-object!(
-    OperatorGroup,
-    OperatorGroup,
-    fn salvage(meta: Meta, _raw: &Value) -> Option<Self> {
-        Some(Self { meta, ..Self::default() })
-    }
-);
+object!(OperatorGroup, OperatorGroup);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]

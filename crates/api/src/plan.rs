@@ -66,19 +66,15 @@ impl Plan {
     }
 }
 
-object!(
-    Plan,
-    InstallPlan,
-    fn salvage(meta: Meta, raw: &Value) -> Option<Self> {
-        Some(Self {
-            approved: raw["spec"]["approved"] == true,
-            phase: Phase::deserialize(&raw["status"]["phase"]).unwrap_or_default(),
-            csvs: vec![PlannedCsv { name: meta.name.clone(), ..PlannedCsv::default() }],
-            meta,
-            ..Self::default()
-        })
-    }
-);
+object!(Plan, InstallPlan, |meta, raw| {
+    Some(Self {
+        approved: raw["spec"]["approved"] == true,
+        phase: Phase::deserialize(&raw["status"]["phase"]).unwrap_or_default(),
+        csvs: vec![PlannedCsv { name: meta.name.clone(), ..PlannedCsv::default() }],
+        meta,
+        ..Self::default()
+    })
+});
 
 impl From<Wire> for Plan {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {

@@ -18,7 +18,8 @@ pub struct Policy {
     pub written_extensions: Vec<&'static str>,
 }
 
-object!(Policy, OperatorPolicy);
+// Any spec and any status can be read, so only broken metadata is left.
+object!(Policy, OperatorPolicy, |_, _| None);
 
 #[derive(Deserialize)]
 struct Wire {
