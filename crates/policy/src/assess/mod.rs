@@ -74,8 +74,10 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
     }
     // Whatever else is going on, OLM must not approve by itself what a claim restricts.
     if reading.enforced && !closing && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
-        let mends_it =
-            |write: &Write| write.kind == Kind::Subscription && reading.must_have && subject.provider.is_none();
+        // The mode rides along with the marks only: a change that the policy states can be refused, and for good.
+        let mends_it = |write: &Write| {
+            write.kind == Kind::Subscription && !write.reported && reading.must_have && subject.provider.is_none()
+        };
         let alone = subject.subscriptions.len() == 1;
         if let Some(write) =
             subscription::make_manual(subject).filter(|_| !(alone && out.write.as_ref().is_some_and(mends_it)))
@@ -87,14 +89,14 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
 }
 
 fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
+    if case.inventory.namespaces.get("", case.namespace).is_none() {
+        let message = format!("spec.subscription.namespace: the namespace {} does not exist", case.namespace);
+        out.find(VALID, false, "InvalidPolicySpec", message);
+        out.want(Write::create(Kind::Namespace, Name::new("", case.namespace), json!({})).unreported());
+    }
     if let Some(provider) = case.subject.provider {
         operator::provided(case, provider, out);
     } else {
-        if case.inventory.namespaces.get("", case.namespace).is_none() {
-            let message = format!("spec.subscription.namespace: the namespace {} does not exist", case.namespace);
-            out.find(VALID, false, "InvalidPolicySpec", message);
-            out.want(Write::create(Kind::Namespace, Name::new("", case.namespace), json!({})).unreported());
-        }
         group::assess(case, groups, out);
         subscription::assess(case, out);
         plan::assess(case, out);
