@@ -6,11 +6,13 @@
 use plangate_api::{Policy, marks, spec::EXTENSION_FIELDS, text::list, yaml};
 use serde_json::{Map, Value};
 
-use crate::{Finding, Problem, Reading, shape};
+use crate::{Finding, Problem, Reading, assessment::VALID, shape};
 
 pub(crate) const CONDITION: &str = "ExtensionFields";
 /// Twice what the most windows take. The time to read YAML can grow with the square of its length.
 const ANNOTATION_LIMIT: usize = 16 * 1024;
+const NONE_LEFT: &str = "this generation of the spec has none of plangate's own fields";
+const DROPPED: &str = "was dropped by a CRD that does not know it";
 
 /// Moves the fields of the annotation into `spec`. Returns the fields that this generation was written with.
 pub(crate) fn merge(
@@ -52,7 +54,7 @@ pub(crate) fn merge(
     problems.extend(written.iter().filter(|field| !spec.contains_key(**field)).map(|field| {
         let remedy =
             format!("give it in the annotation {}, or restore plangate's CRD and apply the policy again", marks::SPEC);
-        Problem::new(format!("spec.{field}"), format!("was dropped by a CRD that does not know it; {remedy}"))
+        Problem::new(format!("spec.{field}"), format!("{DROPPED}; {remedy}"))
     }));
     written
 }
@@ -62,22 +64,20 @@ fn remembered(policy: &Policy, previous: Option<&Reading>) -> Vec<&'static str> 
     if let Some(previous) = previous.filter(|was| was.uid == meta.uid && was.generation == meta.generation) {
         return previous.extensions.clone();
     }
-    match status.observed_generation {
-        Some(observed) if observed == meta.generation => {
-            let record = status.condition(CONDITION).map_or("", |condition| &condition.message);
-            EXTENSION_FIELDS.into_iter().filter(|field| record.contains(field)).collect()
-        }
-        // Never evaluated, so only the API server's own bookkeeping can tell.
-        None if meta.generation == 1 => policy.written_extensions.clone(),
-        _ => Vec::new(),
+    let record = status.condition(CONDITION).map_or("", |condition| &condition.message);
+    if status.observed_generation == Some(meta.generation) {
+        return EXTENSION_FIELDS.into_iter().filter(|field| record.contains(field)).collect();
     }
+    // Of a generation that was never evaluated, only the API server's own bookkeeping can tell. That goes on listing a
+    // dropped field after an edit, so it is not believed once the author has been told of a loss.
+    let is_told = status.condition(VALID).is_some_and(|condition| condition.message.contains(DROPPED));
+    if is_told || record == NONE_LEFT { Vec::new() } else { policy.written_extensions.clone() }
 }
 
 /// The record for the status. A policy that never had such fields gets none.
 pub(crate) fn finding(fields: &[&str], recorded_before: bool) -> Option<Finding> {
     if fields.is_empty() {
-        let message = "this generation of the spec has none of plangate's own fields";
-        return recorded_before.then(|| Finding::new(CONDITION, false, "AsExpected", message));
+        return recorded_before.then(|| Finding::new(CONDITION, false, "AsExpected", NONE_LEFT));
     }
     Some(Finding::new(
         CONDITION,
