@@ -48,8 +48,9 @@ pub struct Assessment {
     pub generation: i64,
     /// Conditions of other types keep their last value.
     pub findings: Vec<Finding>,
-    /// Entries of other kinds keep their last value.
+    /// Entries of other kinds keep their last value, unless it `lists_everything`.
     pub related: Vec<RelatedObject>,
+    pub lists_everything: bool,
     /// The first write in the order of installation, or of removal.
     pub write: Option<Write>,
     /// An answer is on its way that would change the findings at once, so they are not worth reporting yet.

@@ -289,7 +289,10 @@ fn suggested_namespace<'a>(
     channel: &str,
     fallback: Option<&'a str>,
 ) -> Result<&'a str, String> {
-    let channel = availability.sole(package)?.channel(channel);
-    let suggested = channel.and_then(|channel| channel.head_description.annotations.suggested_namespace.as_deref());
-    suggested.filter(|name| intent::is_dns_label(name)).or(fallback).ok_or_else(|| "the catalog suggests none".into())
+    let found = availability.sole(package)?.channel(channel);
+    let suggested = found.and_then(|found| found.head_description.annotations.suggested_namespace.as_deref());
+    suggested.filter(|name| intent::is_dns_label(name)).or(fallback).ok_or_else(|| match found {
+        None if !channel.is_empty() => format!("the package has no channel {channel:?} to suggest one"),
+        _ => "the catalog suggests none".into(),
+    })
 }

@@ -42,7 +42,7 @@ pub fn report(previous: &Status, assessment: &Assessment, now: Timestamp, histor
         pending_csv: assessment.pending_csv.clone(),
         holds: assessment.holds.clone(),
         conditions,
-        related_objects: related(&previous.related_objects, &assessment.related),
+        related_objects: related(&previous.related_objects, assessment),
         history: previous.history.clone(),
         resolved_subscription_label: assessment.operator_key.clone().or(previous.resolved_subscription_label.clone()),
         overlapping_policies: assessment.overlapping.clone(),
@@ -109,8 +109,10 @@ fn overall(conditions: &[Condition], assessment: &Assessment) -> (bool, String) 
     (compliant, messages.join(", "))
 }
 
-fn related(previous: &[RelatedObject], found: &[RelatedObject]) -> Vec<RelatedObject> {
-    let untouched = previous.iter().filter(|old| found.iter().all(|new| new.object.kind != old.object.kind));
+fn related(previous: &[RelatedObject], assessment: &Assessment) -> Vec<RelatedObject> {
+    let found = &assessment.related;
+    let untouched = (previous.iter().filter(|_| !assessment.lists_everything))
+        .filter(|old| found.iter().all(|new| new.object.kind != old.object.kind));
     let mut entries: Vec<_> = found.iter().chain(untouched).cloned().collect();
     for properties in entries.iter_mut().filter_map(|entry| entry.properties.as_mut()) {
         let same = previous.iter().filter_map(|old| old.properties.as_ref()).find(|old| old.uid == properties.uid);

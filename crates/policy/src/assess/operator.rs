@@ -70,15 +70,22 @@ fn check_version(case: &Case, csv: &Csv, out: &mut Assessment) -> bool {
     allowed
 }
 
-fn state(csv: &Csv) -> String {
-    let words = if csv.status.message.is_empty() { "OLM has not looked at it yet" } else { &csv.status.message };
+fn state(case: &Case, csv: &Csv) -> String {
+    let words = match csv.status.message.as_str() {
+        "" => "OLM has not looked at it yet",
+        // OLM copies the config into a Deployment, and quotes the API server's refusal of that here.
+        _ if case.intent.sensitive && csv.status.phase != "Succeeded" => {
+            "it has not succeeded; the config reads a Secret, so see the CSV's own status for the cause"
+        }
+        message => message,
+    };
     format!("ClusterServiceVersion {}: {}", csv.meta.name, cut(words.to_owned(), 1024))
 }
 
 fn installed(case: &Case, csv: &Csv, out: &mut Assessment) {
     if check_version(case, csv, out) {
         let (succeeded, reason) = (csv.status.phase == "Succeeded", token(&csv.status.reason, "Unknown"));
-        out.find(CSV, succeeded, reason.clone(), state(csv));
+        out.find(CSV, succeeded, reason.clone(), state(case, csv));
         out.relate(csv, succeeded, reason);
     }
 }
@@ -126,9 +133,11 @@ pub(super) fn provided(case: &Case, csv: &Csv, out: &mut Assessment) {
     }
     if check_version(case, csv, out) {
         let succeeded = csv.status.phase == "Succeeded";
-        out.find(CSV, succeeded, "Copied", state(csv));
+        out.find(CSV, succeeded, "Copied", state(case, csv));
         out.relate_absent(Kind::ClusterServiceVersion, case.here(&csv.meta.name), succeeded, "Copied");
     }
+    out.lists_everything = true;
+    case.inventory.groups.in_namespace(case.namespace).iter().for_each(|group| out.relate(group, true, "not needed"));
     let policy = case.subject.reading.name.dotted();
     match case.subject.subscription() {
         Some(subscription) => {

@@ -54,7 +54,9 @@ pub(super) fn assess(case: &Case, subscription: &Subscription, out: &mut Assessm
     };
     let Some(failure) = failure else {
         matches("the Subscription is as the policy wants it");
-        if let Some(failure) = subscription.shows("BundleUnpackFailed") {
+        // OLM raises the same condition when it loses a race over a new plan, tries again, and leaves it standing.
+        let lasting = |failure: &&Condition| failure.reason != "EnsureInstallPlanFailed";
+        if let Some(failure) = subscription.shows("BundleUnpackFailed").filter(lasting) {
             let words = cut(failure.message.split(". ").next().unwrap_or_default().to_owned(), 300);
             let message =
                 format!("OLM cannot unpack a bundle for this namespace, and makes no plan until it can ({words})");
