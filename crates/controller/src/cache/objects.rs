@@ -171,30 +171,30 @@ impl Cache {
     }
 
     /// Takes in the answer to a write. `deleted` is the UID of the object, if the write was its deletion.
-    pub fn learn_written(&mut self, kind: Kind, target: &Name, answer: &str, deleted: Option<&str>) {
+    pub fn learn_written(&mut self, context: &Context, kind: Kind, target: &Name, answer: &str, deleted: Option<&str>) {
         match kind {
-            Kind::ClusterServiceVersion => self.learn_answer::<Csv>(target, answer, deleted),
-            Kind::CustomResourceDefinition => self.learn_answer::<Crd>(target, answer, deleted),
-            Kind::InstallPlan => self.learn_answer::<Plan>(target, answer, deleted),
-            Kind::Namespace => self.learn_answer::<Namespace>(target, answer, deleted),
-            Kind::OperatorGroup => self.learn_answer::<OperatorGroup>(target, answer, deleted),
-            Kind::Subscription => self.learn_answer::<Subscription>(target, answer, deleted),
+            Kind::ClusterServiceVersion => self.learn_answer::<Csv>(context, target, answer, deleted),
+            Kind::CustomResourceDefinition => self.learn_answer::<Crd>(context, target, answer, deleted),
+            Kind::InstallPlan => self.learn_answer::<Plan>(context, target, answer, deleted),
+            Kind::Namespace => self.learn_answer::<Namespace>(context, target, answer, deleted),
+            Kind::OperatorGroup => self.learn_answer::<OperatorGroup>(context, target, answer, deleted),
+            Kind::Subscription => self.learn_answer::<Subscription>(context, target, answer, deleted),
             _ => {}
         }
     }
 
-    fn learn_answer<T: Watched>(&mut self, target: &Name, answer: &str, deleted: Option<&str>) {
+    fn learn_answer<T: Watched>(&mut self, context: &Context, target: &Name, answer: &str, deleted: Option<&str>) {
         // A deletion is answered with the object only while finalizers keep it.
-        match (read_or_warn::<T>(answer).filter(|object| deleted.is_none() || object.meta().is_deleting()), deleted) {
-            (Some(object), _) => self.learn(object),
-            (None, Some(uid)) => {
-                let table = T::table(&mut self.inventory);
-                if table.get(&target.namespace, &target.name).is_some_and(|known| known.meta().uid == uid) {
-                    table.remove(&target.namespace, &target.name);
-                }
+        let left = read_or_warn::<T>(answer).filter(|object| deleted.is_none() || object.meta().is_deleting());
+        let known = T::table(&mut self.inventory).get(&target.namespace, &target.name);
+        if let Some(known) = known.filter(|known| Some(known.meta().uid.as_str()) == deleted).cloned() {
+            // The watch will have no news to tell, so the other namespaces that it concerns are woken here.
+            match left {
+                Some(_) => T::changed(self, context, Some(&known), &known, true),
+                None => self.store(context, known, true),
             }
-            (None, None) => {}
         }
+        left.into_iter().for_each(|object| self.learn(object));
     }
 
     /// A CRD that was kept for another installation may be free once that is gone.

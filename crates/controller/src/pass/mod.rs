@@ -240,7 +240,13 @@ impl Pass {
             }
             answer => answer?,
         };
-        self.context.cache.lock().learn_written(*kind, target, &answer, body["preconditions"]["uid"].as_str());
+        self.context.cache.lock().learn_written(
+            &self.context,
+            *kind,
+            target,
+            &answer,
+            body["preconditions"]["uid"].as_str(),
+        );
         let Answer { metadata } = serde_json::from_str(&answer)?;
         if matches!(operation, Operation::Patch(_)) && body["metadata"]["resourceVersion"] == *metadata.resource_version
         {
