@@ -1,6 +1,6 @@
 //! Renders templates, and watches what they look up.
 //!
-//! A query can be computed from a Secret, so neither it nor the API server's words about it are ever logged or shown.
+//! A query can be computed from a Secret, so it is never logged, and the API server's words about it never shown.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -108,7 +108,7 @@ pub async fn fetch_lookup(client: &Client, query: &Query) -> Answer {
         let (path, _) = discover(client, query).await?;
         reflector(client, path, &Notify::new()).list(None, &mut |change| found.take_in(change)).await
     };
-    listed.await.map_or_else(|error| failure(&error), |_| found.answer())
+    listed.await.map_or_else(|error| failure(query, &error), |_| found.answer(query))
 }
 
 async fn follow(context: Arc<Context>, query: Query) {
@@ -117,7 +117,7 @@ async fn follow(context: Arc<Context>, query: Query) {
         match discover(&context.client, &query).await {
             Ok(discovered) => break discovered,
             Err(error) => {
-                context.lookups.answer(&context, &query, failure(&error));
+                context.lookups.answer(&context, &query, failure(&query, &error));
                 sleep(backoff.after(&error)).await;
             }
         }
@@ -128,11 +128,11 @@ async fn follow(context: Arc<Context>, query: Query) {
         // A passing fault takes nothing away.
         Change::Broken(error)
             if answered && !matches!(error.code(), Some(403 | 404)) && !matches!(error, Error::TooLarge(_)) => {}
-        Change::Broken(error) => context.lookups.answer(&context, &query, failure(&error)),
+        Change::Broken(error) => context.lookups.answer(&context, &query, failure(&query, &error)),
         change => {
             answered = true;
             found.take_in(change);
-            context.lookups.answer(&context, &query, found.answer());
+            context.lookups.answer(&context, &query, found.answer(&query));
             if found.is_too_large() {
                 // The list is refused before it is held, where the watch would let it grow.
                 found = Found::default();
@@ -180,10 +180,14 @@ async fn discover(client: &Client, query: &Query) -> Result<(Path, bool), Error>
     Ok((path, resource["verbs"].as_array().is_some_and(|verbs| verbs.contains(&"watch".into()))))
 }
 
-fn failure(error: &Error) -> Answer {
+/// It may name the kind: the causes of a rendering that has read a Secret are withheld.
+fn failure(query: &Query, error: &Error) -> Answer {
+    let kind = format!("{:?} of {:?}", query.kind, query.api_version);
     Answer::Failed(match error {
-        Error::Refused { code: 403, .. } => "it is forbidden; grant plangate list and watch on that kind".into(),
-        Error::Refused { code: 404, .. } => "the cluster has no such kind".into(),
+        Error::Refused { code: 403, .. } => {
+            format!("it is forbidden; grant plangate list and watch on the kind {kind}")
+        }
+        Error::Refused { code: 404, .. } => format!("the cluster has no such kind as {kind}"),
         Error::Refused { code: 400, .. } => "the API server finds its name or selector invalid".into(),
         Error::Refused { code, .. } => format!("the API server answered {code}"),
         Error::TooLarge(limit) => format!("it finds more than {} MiB; narrow it by name or label", limit >> 20),
@@ -213,9 +217,9 @@ impl Found {
         self.0.values().map(|(_, size)| size).sum::<usize>() > MAX_BYTES
     }
 
-    fn answer(&self) -> Answer {
+    fn answer(&self, query: &Query) -> Answer {
         if self.is_too_large() {
-            return failure(&Error::TooLarge(MAX_BYTES));
+            return failure(query, &Error::TooLarge(MAX_BYTES));
         }
         Answer::Found(Arc::new(self.0.values().map(|(object, _)| object.clone()).collect()))
     }

@@ -75,24 +75,35 @@ async fn send_records(context: &Context, name: &Name) -> Result<(), Error> {
 
 async fn write_status(context: &Context, name: &Name) -> Result<(), Error> {
     let unwritten = |entry: &mut Entry| {
-        Some((entry.unwritten.clone()?, entry.policy.status.condition(DEGRADED).cloned(), entry.policy.meta.clone()))
+        let (wanted, stored) = (entry.unwritten.as_deref()?.clone(), &entry.policy.status);
+        Some((succeeding(context, stored, wanted.clone()), wanted, entry.policy.meta.clone()))
     };
-    let Some((wanted, stored, seen)) = with_entry(context, name, unwritten).flatten() else { return Ok(()) };
-    let mut status = (*wanted).clone();
-    // A new policy's first status carries it, which saves a write.
-    put(&mut status, stored.unwrap_or_else(|| degraded(context, None, None)));
+    let Some((status, wanted, seen)) = with_entry(context, name, unwritten).flatten() else { return Ok(()) };
     let patch = json!([
         {"op": "replace", "path": "/metadata/resourceVersion", "value": seen.resource_version},
         {"op": "add", "path": "/status", "value": status},
     ]);
     let version = write(context, name, Verb::JsonPatch, "plangate", patch).await?;
     with_entry(context, name, |entry| {
-        entry.unwritten.take_if(|unwritten| *unwritten == wanted);
+        entry.unwritten.take_if(|unwritten| **unwritten == wanted);
         if !keep(entry, &seen, version, |stored| *stored = status) {
             context.passes.push(entry.home().to_owned());
         }
     });
     Ok(())
+}
+
+/// `status` as it is to follow the stored one.
+fn succeeding(context: &Context, stored: &Status, mut status: Status) -> Status {
+    // One write can carry a change and its reversal, of which a reader sees neither.
+    for condition in &mut status.conditions {
+        if let Some(old) = stored.condition(&condition.r#type).filter(|old| old.status == condition.status) {
+            condition.last_transition_time.clone_from(&old.last_transition_time);
+        }
+    }
+    // A new policy's first status carries it, which saves a write.
+    put(&mut status, stored.condition(DEGRADED).cloned().unwrap_or_else(|| degraded(context, None, None)));
+    status
 }
 
 async fn write_degraded(context: &Context, name: &Name, own_failure: Option<String>) -> Result<(), Error> {
