@@ -35,7 +35,8 @@
 //! - [`Cluster`], [`Controller`], [`Proxy`], [`PackageServer`] and [`Olm`] also work alone, without a suite.
 //!
 //! A failed scenario prints its namespace, its latest changes and the controller's log. A scenario also fails if RBAC
-//! refuses the controller anything. Build the binary first; `PLANGATE_PATIENCE=20` shortens the waits while debugging.
+//! refuses the controller anything, or if any status of its policies breaks a rule (see [`World::walk_statuses`]).
+//! Build the binary first; `PLANGATE_PATIENCE=20` shortens the waits while debugging.
 
 mod api;
 mod cluster;

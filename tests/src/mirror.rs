@@ -29,6 +29,8 @@ pub struct Change {
     pub action: Action,
     pub object: Arc<Value>,
     pub at: Instant,
+    /// A list showed it, so states before it may have been missed.
+    pub listed: bool,
 }
 
 #[derive(Default)]
@@ -69,7 +71,7 @@ impl Store {
         self.space(object.namespace()).objects.entry(kind).or_default().retain(|_, known| known.uid() != object.uid());
     }
 
-    fn record(&mut self, kind: Kind<'static>, action: Action, object: Arc<Value>) {
+    fn record(&mut self, kind: Kind<'static>, action: Action, object: Arc<Value>, listed: bool) {
         match action {
             Action::Deleted => self.remove(kind, &object),
             _ => self.put(kind, &object),
@@ -78,7 +80,7 @@ impl Store {
             self.listeners.retain(|listener| listener.send(object.namespace().to_owned()).is_ok());
         }
         let space = self.space(object.namespace());
-        space.journal.push(Change { kind, action, object, at: Instant::now() });
+        space.journal.push(Change { kind, action, object, at: Instant::now(), listed });
         space.changed.send_replace(());
     }
 
@@ -89,12 +91,12 @@ impl Store {
         for object in listed {
             match known.remove(object.uid()) {
                 Some(old) if old.resource_version() == object.resource_version() => {}
-                Some(_) => self.record(kind, Action::Modified, slim(object)),
-                None => self.record(kind, Action::Added, slim(object)),
+                Some(_) => self.record(kind, Action::Modified, slim(object), true),
+                None => self.record(kind, Action::Added, slim(object), true),
             }
         }
         for gone in known.into_values().filter(|object| object.resource_version() <= version) {
-            self.record(kind, Action::Deleted, gone);
+            self.record(kind, Action::Deleted, gone, true);
         }
     }
 }
@@ -214,7 +216,7 @@ async fn follow(api: &Api, store: &Mutex<Store>, kind: Kind<'static>, version: &
             }
         };
         *version = Some(event["object"].resource_version());
-        store.lock().record(kind, action, slim(event["object"].take()));
+        store.lock().record(kind, action, slim(event["object"].take()), false);
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod arrange;
 mod observe;
 mod report;
+mod statuses;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -210,6 +211,7 @@ impl World {
         if let Some(controller) = controllers.iter().find(|controller| controller.log().contains("panicked at")) {
             anyhow::bail!("the controller panicked:\n{}", controller.log_tail(15));
         }
+        self.walk_statuses()?;
         let refusals: Vec<_> = self.site.new_refusals()?.into_iter().map(|entry| entry.target).collect();
         let expected = self.state.refusals_expected.load(Ordering::SeqCst);
         anyhow::ensure!(expected || refusals.is_empty(), "the chart does not grant the controller {:#?}", refusals[0]);
