@@ -68,7 +68,7 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
             summary::assess(&case, &mut out);
         }
     }
-    let closing = inventory.namespaces.get("", namespace).is_some_and(|namespace| namespace.meta.is_deleting());
+    let closing = is_closing(inventory, namespace);
     if !reading.enforced || evaluation.paused_by.is_some() || closing {
         out.write = None;
     }
@@ -86,6 +86,10 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
         }
     }
     out
+}
+
+fn is_closing(inventory: &Inventory, namespace: &str) -> bool {
+    inventory.namespaces.get("", namespace).is_some_and(|namespace| namespace.meta.is_deleting())
 }
 
 fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {

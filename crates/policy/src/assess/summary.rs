@@ -2,7 +2,7 @@
 
 use plangate_api::{marks, status::HoldStatus, text::list};
 
-use super::{Case, operator, subscription::is_being_installed};
+use super::{Case, is_closing, operator, plan::blocked, subscription::is_being_installed};
 use crate::Assessment;
 
 pub(super) const AVAILABLE: &str = "Available";
@@ -35,8 +35,15 @@ fn available(case: &Case, out: &mut Assessment) {
 
 fn progressing(case: &Case, out: &mut Assessment) {
     let subject = case.subject;
+    let closing = is_closing(case.inventory, case.namespace);
+    if subject.reading.must_have && closing {
+        // Whatever else OLM lacks follows from this.
+        out.holds.retain(|hold| hold.reason != "OlmBlocked");
+        let message = format!("the namespace {} is being deleted, so nothing can be created there", case.namespace);
+        blocked(out, message, "wait until it is gone, when an enforced policy creates it again, or delete the policy");
+    }
     let paused_by = case.evaluation.paused_by.filter(|_| subject.reading.enforced);
-    let writing = subject.reading.enforced && out.write.as_ref().is_some_and(|write| write.reported);
+    let writing = subject.reading.enforced && !closing && out.write.as_ref().is_some_and(|write| write.reported);
     let starting = subject.csvs.iter().any(|csv| !matches!(csv.status.phase.as_str(), "Succeeded" | "Failed"));
     let expecting = subject.provider.is_none()
         && subject.subscription().is_some_and(|s| s.installed_csv().is_none() || s.pending_csv().is_some());
