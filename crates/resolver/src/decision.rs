@@ -10,7 +10,7 @@ use crate::{
     grants::Grants,
     graph::Graph,
     judge::{describe, judge, refusal},
-    replan::{Replan, record_offers, release_generated, replan},
+    replan::{Replan, record_offers, regroup, release_generated, replan},
     scene::{Governor, Scene},
     split,
 };
@@ -56,6 +56,11 @@ pub enum Action {
     Replan {
         plan: String,
         why: String,
+    },
+    /// Have a Subscription wait on this newer plan, which holds its CSV too.
+    Regroup {
+        subscription: String,
+        plan: String,
     },
     /// Delete a split plan that was never approved and is no longer wanted.
     Discard {
@@ -162,6 +167,9 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
         Some(plan) => Some(Action::Discard { plan: plan.meta.name.clone() }),
         None => split.map(|(plan, name, grants)| Action::Split { plan, name, grants }),
     };
+    if governed && decision.action.is_none() && decision.marks.is_empty() {
+        decision.action = regroup(scene, candidates, &decision.plans);
+    }
 }
 
 /// What the CSVs' own policies have against a plan that somebody else has just approved.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Hold, JudgedCsv, JudgedPlan, Mark, Staleness,
+    Action, Hold, JudgedCsv, JudgedPlan, Mark, Staleness,
     judge::RETARGET_MARGIN,
     scene::{Scene, recorded_offers},
 };
@@ -14,6 +14,8 @@ use crate::{
 /// OLM updates a shared plan's Subscriptions one by one, so every new plan looks outdated at first.
 const OUTDATED_FOR: SignedDuration = SignedDuration::from_secs(10);
 const OFFERS_KEPT: usize = 8;
+/// OLM deletes the oldest plans of a namespace beyond this number, even those that a Subscription waits on.
+const PLANS_KEPT: usize = 5;
 
 pub(crate) enum Replan {
     /// With the reason.
@@ -79,6 +81,20 @@ fn moved_on(scene: &Scene, plan: &Plan, csv: &JudgedCsv, subscription: &Subscrip
             Some(Replan::After(Mark::new(subscription, marks::REPLANNED, Some(json!(record).to_string()))))
         }
     }
+}
+
+/// With more waiting Subscriptions than plans kept, each on a plan of its own, OLM deletes one plan and makes another
+/// without end. The newest plan holds every wanted CSV, so those on the oldest can wait on that instead.
+/// `plans` and `judged` are newest first.
+pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> Option<Action> {
+    let pending = || scene.subscriptions.iter().filter(|subscription| subscription.pending_csv().is_some());
+    let waiting: Vec<_> = plans.iter().filter_map(|plan| pending().find(|s| s.refers_to(plan))).collect();
+    if pending().count() <= PLANS_KEPT || waiting.len() < PLANS_KEPT {
+        return None;
+    }
+    let newest = judged.first().filter(|plan| !plan.is_outdated() && plan.delay.is_none())?;
+    let subscription = waiting.last().filter(|s| newest.csv(&s.status.current_csv).is_some())?;
+    Some(Action::Regroup { subscription: subscription.meta.name.clone(), plan: newest.name.clone() })
 }
 
 /// When the plan that a generated Subscription refers to is deleted, OLM looks up the plan in `olm.generated-by`, and

@@ -10,6 +10,7 @@ mod split;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use plangate_tests::*;
 
@@ -39,6 +40,11 @@ fn splits(w: &World) -> BTreeSet<String> {
     let parts =
         plans.filter(|plan| plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true);
     parts.map(|plan| plan.uid().to_owned()).collect()
+}
+
+/// Longer than an outdated plan is kept, and than real OLM takes to prune one.
+fn rest(w: &World) -> Duration {
+    Duration::from_secs(if w.has_real_olm() { 30 } else { 12 })
 }
 
 fn deleted_plans(w: &World) -> usize {

@@ -64,11 +64,9 @@ async fn play(w: World, seed: u64) -> Result<()> {
 }
 
 async fn comes_to_rest(w: &World, model: &Model) -> Result<()> {
-    // Longer than an outdated plan is kept, and than real OLM takes to prune one.
-    let rest = Duration::from_secs(if w.has_real_olm() { 30 } else { 12 });
     w.until("nothing to be left to do", || async {
         nothing_is_left(w, model)?;
-        w.quiet(rest).await?;
+        w.quiet(crate::rest(w)).await?;
         nothing_is_left(w, model).map(|()| true)
     })
     .await

@@ -1,7 +1,5 @@
 //! Deleting a plan that OLM would keep offering.
 
-use std::time::Duration;
-
 use plangate_tests::*;
 
 use crate::deleted_plans;
@@ -10,6 +8,7 @@ pub fn all() -> Vec<Scenario> {
     scenarios![
         a_plan_that_holds_a_csv_whose_subscription_is_gone_is_replaced,
         a_refused_step_that_cannot_be_skipped_is_replanned_only_once,
+        more_held_upgrades_than_olm_keeps_plans_come_to_rest,
         recorded_a_refused_upgrade_is_replanned_once_the_catalog_can_skip_it,
     ]
 }
@@ -27,6 +26,30 @@ async fn recorded_a_refused_upgrade_is_replanned_once_the_catalog_can_skip_it(w:
     w.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
+/// Left alone, OLM would delete the oldest of the seven plans and make another for good.
+async fn more_held_upgrades_than_olm_keeps_plans_come_to_rest(w: World) -> Result<()> {
+    let packages = w.packages(["a", "b", "c", "d", "e", "f", "g"]);
+    w.prepare(packages.iter().map(|package| package.bundle("1.0.0"))).await?;
+    for package in &packages {
+        w.apply(&w.pinned(package, &["1.0.0"])).await?;
+    }
+    for package in &packages {
+        w.installed(package, "1.0.0").await?;
+    }
+    for package in &packages {
+        w.publish([package.bundle("1.1.0")]).await?;
+        w.held(&package.name, &package.csv("1.1.0"), "VersionNotAllowed").await?;
+    }
+    w.quiet(crate::rest(&w)).await?;
+    for package in &packages {
+        w.move_pin(package, &["1.1.0"]).await?;
+    }
+    for package in &packages {
+        w.installed(package, "1.1.0").await?;
+    }
+    Ok(())
+}
+
 async fn a_refused_step_that_cannot_be_skipped_is_replanned_only_once(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
@@ -34,7 +57,7 @@ async fn a_refused_step_that_cannot_be_skipped_is_replanned_only_once(w: World) 
     w.move_pin(&acorn, &["1.0.0", "1.2.0"]).await?;
     w.publish([acorn.bundle("1.2.0")]).await?;
     w.until("a plan to be deleted", || async { Ok(deleted_plans(&w) > 0) }).await?;
-    w.quiet(Duration::from_secs(12)).await?;
+    w.quiet(crate::rest(&w)).await?;
     assert_eq!(deleted_plans(&w), 1);
     let hold = w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
     ensure!(hold.text("/message").contains(&acorn.csv("1.2.0")), "the allowed version is not named: {hold}");

@@ -1,7 +1,5 @@
 //! `sharedPlans: Split`.
 
-use std::time::Duration;
-
 use plangate_tests::objects::planned_csvs;
 use plangate_tests::*;
 
@@ -126,7 +124,7 @@ async fn a_split_that_fails_is_reported_and_not_made_again(w: World) -> Result<(
     w.until_policy(&birch.name, "the failure", reported).await?;
     // Not even from the next plan that OLM makes.
     w.delete(PLAN, &w.ns, failed.annotation("plangate/split-from").context("its source is not named")?).await?;
-    w.quiet(Duration::from_secs(12)).await?;
+    w.quiet(crate::rest(&w)).await?;
     w.until_policy(&birch.name, "the failure still", reported).await?;
     assert_eq!(splits(&w).len(), 1);
     w.delete(PLAN, &w.ns, failed.name()).await?;

@@ -23,7 +23,7 @@ use crate::{
 
 pub(super) enum PlanStep {
     Approve(Write, Notice),
-    Create(Write),
+    Plain(Write),
     /// Copies these CSVs' steps from the source, which is read in full for it.
     Fill {
         split: Plan,
@@ -61,11 +61,16 @@ impl Pass {
             Action::Discard { plan } => {
                 ("delete", find(plan)?, everyone(), PlanStep::Delete(Write::delete(find(plan)?), None))
             }
+            Action::Regroup { subscription, plan } => {
+                let subscription = cache.inventory.subscriptions.get(&self.namespace, subscription)?;
+                let write = Write::patch_status(subscription, reference_to(find(plan)?));
+                ("refer a Subscription to", find(plan)?, everyone(), PlanStep::Plain(write))
+            }
             Action::Split { plan, name, grants } => {
                 let source = find(plan)?;
                 let csvs: Vec<_> = grants.iter().map(|(csv, _)| csv.clone()).collect();
                 let step = match find(name) {
-                    None => PlanStep::Create(self.empty_split(source, name, &csvs)),
+                    None => PlanStep::Plain(self.empty_split(source, name, &csvs)),
                     // Whatever it holds from before is not trusted, and is written over.
                     Some(split)
                         if self.filled.as_ref() == Some(&split.meta.uid) && is_part_of(split, source, &csvs) =>
@@ -130,7 +135,7 @@ impl Pass {
                     return Err(error);
                 }
             },
-            PlanStep::Create(write) => drop(self.write(&write).await?),
+            PlanStep::Plain(write) => drop(self.write(&write).await?),
             PlanStep::Fill { split, source, source_version, csvs } => {
                 let source = self.context.client.get(&Path::one(Kind::InstallPlan, &source)).await?;
                 if source["metadata"]["resourceVersion"] != *source_version {
@@ -192,6 +197,16 @@ impl Pass {
             }
         }
     }
+}
+
+/// The part of a Subscription's status that names its plan; OLM keeps it in two forms.
+fn reference_to(plan: &Plan) -> Value {
+    let (name, uid) = (&plan.meta.name, &plan.meta.uid);
+    json!({
+    "installPlanRef": {"name": name, "uid": uid, "resourceVersion": plan.meta.resource_version},
+    "installplan": {"name": name, "uuid": uid},
+    "installPlanGeneration": plan.generation,
+    })
 }
 
 /// Whether the split plan holds exactly these CSVs, each as it was judged in the source.
