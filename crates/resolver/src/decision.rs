@@ -10,7 +10,7 @@ use crate::{
     grants::Grants,
     graph::Graph,
     judge::{describe, judge, refusal},
-    replan::{Replan, record_offers, regroup, release_generated, replan},
+    replan::{Replan, record_offers, regroup, regroup_for_split, release_generated, replan},
     scene::{Governor, Scene},
     split,
 };
@@ -165,7 +165,9 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
     });
     decision.action = match half_made {
         Some(plan) => Some(Action::Discard { plan: plan.meta.name.clone() }),
-        None => split.map(|(plan, name, grants)| Action::Split { plan, name, grants }),
+        None => split.map(|(plan, name, grants)| {
+            regroup_for_split(scene, &plan, &grants).unwrap_or(Action::Split { plan, name, grants })
+        }),
     };
     if governed && decision.action.is_none() && decision.marks.is_empty() {
         decision.action = regroup(scene, candidates, &decision.plans);

@@ -1,12 +1,16 @@
 //! When to delete a waiting plan so that OLM resolves again, and the marks that make that safe.
 
 use jiff::{SignedDuration, Timestamp};
-use plangate_api::{marks, olm::Subscription, plan::Plan};
+use plangate_api::{
+    marks,
+    olm::Subscription,
+    plan::{Phase, Plan},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Action, Hold, JudgedCsv, JudgedPlan, Mark, Staleness,
+    Action, Grant, Hold, JudgedCsv, JudgedPlan, Mark, Staleness,
     judge::RETARGET_MARGIN,
     scene::{Scene, recorded_offers},
 };
@@ -37,7 +41,9 @@ pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: 
     let referring: Vec<_> = scene.subscriptions.iter().filter(|subscription| subscription.refers_to(plan)).collect();
     let waits = |s: &&Subscription| !s.status.current_csv.is_empty() && scene.csv(&s.status.current_csv).is_none();
     let safe = judged.delay.is_none()
-        // An unreadable plan would come back as it is.
+        // OLM would forget the CSV along with the plan, and then fail the namespace for having it.
+&& !referring.iter().any(|subscription| is_arriving(scene, plan, subscription))
+// An unreadable plan would come back as it is.
         && !judged.holds().any(|(_, hold)| *hold == Hold::Unreadable)
         // While resolution fails, a deleted plan is not made again.
         && scene.subscriptions.iter().all(|subscription| subscription.shows("ResolutionFailed").is_none())
@@ -64,6 +70,14 @@ pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: 
         });
     }
     referring.into_iter().filter(waits).find_map(|s| moved_on(scene, plan, judged.csv(&s.status.current_csv)?, s))
+}
+
+/// Another plan has installed the Subscription's CSV, and OLM, which can take a minute, has not noted that yet.
+fn is_arriving(scene: &Scene, plan: &Plan, subscription: &Subscription) -> bool {
+    let ran = |part: &&Plan| part.split_from() == Some(&plan.meta.name) && part.phase == Phase::Complete;
+    subscription.pending_csv().is_some_and(|csv| {
+        scene.csv(csv).is_some() || scene.plans.iter().filter(ran).any(|part| part.csv(csv).is_some())
+    })
 }
 
 /// The catalog has an allowed version past the refused one, which a new plan might reach directly.
@@ -95,6 +109,18 @@ pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> 
     let newest = judged.first().filter(|plan| !plan.is_outdated() && plan.delay.is_none())?;
     let subscription = waiting.last().filter(|s| newest.csv(&s.status.current_csv).is_some())?;
     Some(Action::Regroup { subscription: subscription.meta.name.clone(), plan: newest.name.clone() })
+}
+
+/// A split plan can make OLM prune an older one, and a Subscription that waited on that would lose track of the CSV
+/// that the split installs. So they first move to the split's source.
+pub(crate) fn regroup_for_split(scene: &Scene, source: &str, part: &[(String, Grant)]) -> Option<Action> {
+    let source =
+        scene.plans.iter().find(|plan| plan.meta.name == source).filter(|_| scene.plans.len() >= PLANS_KEPT)?;
+    let in_part = |s: &&Subscription| part.iter().any(|(csv, _)| s.pending_csv() == Some(csv));
+    let on_older =
+        |s: &&Subscription| scene.plans.iter().any(|plan| s.refers_to(plan) && plan.generation < source.generation);
+    let subscription = scene.subscriptions.iter().filter(in_part).find(on_older)?;
+    Some(Action::Regroup { subscription: subscription.meta.name.clone(), plan: source.meta.name.clone() })
 }
 
 /// When the plan that a generated Subscription refers to is deleted, OLM looks up the plan in `olm.generated-by`, and

@@ -141,9 +141,15 @@ fn is_stale(case: &Case, failure: &Condition) -> bool {
     unreferenced(failure).next().is_some() && unreferenced(failure).all(settled)
 }
 
-/// The CSV of the policy's own package that a Subscription with no CSV at all should be pointed to.
+/// The CSV of the policy's own package that the Subscription should be pointed to: it has no CSV at all, or lost its
+/// plan just as this one replaced the CSV that it still names.
 fn orphan<'a>(case: &Case<'a, '_>, subscription: &Subscription, failure: &Condition) -> Option<&'a Csv> {
-    let cut_off = subscription.status.installed_csv.is_empty() && subscription.status.current_csv.is_empty();
+    let (installed, current) = (&subscription.status.installed_csv, &subscription.status.current_csv);
+    let gone = |name: &str| case.inventory.csvs.get(case.namespace, name).is_none();
+    let cut_off = |csv: &&Csv| match installed.is_empty() {
+        true => current.is_empty(),
+        false => csv.replaces == *installed && gone(installed) && gone(current),
+    };
     let named = |csv: &&Csv| unreferenced(failure).any(|name| name == csv.meta.name) && !csv.meta.is_deleting();
-    case.subject.csvs.iter().copied().find(named).filter(|_| cut_off)
+    case.subject.csvs.iter().copied().find(named).filter(cut_off)
 }
