@@ -12,7 +12,7 @@ use plangate_policy::Evaluation;
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
-use crate::output::{Color, Report, Text};
+use crate::output::{Color, Report, Text, note};
 use crate::snapshot::Snapshot;
 
 #[derive(Serialize)]
@@ -44,6 +44,15 @@ pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
         let blocked = if snapshot.has_groups { blocked_by_olm(evaluation) } else { HashMap::new() };
         let rows = snapshot.inventory.subscriptions.in_namespace(namespace).iter().map(|subscription| {
             let package = &subscription.spec.package;
+            if subscription.malformed {
+                note(
+                    "warning",
+                    format!(
+                        "Subscription {} is malformed, so its versions are not known",
+                        subscription.meta.full_name()
+                    ),
+                );
+            }
             let claims = evaluation.claims.iter().filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
             let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
             Row {

@@ -107,6 +107,13 @@ fn a_dump_that_lacks_its_policies_gets_a_warning() {
 }
 
 #[test]
+fn status_does_not_show_a_malformed_subscription_as_idle() {
+    let mut objects = recording(SHARED_PLAN);
+    subscription(&mut objects, "acorn")["status"]["conditions"] = json!("none");
+    assert!(run("status", objects, []).err.contains("operators/acorn-sub is malformed"));
+}
+
+#[test]
 fn a_cycle_is_drawn_once() {
     let objects = recording("dep-cycle/01").into_iter().chain([policy("acorn", json!({}))]);
     let out = plangate("explain -f -", list(objects)).out;

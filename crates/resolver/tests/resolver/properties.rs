@@ -196,8 +196,7 @@ fn a_split_part_is_allowed_whole_and_neither_empty_nor_everything() {
         assert_eq!(unmet(&operators, &part).first().map(|need| format!("{need:?}")), None, "{context}");
 
         // The part must be allowed as a plan of its own, so no dependency comes without what requires it.
-        let alone = |o: &Operator| Operator { planned: o.planned.clone().filter(|_| is_in(&o)), ..o.clone() };
-        let alone: Vec<_> = operators.iter().map(alone).collect();
+        let alone = alone(&operators, &part);
         for member in planned(&alone) {
             assert_eq!(naive::outcome(&alone, member, Reading::Wide), Outcome::Allowed, "{context}");
         }
@@ -207,4 +206,36 @@ fn a_split_part_is_allowed_whole_and_neither_empty_nor_everything() {
         splits += 1;
     }
     assert!(splits > CASES / 50, "only {splits} splits were tried");
+}
+
+#[test]
+fn no_larger_part_than_the_one_found_is_allowed_and_whole() {
+    let mut parts = 0;
+    for (_, operators) in namespaces() {
+        let decision = build(&operators).decide();
+        let plan = &decision.plans[0];
+        let Some(part) = plan.part.as_ref().filter(|_| !plan.is_outdated()) else { continue };
+        // OLM makes only plans that are whole. Of others, the resolver may find a smaller part than there is.
+        if !unmet(&operators, &plan.csvs.iter().map(|csv| csv.name.as_str()).collect::<Vec<_>>()).is_empty() {
+            continue;
+        }
+        let allowed: Vec<_> = plan.grants().map(|(csv, _)| csv.name.as_str()).collect();
+        let subset = |bits: usize| {
+            allowed.iter().enumerate().filter(|(at, _)| bits >> at & 1 == 1).map(|(_, csv)| *csv).collect()
+        };
+        for larger in (0..1 << allowed.len()).map(subset).filter(|csvs: &Vec<_>| csvs.len() > part.csvs.len()) {
+            let alone = alone(&operators, &larger);
+            let passes =
+                planned(&alone).all(|member| naive::outcome(&alone, member, Reading::Narrow) == Outcome::Allowed);
+            assert!(!passes || !unmet(&operators, &larger).is_empty(), "{larger:?}, not {part:?}, of {operators:?}");
+        }
+        parts += 1;
+    }
+    assert!(parts > CASES / 50, "only {parts} parts were tried");
+}
+
+/// The namespace with a plan that has these CSVs only.
+fn alone(operators: &[Operator], part: &[&str]) -> Vec<Operator> {
+    let planned = |o: &Operator| o.planned.clone().filter(|release| part.contains(&o.csv(release).as_str()));
+    operators.iter().map(|operator| Operator { planned: planned(operator), ..operator.clone() }).collect()
 }
