@@ -10,17 +10,16 @@ demo:
 	cargo build --workspace --locked
 	@"$${CARGO_TARGET_DIR:-target}/debug/demo"
 
-BENCH = "$${CARGO_TARGET_DIR:-target}/release/bench"
-
 # Linux only; BENCH_ARGS=--help lists the options. plangate is built alone, so that it has the features that it ships with.
 bench:
-	cargo build --release --locked -p plangate-tests -p plangate-resolver --bin bench --example dense_plan
+	cargo build --release --locked --workspace --bin bench --example dense_plan
 	cargo build --release --locked -p plangate
-	@$(BENCH) run $(BENCH_ARGS)
+	@"$${CARGO_TARGET_DIR:-target}/release/bench" run $(BENCH_ARGS)
 
 # Rewrites the tables and the chart of docs/performance.md from the kept results.
 bench-docs:
-	cargo run --locked -p plangate-tests --bin bench -- publish tests/bench/results/*.json
+	cargo build --workspace --locked
+	@"$${CARGO_TARGET_DIR:-target}/debug/bench" publish tests/bench/results/*.json
 
 lint:
 	cargo fmt --all --check

@@ -6,6 +6,7 @@ use plangate_tests::*;
 pub const POLICIES: &str = "policies";
 pub const INSTALLED: &str = "1.0.0";
 pub const UPGRADE: &str = "1.1.0";
+pub const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
 /// One operator in this many has a CSV of 100 kB and a plan of 100 steps.
 const HEAVY_EVERY: usize = 10;
 const PACKAGES_PER_CATALOG: usize = 250;
@@ -170,6 +171,11 @@ impl Operator {
             },
         }))
     }
+}
+
+/// The patch that marks a Subscription as governed by the policy of this name.
+pub fn marks(policy: &str) -> Value {
+    json!({"metadata": {"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{POLICIES}.{policy}")}}})
 }
 
 /// Brings a CSV to 100 kB with what makes real ones large: examples, a description, an icon and RBAC rules.

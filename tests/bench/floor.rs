@@ -8,9 +8,8 @@ use futures::{FutureExt, TryStreamExt, stream};
 use plangate_tests::*;
 use serde::Deserialize;
 
+use crate::fleet::{self, MANAGED};
 use crate::wire::{self, JSON, METADATA, Meta};
-
-const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -126,7 +125,8 @@ impl Known {
         for name in self.changed.drain() {
             let Some(policy) = self.policies.get(&name) else { continue };
             let subscription = self.subscriptions.get(&name);
-            if self.governed.insert(name) {
+            let labeled = subscription.is_some_and(|subscription| subscription.metadata.labels.contains_key(MANAGED));
+            if self.governed.insert(name) && !labeled {
                 ungoverned.push((policy, subscription));
             }
             if let Some(Status { csv, plan: Some(plan) }) = subscription.map(|subscription| &subscription.status)
@@ -147,9 +147,9 @@ impl Known {
 
 /// Labels a Subscription, or creates it and its OperatorGroup.
 async fn govern(api: &Api, policy: &Policy, subscription: Option<&Subscription>) -> Result<()> {
-    let (Meta { name, namespace: home, .. }, wanted) = (&policy.metadata, &policy.spec.subscription);
+    let (name, wanted) = (&policy.metadata.name, &policy.spec.subscription);
     let namespace = wanted.text("/namespace");
-    let marks = json!({"metadata": {"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{home}.{name}")}}});
+    let marks = fleet::marks(name);
     if subscription.is_some() {
         return wire::patch(api, &SUBSCRIPTION.path(namespace, name), &marks).await;
     }

@@ -153,3 +153,42 @@ pub fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
     sorted.sort_by(f64::total_cmp);
     sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::targets;
+
+    fn cold(role: Role, contender: &str, time: f64, approved: usize) -> Row {
+        let row = json!({
+            "workload": "cold", "role": role, "contender": contender, "policies": 500, "copies": 0, "time": time,
+            "plans": 500, "approved": approved, "cpu": 0, "control_plane_cpu": 0, "peak_mib": 30, "calls": {},
+        });
+        serde_json::from_value(row).unwrap()
+    }
+
+    fn first_target(rows: Vec<Row>) -> (String, f64, bool) {
+        let target = targets::all(&Results { rows, ..Results::default() }).remove(0);
+        (target.what.clone(), target.measured, target.is_met())
+    }
+
+    #[test]
+    fn the_median_trial_is_compared_with_the_best_floor() {
+        let mut rows = [9.0, 5.0, 1.0].map(|time| cold(Role::Plangate, "plangate", time, 500)).to_vec();
+        rows.extend([("a", 4.0), ("b", 2.0), ("c", 3.0)].map(|(name, time)| cold(Role::Floor, name, time, 500)));
+        assert_eq!(first_target(rows), ("Cold start: time against the floor's".into(), 2.5, false));
+    }
+
+    #[test]
+    fn a_peer_that_did_not_finish_is_said_to_have_been_stopped() {
+        let rows = vec![cold(Role::Plangate, "plangate", 5.0, 500), cold(Role::Peer, "other", 300.0, 7)];
+        assert_eq!(first_target(rows), ("Cold start: faster than other (stopped at the cap)".into(), 60.0, true));
+    }
+
+    #[test]
+    fn percentiles_are_by_nearest_rank() {
+        let samples: Vec<_> = (1..=100).rev().map(f64::from).collect();
+        assert_eq!([50, 99].map(|percent| percentile(&samples, percent)), [Some(50.0), Some(99.0)]);
+        assert_eq!([percentile(&[7.0], 99), percentile(&[], 50)], [Some(7.0), None]);
+    }
+}

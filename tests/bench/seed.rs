@@ -5,16 +5,25 @@ use std::path::{Path, PathBuf};
 
 use plangate_tests::*;
 
-use crate::fleet::{Fleet, Tenant};
+use crate::fleet::{Fleet, Operator, Tenant, marks};
 use crate::wire::for_each;
 
 /// The folder with a fleet's data, made unless an earlier run left it in `cache`.
 pub async fn data(fleet: Fleet, cache: &Path) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    (fleet, include_str!("fleet.rs"), OlmCrds::strictest() == OlmCrds::Real).hash(&mut hasher);
+    let (tenant, real_crds) = (&fleet.tenants()[0], OlmCrds::strictest() == OlmCrds::Real);
+    let operator = &tenant.operators[0];
+    let samples = json!([
+        tenant.plan(),
+        operator.csv(),
+        subscription(fleet, operator),
+        operator.deployment(),
+        fleet.copied_csv(0)
+    ]);
+    (fleet, real_crds, samples.to_string()).hash(&mut hasher);
     let folder = cache.join(format!("{}-{}-{:016x}", fleet.size, fleet.copies, hasher.finish()));
     if !folder.exists() {
-        eprintln!("seeding {fleet:?}");
+        eprintln!("seeding {}", folder.display());
         std::fs::create_dir_all(cache)?;
         let draft = tempfile::tempdir_in(cache)?;
         let options = ClusterOptions { olm_crds: OlmCrds::Absent, ..Default::default() };
@@ -34,21 +43,26 @@ async fn fill(api: &Api, fleet: Fleet) -> Result<()> {
         *version = version.take().with(json!({"subresources": null}));
     }
     api.install_crds(&plain).await?;
-    for_each(&fleet.tenants(), |tenant| fill_namespace(api, tenant)).await?;
+    for_each(&fleet.tenants(), |tenant| fill_namespace(api, fleet, tenant)).await?;
     for_each(0..fleet.copies, |index| async move { store(api, &fleet.copied_csv(index)).await.map(drop) }).await?;
     for_each(&crds, |crd| async { api.apply(crd).await.map(drop) }).await
 }
 
-async fn fill_namespace(api: &Api, tenant: &Tenant) -> Result<()> {
+async fn fill_namespace(api: &Api, fleet: Fleet, tenant: &Tenant) -> Result<()> {
     api.create_namespace(&tenant.namespace).await?;
     store(api, &tenant.group()).await?;
     let plan = store(api, &tenant.plan()).await?;
     for operator in &tenant.operators {
         store(api, &operator.csv()).await?;
-        store(api, &operator.subscription().with(json!({"status": operator.waiting(&plan)}))).await?;
+        store(api, &subscription(fleet, operator).with(json!({"status": operator.waiting(&plan)}))).await?;
         api.create(&operator.deployment()).await?;
     }
     Ok(())
+}
+
+/// In a crowded namespace it is labeled already: some controllers reconsider every neighbor for each label that they add.
+fn subscription(fleet: Fleet, operator: &Operator) -> Value {
+    operator.subscription().with(if fleet.crowded { marks(&operator.package.name) } else { json!({}) })
 }
 
 async fn store(api: &Api, object: &Value) -> Result<Value> {

@@ -1,11 +1,13 @@
 //! Requests that cost their sender little: typed or unread answers, a bounded number at a time.
 
+use std::collections::HashMap;
+
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use plangate_tests::*;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub const JSON: &str = "application/json";
 pub const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -18,6 +20,7 @@ pub struct Meta {
     pub name: String,
     pub namespace: String,
     pub resource_version: String,
+    pub labels: HashMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
