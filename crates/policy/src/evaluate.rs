@@ -145,7 +145,8 @@ impl<'a> Evaluation<'a> {
         assessed.collect()
     }
 
-    /// Takes the label and annotation off the Subscriptions whose policy is gone or aimed elsewhere. Policies for
+    /// The writes for marked Subscriptions that no assessment covers. Those whose policy is gone or aimed elsewhere
+    /// lose its label and annotation, and those whose policy is too broken to name them become `Manual`. Policies for
     /// which `in_scope` is false are another controller's.
     pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
         let Surroundings { namespace, inventory, policies, .. } = self.given;
@@ -153,13 +154,21 @@ impl<'a> Evaluation<'a> {
             reading.namespace.known().is_none_or(|aim| aim == namespace)
                 && reading.package.known().is_none_or(|aim| aim == subscription.spec.package)
         };
-        let orphaned = |subscription: &&Subscription| {
-            let Some(policy) = subscription.marked_by().filter(&in_scope) else { return false };
-            !policies.iter().any(|m| m.reading.name == policy && could_be_aimed_at(m.reading, subscription))
-        };
-        let subscriptions = inventory.subscriptions.in_namespace(namespace).iter().filter(|_| self.paused_by.is_none());
         let unmarked = json!({"metadata": {"labels": {marks::MANAGED: null}, "annotations": {marks::MANAGED: null}}});
-        subscriptions.filter(orphaned).map(|subscription| Write::patch(subscription, unmarked.clone())).collect()
+        let write = |subscription: &Subscription| {
+            let policy = subscription.marked_by().filter(&in_scope)?;
+            let mut readings = policies.iter().map(|member| member.reading);
+            match readings.find(|reading| reading.name == policy && could_be_aimed_at(reading, subscription)) {
+                None => self.paused_by.is_none().then(|| Write::patch(subscription, unmarked.clone())),
+                Some(Reading { enforced: true, state: State::Invalid(_), package, namespace, .. })
+                    if package.known().and(namespace.known()).is_none() =>
+                {
+                    assess::make_manual(subscription)
+                }
+                Some(_) => None,
+            }
+        };
+        inventory.subscriptions.in_namespace(namespace).iter().filter_map(write).collect()
     }
 
     /// What the CSVs' own policies have against a plan that somebody else has just approved.

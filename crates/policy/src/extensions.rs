@@ -40,8 +40,10 @@ pub(crate) fn merge(
             let schema = serde_json::json!({"type": "object", "properties": ours});
             let wrong = shape::check(&annotated, &schema, &place, shape::Braces::Literal);
             let fields = annotated.as_object().filter(|_| wrong.is_empty());
-            for (field, value) in fields.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-                if spec.insert(field.clone(), value.clone()).is_some_and(|old| !old.is_null()) {
+            for (field, value) in fields.into_iter().flatten() {
+                if value.is_null() {
+                    problems.push(Problem::new(format!("{place}.{}", field.escape_debug()), "has no value"));
+                } else if spec.insert(field.clone(), value.clone()).is_some_and(|old| !old.is_null()) {
                     problems.push(Problem::new(
                         format!("spec.{field}"),
                         format!("is also given in the annotation {}", marks::SPEC),

@@ -79,12 +79,13 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
     let subscription = &spec["subscription"];
     let open = unrendered.contains(&"subscription");
     let (mut package, mut namespace) = (aim(subscription, "name", open), aim(subscription, "namespace", open));
-    if !open && package.known().is_none() {
+    if !open && !package.known().is_some_and(intent::is_dns_label) {
         // An edit that spoils the name must not lift the veto that the policy had.
         // Admission checks the writer's rights in the stated namespace only, so a status cannot lead out of it.
         let within = |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
         (package, namespace) = match last_aim(&policy.status).filter(within) {
             Some((package, namespace)) => (Aim::Known(package.into()), Aim::Known(namespace.into())),
+            None if package.known().is_some() => (package, namespace),
             None => (Aim::Unstated, namespace),
         };
     }

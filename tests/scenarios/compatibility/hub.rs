@@ -19,7 +19,10 @@ pub fn shared() -> Vec<Scenario> {
 }
 
 pub fn confined() -> Vec<Scenario> {
-    scenarios![the_default_namespace_and_history_length_flags_keep_their_meaning]
+    scenarios![
+        the_default_namespace_and_history_length_flags_keep_their_meaning,
+        a_running_installation_is_taken_over_as_it_is
+    ]
 }
 
 /// The instant in the name of a record.
@@ -159,5 +162,38 @@ async fn the_default_namespace_and_history_length_flags_keep_their_meaning(w: Wo
     w.start_controller(&flags).await?;
     let policy = Subject::installing(&w, without(w.policy(&acorn), &["namespace"]), &acorn).await?;
     assert_eq!(policy.shows("the flags", &[COMPLIANT]).await?.items("/status/history").len(), 2);
+    Ok(())
+}
+
+async fn a_running_installation_is_taken_over_as_it_is(w: World) -> Result<()> {
+    const THEN: &str = "2025-03-04T05:06:07Z";
+    let acorn = published(&w).await?;
+    w.create_group().await?;
+    let marks = json!({"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{}.{}", w.ns, acorn.name)}});
+    let subscription = w.create(&w.subscription(&acorn).with(json!({"metadata": marks}))).await?;
+    w.approve(&w.pending_plan(&[&acorn.csv("1.0.0")]).await?).await?;
+    w.installed(&acorn, "1.0.0").await?;
+    let record = json!({"lastTimestamp": "2025-03-04T05:06:07.000008Z", "message": "Compliant; in other words"});
+    let overall = json!({
+        "type": OVERALL.0, "status": "True", "reason": "Compliant", "message": record["message"],
+        "lastTransitionTime": THEN,
+    });
+    let created = json!({"uid": subscription.uid(), "createdByPolicy": true});
+    let object = SUBSCRIPTION.object(&w.ns, &acorn.name);
+    let status = json!({
+        "compliant": "Compliant", "observedGeneration": 1, "conditions": [overall], "history": [record],
+        "relatedObjects": [{"object": object, "compliant": "Compliant", "reason": "found", "properties": created}],
+    });
+    let policy = Subject::deliver(&w, w.pinned(&acorn, &["1.0.0"]).with(json!({"status": status}))).await?;
+    w.olm().settle(&w.ns).await?;
+
+    let controller = w.start_controller(&[]).await?;
+    let after = policy.shows("the takeover", &[COMPLIANT, AVAILABLE.is("AsExpected")]).await?;
+    assert_eq!(after.condition(OVERALL.0)["lastTransitionTime"], THEN, "the verdict never wavered");
+    assert_eq!(after.items("/status/history").last(), Some(&record));
+    assert_eq!(related(&after, SUBSCRIPTION)[0]["properties"], created);
+    for write in controller.proxy().writes() {
+        assert!(["events", "operatorpolicies/status"].contains(&&*write.target.resource), "{write:?}");
+    }
     Ok(())
 }

@@ -119,5 +119,13 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
         edited.policy.edit(json!({"severity": severity})).await?;
         edited.policy.shows("an edit", &[VALIDATED]).await?;
     }
-    futures::try_join!(settled.upgrades(), edited.upgrades(), annotating.never_upgraded()).map(drop)
+    futures::try_join!(settled.upgrades(), edited.upgrades(), annotating.never_upgraded())?;
+
+    let mut print = w.command(plangate()?);
+    print.arg("crd");
+    let ours = w.scratch.write("crd.yaml", run(print).await?)?.display().to_string();
+    w.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &ours]).await?;
+    let accepted = || async { settled.policy.edit(json!({"versionRange": "1.x"})).await.map(|_| true) };
+    eventually("our CRD to be served again", accepted).await?;
+    settled.policy.shows("a field given both ways", &[INVALID.saying("is also given")]).await.map(drop)
 }

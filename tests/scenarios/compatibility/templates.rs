@@ -16,7 +16,10 @@ pub fn shared() -> Vec<Scenario> {
 }
 
 pub fn confined() -> Vec<Scenario> {
-    scenarios![an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim]
+    scenarios![
+        an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim,
+        a_policy_that_loses_its_namespace_makes_its_subscription_manual
+    ]
 }
 
 pub fn exclusive() -> Vec<Scenario> {
@@ -121,6 +124,24 @@ async fn an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim(w: 
     assert!(status.text("/status/history/0/message").starts_with("NonCompliant; "), "item 61");
     w.delete(POLICY, &w.ns, &policy.name).await?;
     w.installed(&acorn, "1.0.0").await
+}
+
+async fn a_policy_that_loses_its_namespace_makes_its_subscription_manual(w: World) -> Result<()> {
+    let acorn = published(&w).await?;
+    let controller = w.start_controller(&[]).await?;
+    set_input(&w, json!({"namespace": w.ns})).await?;
+    let spec = json!({"subscription": {"namespace": input(&w, "namespace")}});
+    Subject::installing(&w, w.policy(&acorn).spec(spec), &acorn).await?;
+    let turns =
+        async |mode: &str| w.until_subscription(&acorn, mode, |s| s["spec"]["installPlanApproval"] == mode).await;
+    turns("Automatic").await?;
+    w.delete(CONFIG_MAP, &w.ns, "input").await?;
+    assert!(turns("Manual").await?.label(MANAGED).is_some());
+    set_input(&w, json!({"namespace": w.ns})).await?;
+    turns("Automatic").await?;
+    let opened = |seen: &Seen| seen.target.is("watch", "configmaps") && seen.code == Some(200);
+    assert_eq!(controller.proxy().requests().into_iter().filter(opened).count(), 1, "one watch serves every rendering");
+    Ok(())
 }
 
 async fn a_forbidden_look_up_is_invalid_and_says_what_to_grant(w: World) -> Result<()> {

@@ -15,7 +15,7 @@ use plangate_api::{
 };
 use serde_json::json;
 
-pub(crate) use self::group::Groups;
+pub(crate) use self::{group::Groups, subscription::make_manual};
 use crate::{
     Assessment, Evaluation, Intent, State, Write,
     assessment::{Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
@@ -79,10 +79,8 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
             write.kind == Kind::Subscription && !write.reported && reading.must_have && subject.provider.is_none()
         };
         let alone = subject.subscriptions.len() == 1;
-        if let Some(write) =
-            subscription::make_manual(subject).filter(|_| !(alone && out.write.as_ref().is_some_and(mends_it)))
-        {
-            out.write = Some(write);
+        if !(alone && out.write.as_ref().is_some_and(mends_it)) {
+            out.write = subject.subscriptions.iter().copied().find_map(make_manual).or(out.write);
         }
     }
     out

@@ -167,12 +167,13 @@ fn installing<'a>(case: &'a Case) -> impl Iterator<Item = (&'a Plan, &'a Planned
 }
 
 /// The write that keeps OLM from approving for a claimed Subscription, whatever state its policy is in.
-pub(super) fn make_manual(subject: &Subject) -> Option<Write> {
-    let automatic = |s: &&&Subscription| !s.is_manual() && !s.malformed && !s.meta.is_deleting();
-    let subscription = subject.subscriptions.iter().find(automatic)?;
+pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
+    if subscription.is_manual() || subscription.malformed || subscription.meta.is_deleting() {
+        return None;
+    }
     let mut patch = json!({"spec": {"installPlanApproval": "Manual"}});
     record_mode(subscription, &mut patch);
-    Some(Write::patch(*subscription, patch).unreported())
+    Some(Write::patch(subscription, patch).unreported())
 }
 
 /// Records the mode of a Subscription that plangate did not create, once, so that it can be given back.
