@@ -3,7 +3,11 @@
 //! Watches lag independently, so a plan can be seen before the veto that was written ahead of it. One uncached list of
 //! the policies' metadata settles that for every namespace that is waiting.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use plangate_api::{Kind, Meta, Name};
 use serde::Deserialize;
@@ -29,11 +33,32 @@ pub(crate) struct Freshness {
     confirmed: parking_lot::Mutex<Option<Instant>>,
     changed: Notify,
     relist: Notify,
+    /// The policies' CRD has changed, and the open watch may be one that still prunes by the old schema.
+    schema_in_doubt: AtomicBool,
+    just_listed: AtomicBool,
 }
 
 impl Freshness {
     pub fn relist(&self) -> &Notify {
         &self.relist
+    }
+
+    /// Another schema shows other fields of the same stored policies, and no watch tells of that.
+    pub fn crd_changed(&self) {
+        self.schema_in_doubt.store(true, Relaxed);
+        self.relist.notify_one();
+    }
+
+    pub fn policies_listed(&self) {
+        self.just_listed.store(true, Relaxed);
+    }
+
+    /// An API server that was slower than we to see the CRD change has answered by the old schema. It ends those
+    /// watches once it has caught up, so the first one to be resumed is listed again.
+    pub fn watch_opened(&self) {
+        if !self.just_listed.swap(false, Relaxed) && self.schema_in_doubt.swap(false, Relaxed) {
+            self.relist.notify_one();
+        }
     }
 
     pub fn policies_changed(&self) {

@@ -13,6 +13,8 @@ use plangate_api::{
 use super::Cache;
 use crate::{client::read_or_warn, context::Context, offers, reflector::Change};
 
+const POLICY_CRD: &str = "operatorpolicies.policy.open-cluster-management.io";
+
 /// A kind of the inventory, and the work that a change to one of its objects calls for.
 pub(crate) trait Watched: Stored {
     /// Whether the inventory has a use for it.
@@ -130,6 +132,9 @@ impl Cache {
                 context.listed.notify_one();
             }
             Change::Applied(object) => {
+                if T::KIND == Kind::CustomResourceDefinition && object.meta().name == POLICY_CRD {
+                    context.freshness.crd_changed();
+                }
                 self.advance(T::KIND, object.meta().revision());
                 self.store(context, object, false);
             }

@@ -106,6 +106,7 @@ impl Cache {
                 gone.iter().for_each(|name| self.remove_policy(context, name));
                 policies.into_iter().for_each(|policy| self.store_policy(context, policy));
                 self.advance(KIND, revision);
+                context.freshness.policies_listed();
                 context.listed.notify_one();
             }
             Change::Applied(policy) => {
@@ -117,7 +118,10 @@ impl Cache {
                 self.remove_policy(context, &policy.meta.full_name());
             }
             Change::Broken(error) => self.set_health(context, KIND, Some(&error)),
-            Change::Resumed => self.set_health(context, KIND, None),
+            Change::Resumed => {
+                self.set_health(context, KIND, None);
+                context.freshness.watch_opened();
+            }
         }
         context.freshness.policies_changed();
     }
