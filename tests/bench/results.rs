@@ -19,7 +19,7 @@ pub enum Workload {
     Single,
     /// A policy edit that releases a held plan
     Edit,
-    /// plangate's cold start without the copied CSVs
+    /// A cold start without the copied CSVs, of plangate and of lifted peers
     Uncopied,
     /// From new policies to installed operators
     Fresh,

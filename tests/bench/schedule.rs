@@ -24,7 +24,7 @@ pub struct Args {
     /// Numbers of policies
     #[arg(long, value_delimiter = ',', default_value = "50,500,5000", value_parser = positive())]
     sizes: Vec<usize>,
-    /// The size at which peers run, and the workloads other than cold and burst [default: 500, or else the first size]
+    /// The size at which peers run, and single, edit, uncopied, idle and soak [default: 500, or else the first size]
     #[arg(long, value_parser = positive())]
     main_size: Option<usize>,
     /// The number of policies in the workload `fresh`
@@ -124,7 +124,9 @@ impl Args {
             lines.map(|(role, line)| Contender::peer(role, line, &self.peer_crd)).collect::<Result<Vec<_>>>()?;
         let ours = [floors[0].clone(), plangate.clone()];
         let everyone = [&ours[..], &peers].concat();
-        let round = [floors, vec![plangate.clone()]].concat();
+        let lifted = peers.iter().filter(|peer| peer.role == Role::LiftedPeer).cloned();
+        let unthrottled = [plangate.clone()].into_iter().chain(lifted).collect();
+        let round = [floors, vec![plangate]].concat();
         let repeated = [vec![round; self.repeat].concat(), peers].concat();
 
         let main = Fleet { size: self.main_size(), copies: self.copies, crowded: false };
@@ -134,7 +136,7 @@ impl Args {
             groups.extend(self.sizes.iter().map(|&size| (Workload::Cold, Fleet { size, ..main }, contenders(size))));
         }
         let others = [
-            (Workload::Uncopied, Fleet { copies: 0, ..main }, vec![plangate]),
+            (Workload::Uncopied, Fleet { copies: 0, ..main }, unthrottled),
             (Workload::Fresh, Fleet { size: self.fresh_size, copies: 0, crowded: false }, everyone.clone()),
             (Workload::Crowded, Fleet { size: 100, copies: 0, crowded: true }, everyone),
             (Workload::Idle, main, vec![Contender::plangate(true)?]),

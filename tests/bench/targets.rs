@@ -92,6 +92,10 @@ impl<'a> Targets<'a> {
         );
         let copies = ratio(self.ours(Workload::Cold), self.ours(Workload::Uncopied), |row| row.peak_mib);
         self.add("Peak memory with copied CSVs, against without", copies, Limit::AtMost(1.1), "x");
+        if let Some(peer) = self.row(Workload::Uncopied, Role::LiftedPeer, self.size) {
+            let memory = ratio(Some(peer), self.ours(Workload::Uncopied), |row| row.peak_mib);
+            self.add(format!("Without copies: less memory than {}", peer.contender), memory, Limit::AtLeast(5.0), "x");
+        }
     }
 
     fn growth(&mut self) {
