@@ -37,7 +37,8 @@ pub async fn eventually<O: Outcome, F: Future<Output = Result<O>>>(
     eventually_woken(what, check, Duration::from_millis(300), std::future::pending).await
 }
 
-/// Checks ever less often, down to once every `longest`, and at once when a future from `wake` ends.
+/// Checks ever less often, down to once every `longest`, and at once when a future from `wake` ends. That also counts
+/// as progress and renews the patience, so that a slow machine fails nothing; an endless loop still runs out of it.
 pub(crate) async fn eventually_woken<O: Outcome, F: Future<Output = Result<O>>, W: Future<Output = ()>>(
     what: &str,
     mut check: impl FnMut() -> F,
@@ -45,6 +46,7 @@ pub(crate) async fn eventually_woken<O: Outcome, F: Future<Output = Result<O>>, 
     wake: impl Fn() -> W,
 ) -> Result<O::Value> {
     let (start, shortest) = (Instant::now(), Duration::from_millis(40));
+    let mut progress = start;
     loop {
         let woken = wake();
         let last_error = match check().await.map(Outcome::reached) {
@@ -52,10 +54,12 @@ pub(crate) async fn eventually_woken<O: Outcome, F: Future<Output = Result<O>>, 
             Ok(None) => String::new(),
             Err(error) => format!("; last error: {error:#}"),
         };
-        if start.elapsed() > patience() {
+        if progress.elapsed() > patience() || start.elapsed() > patience() * 4 {
             return Err(anyhow!("waited {:.0?} for {what}{last_error}", start.elapsed()));
         }
         tokio::time::sleep(shortest).await;
-        let _ = tokio::time::timeout((start.elapsed() / 4).min(longest), woken).await;
+        if tokio::time::timeout((start.elapsed() / 4).min(longest), woken).await.is_ok() {
+            progress = Instant::now();
+        }
     }
 }

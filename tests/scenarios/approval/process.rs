@@ -24,12 +24,12 @@ async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_
     let all = |kind, test: &dyn Fn(&Value) -> bool| {
         w.site.mirror.objects(kind, &w.ns).iter().filter(|object| test(object)).count() == packages.len()
     };
-    eventually("every Subscription", || async { Ok(all(SUBSCRIPTION, &|_| true)) }).await?;
+    w.until("every Subscription", || async { Ok(all(SUBSCRIPTION, &|_| true)) }).await?;
     w.olm().resume(&w.ns).await;
-    eventually("every install", || async { Ok(all(CSV, &|csv| csv["status"]["phase"] == "Succeeded")) }).await?;
+    w.until("every install", || async { Ok(all(CSV, &|csv| csv["status"]["phase"] == "Succeeded")) }).await?;
     w.publish([packages[0].bundle("1.1.0")]).await?;
     w.held(&packages[0].name, &packages[0].csv("1.1.0"), "VersionNotAllowed").await?;
-    eventually("every policy", || async { Ok(all(POLICY, &|p| p["status"]["compliant"] == "Compliant")) }).await?;
+    w.until("every policy", || async { Ok(all(POLICY, &|p| p["status"]["compliant"] == "Compliant")) }).await?;
     w.quiet(Duration::from_secs(5)).await?;
 
     let settled = first.proxy().writes().len();
