@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use futures::future::try_join_all;
-use futures::{FutureExt, TryStreamExt, stream};
 use plangate_tests::*;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::fleet::{self, MANAGED};
-use crate::wire::{self, JSON, METADATA, Meta};
+use crate::wire::{self, Item, JSON, METADATA, Meta};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,23 +19,13 @@ pub struct Args {
     in_flight: usize,
 }
 
-#[derive(Deserialize)]
-struct Policy {
-    metadata: Meta,
-    spec: PolicySpec,
-}
+type Policy = Item<PolicySpec>;
+type Subscription = Item<IgnoredAny, Status>;
 
 #[derive(Deserialize)]
 struct PolicySpec {
     versions: Vec<String>,
     subscription: Value,
-}
-
-#[derive(Deserialize)]
-struct Subscription {
-    metadata: Meta,
-    #[serde(default)]
-    status: Status,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,31 +69,22 @@ pub async fn run(Args { kubeconfig, in_flight }: Args) -> Result<()> {
         wire::list(api, &subscriptions),
         try_join_all(unread.iter().map(|(path, accept)| wire::drain(api, path, accept))),
     )?;
-    let (policy_changes, subscription_changes) = tokio::try_join!(
-        wire::watch(api, POLICY, &policies.metadata.resource_version),
-        wire::watch(api, SUBSCRIPTION, &subscriptions.metadata.resource_version),
-    )?;
-    let mut changes =
-        stream::select(policy_changes.map_ok(Change::Policy), subscription_changes.map_ok(Change::Subscription));
-    // A task of its own reads on during a round, or the API server would drop the watches.
     let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
-    let reader = tokio::spawn(async move {
-        while let Some(change) = changes.try_next().await? {
-            sender.send(change).ok();
+    let send = |change| drop(sender.send(change));
+    policies.items.into_iter().map(Change::Policy).for_each(send);
+    subscriptions.items.into_iter().map(Change::Subscription).for_each(send);
+    let rounds = async {
+        let (mut known, mut changes) = (Known::default(), Vec::new());
+        while received.recv_many(&mut changes, usize::MAX).await > 0 {
+            changes.drain(..).for_each(|change| known.observe(change));
+            known.round(api, in_flight).await?;
         }
-        bail!("the watches ended")
-    });
-    let mut known = Known::default();
-    policies.items.into_iter().for_each(|policy| known.observe(Change::Policy(policy)));
-    subscriptions.items.into_iter().for_each(|subscription| known.observe(Change::Subscription(subscription)));
-    loop {
-        known.round(api, in_flight).boxed_local().await?;
-        let mut batch = Vec::new();
-        if received.recv_many(&mut batch, usize::MAX).await == 0 {
-            return reader.await?;
-        }
-        batch.into_iter().for_each(|change| known.observe(change));
-    }
+        Ok(())
+    };
+    let policies = wire::follow(api, POLICY, policies.metadata.resource_version, |item| send(Change::Policy(item)));
+    let since = subscriptions.metadata.resource_version;
+    let subscriptions = wire::follow(api, SUBSCRIPTION, since, |item| send(Change::Subscription(item)));
+    tokio::try_join!(rounds, policies, subscriptions).map(drop)
 }
 
 impl Known {

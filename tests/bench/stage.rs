@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use futures::TryStreamExt;
 use jiff::Timestamp;
 use plangate_tests::*;
 use serde::Deserialize;
@@ -13,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::contender::Contender;
 use crate::fleet::{Fleet, POLICIES, Tenant};
-use crate::wire::{self, JSON, Meta, for_each};
+use crate::wire::{self, Item, JSON, Meta, for_each};
 
 /// The approved plan of each namespace, and when the benchmark saw it.
 type Approvals = HashMap<String, (String, Timestamp)>;
@@ -139,28 +138,16 @@ impl Stage {
     }
 }
 
-async fn observe(api: Api, mut since: String, approvals: watch::Sender<Approvals>) {
-    #[derive(Deserialize)]
-    struct Plan {
-        metadata: Meta,
-        spec: Spec,
-    }
+async fn observe(api: Api, since: String, approvals: watch::Sender<Approvals>) {
     #[derive(Deserialize)]
     struct Spec {
         approved: bool,
     }
-    let failure: Result<()> = async {
-        loop {
-            let mut plans = wire::watch(&api, PLAN, &since).await?;
-            while let Some(Plan { metadata, spec }) = plans.try_next().await? {
-                since = metadata.resource_version;
-                if spec.approved {
-                    let approval = (metadata.name, Timestamp::now());
-                    approvals.send_modify(|all| _ = all.entry(metadata.namespace).or_insert(approval));
-                }
-            }
+    let note = |Item { metadata, spec, .. }: Item<Spec>| {
+        if spec.approved {
+            approvals.send_modify(|all| _ = all.entry(metadata.namespace).or_insert((metadata.name, Timestamp::now())));
         }
-    }
-    .await;
+    };
+    let failure = wire::follow(&api, PLAN, since, note).await;
     eprintln!("no more approvals will be seen: {failure:?}");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use plangate_tests::*;
@@ -29,6 +29,14 @@ pub struct List<T> {
     pub items: Vec<T>,
 }
 
+#[derive(Deserialize)]
+pub struct Item<Spec, Status = IgnoredAny> {
+    pub metadata: Meta,
+    pub spec: Spec,
+    #[serde(default)]
+    pub status: Status,
+}
+
 async fn open(api: &Api, path: &str, accept: &str) -> Result<Body> {
     let response = api.send(http::Request::get(path).header("accept", accept).body(Body::empty())?).await?;
     ensure!(response.status().is_success(), "GET {path}: {}", response.status());
@@ -48,26 +56,31 @@ pub async fn patch(api: &Api, path: &str, patch: &Value) -> Result<()> {
     api.request("PATCH", path, "application/merge-patch+json", serde_json::to_vec(patch)?).await.map(drop)
 }
 
-/// The objects of a kind that are added or changed after a resource version.
-pub async fn watch<T: DeserializeOwned>(
+/// Passes on each object of a kind that is added or changed after a resource version. It ends only with an error:
+/// a busy API server drops watches, and they are resumed.
+pub async fn follow<Spec: DeserializeOwned, Status: DeserializeOwned + Default>(
     api: &Api,
-    kind: Kind<'static>,
-    since: &str,
-) -> Result<impl Stream<Item = Result<T>> + Unpin + use<T>> {
+    kind: Kind<'_>,
+    mut since: String,
+    mut changed: impl FnMut(Item<Spec, Status>),
+) -> Result<()> {
     #[derive(Deserialize)]
     struct Event<T> {
         r#type: String,
         object: T,
     }
-    let path = format!("{}?watch=true&timeoutSeconds=86400&resourceVersion={since}", kind.path("", ""));
-    let chunks = open(api, &path, JSON).await?.into_data_stream().map_err(std::io::Error::other);
-    let lines = futures::AsyncBufReadExt::lines(Box::pin(chunks).into_async_read());
-    let read = |line: std::io::Result<String>| {
-        let event: Event<T> = serde_json::from_str(&line?)?;
-        ensure!(event.r#type != "ERROR", "the watch failed");
-        Ok((event.r#type != "DELETED").then_some(event.object))
-    };
-    Ok(lines.filter_map(move |line| std::future::ready(read(line).transpose())))
+    loop {
+        let path = format!("{}?watch=true&resourceVersion={since}", kind.path("", ""));
+        let chunks = open(api, &path, JSON).await?.into_data_stream().map_err(std::io::Error::other);
+        let mut lines = Box::pin(chunks).into_async_read().lines();
+        while let Some(line) = lines.try_next().await? {
+            let event: Event<Item<Spec, Status>> = serde_json::from_str(&line).with_context(|| line.clone())?;
+            since.clone_from(&event.object.metadata.resource_version);
+            if event.r#type != "DELETED" {
+                changed(event.object);
+            }
+        }
+    }
 }
 
 pub async fn at_once<T, F: Future<Output = Result<()>>>(
