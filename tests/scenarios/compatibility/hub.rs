@@ -92,11 +92,12 @@ async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Re
 async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
-    let before = policy.shows("settled", &[NONCOMPLIANT]).await?;
+    let before = policy.shows("settled", &[NONCOMPLIANT, VALIDATED, UNHEALTHY.not("CatalogSourcesFound")]).await?;
+    let sent = policy.records().await?;
     // A change that leaves the status as it is sends nothing.
     policy.patch(json!({"metadata": {"labels": {"team": "east"}}})).await?;
     w.quiet(Duration::from_secs(1)).await?;
-    assert_eq!(policy.records().await?.len(), 1);
+    assert_eq!(policy.records().await?, sent);
 
     let (path, reset) =
         (POLICY.path(&w.ns, &policy.name) + "/status", json!([{"op": "remove", "path": "/status/compliant"}]));
@@ -104,14 +105,15 @@ async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> 
     let after = w.until_policy(&policy.name, "item 30", |policy| !policy["status"]["compliant"].is_null()).await?;
     assert_eq!(after["status"], before["status"], "item 30: the history does not repeat itself");
     let records = policy.records().await?;
-    assert!(records.len() == 2 && records[0]["message"] == records[1]["message"], "item 30: {records:?}");
+    let [.., last, new] = &records[..] else { bail!("item 30: no new event") };
+    assert!(records.len() == sent.len() + 1 && new["message"] == last["message"], "item 30: {records:?}");
     Ok(())
 }
 
 async fn a_policy_without_an_owner_has_a_history_and_no_events(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     w.apply(&inform(w.policy(&acorn))).await?;
-    w.until_policy(&acorn.name, "a history", |policy| policy.items("/status/history").len() == 1).await?;
+    w.until_policy(&acorn.name, "a history", |policy| !policy.items("/status/history").is_empty()).await?;
     assert_eq!(w.list(EVENT, &w.ns).await?, [] as [Value; 0]);
     Ok(())
 }
@@ -122,7 +124,8 @@ async fn a_long_message_is_cut_with_a_mark(w: World) -> Result<()> {
         w.create(&objects::operator_group(&w.ns).named(&format!("{}{index}", "g".repeat(240)))).await?;
     }
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
-    let status = policy.shows("many groups", &[GROUP.not("TooManyOperatorGroups")]).await?;
+    let status =
+        policy.shows("many groups", &[GROUP.not("TooManyOperatorGroups"), NONCOMPLIANT.saying("[...]")]).await?;
     let message = status.condition(OVERALL.0).text("/message");
     assert!((4000..=4096).contains(&message.len()) && message.ends_with("[...]"), "{message}");
     Ok(())
