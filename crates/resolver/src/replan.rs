@@ -42,8 +42,8 @@ pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: 
     let waits = |s: &&Subscription| !s.status.current_csv.is_empty() && scene.csv(&s.status.current_csv).is_none();
     let safe = judged.delay.is_none()
         // OLM would forget the CSV along with the plan, and then fail the namespace for having it.
-&& !referring.iter().any(|subscription| is_arriving(scene, plan, subscription))
-// An unreadable plan would come back as it is.
+        && !referring.iter().any(|subscription| is_arriving(scene, plan, subscription))
+        // An unreadable plan would come back as it is.
         && !judged.holds().any(|(_, hold)| *hold == Hold::Unreadable)
         // While resolution fails, a deleted plan is not made again.
         && scene.subscriptions.iter().all(|subscription| subscription.shows("ResolutionFailed").is_none())

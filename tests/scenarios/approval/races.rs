@@ -10,6 +10,7 @@ pub fn all() -> Vec<Scenario> {
     scenarios![
         an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_not_install_past_it,
         a_policy_tightened_while_its_watch_lags_is_obeyed,
+        a_pin_tightened_in_a_config_map_while_its_watch_lags_is_obeyed,
         a_veto_added_while_the_policy_watch_lags_is_obeyed,
         a_stripped_label_frees_nothing,
     ]
@@ -70,6 +71,28 @@ async fn a_policy_tightened_while_its_watch_lags_is_obeyed(w: World) -> Result<(
     plan_in_ignorance(&w, &w.pinned(&acorn, &["1.0.0"]), &[&acorn.csv("1.1.0")]).await?;
     w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
+}
+
+async fn a_pin_tightened_in_a_config_map_while_its_watch_lags_is_obeyed(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    let (old, new) = (acorn.csv("1.0.0"), acorn.csv("1.1.0"));
+    let pins = |versions: &str| CONFIG_MAP.object(&w.ns, "pins").with(json!({"data": {"acorn": versions}}));
+    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
+    w.apply(&pins(&format!("{old},{new}"))).await?;
+    let template = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, w.ns);
+    let policy = w.apply(&w.policy(&acorn).spec(json!({"versions": [template]}))).await?;
+    w.until("the templated policy to be evaluated", || async {
+        let status = w.get(POLICY, &w.ns, &acorn.name).await?["status"].take();
+        Ok(status["observedGeneration"] == policy["metadata"]["generation"] && status["compliant"] == "Compliant")
+    })
+    .await?;
+
+    let lag = w.controller().proxy().inject(Fault::Hold, |to| to.is("watch", "configmaps"));
+    w.apply(&pins(&old)).await?;
+    lag.hit().await?;
+    w.olm().resume(&w.ns).await;
+    w.held(&acorn.name, &new, "VersionNotAllowed").await?;
+    w.never_released(&[&new]).await
 }
 
 async fn a_veto_added_while_the_policy_watch_lags_is_obeyed(w: World) -> Result<()> {

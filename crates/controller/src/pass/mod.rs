@@ -30,6 +30,7 @@ use crate::{
     cache::{Cache, Watched},
     client::{Error, Path, Verb},
     context::Context,
+    lookups,
 };
 
 /// A pass that has not settled by then starts afresh, behind the others.
@@ -42,6 +43,8 @@ struct Pass {
     namespace: String,
     /// Nothing irreversible is done before the policies are known to be current as of this moment.
     as_of: Instant,
+    /// The `as_of` for which the policies' look-ups were last confirmed.
+    looked_up: Option<Instant>,
     /// The UIDs of the plans that were known at that moment.
     plans_seen: HashSet<String>,
     /// The kinds that were listed uncached in this pass.
@@ -54,7 +57,9 @@ enum Step {
     Done,
     /// The jobs must wait for the policies to be confirmed.
     Confirm(Vec<Attempt>),
-    /// The jobs create an object of a kind that must not be there twice, so the cache's word is not taken for its absence.
+    /// Likewise for what their templates look up.
+    LookUp(Vec<Attempt>),
+    /// The jobs create what must not be there twice, so the cache's word is not taken for its absence.
     Refresh(Kind, Vec<Attempt>),
     Run(Vec<Job>),
 }
@@ -72,6 +77,11 @@ pub(crate) async fn pass(context: Arc<Context>, namespace: String, asked: Instan
             Step::Confirm(attempts) => {
                 drop(permit);
                 let confirmed = Box::pin(context.freshness.confirm(&context, pass.as_of)).await;
+                pass.fail_all(attempts, confirmed);
+            }
+            Step::LookUp(attempts) => {
+                let confirmed = Box::pin(lookups::confirm(&context, &pass.namespace)).await;
+                pass.looked_up = confirmed.is_ok().then_some(pass.as_of);
                 pass.fail_all(attempts, confirmed);
             }
             Step::Refresh(Kind::OperatorGroup, attempts) => Box::pin(pass.refresh::<OperatorGroup>(attempts)).await,
@@ -100,7 +110,7 @@ impl Pass {
         }
         drop(cache);
         context.metrics.passes.inc();
-        Some(Self { context, namespace, as_of, plans_seen, refreshed: Vec::new(), filled: None })
+        Some(Self { context, namespace, as_of, looked_up: None, plans_seen, refreshed: Vec::new(), filled: None })
     }
 
     fn next_step(&mut self) -> Step {
@@ -127,9 +137,12 @@ impl Pass {
                     self.as_of = Instant::now();
                 }
             }
-            let unconfirmed = |job: &Job| job.is_irreversible() && !context.freshness.is_confirmed(self.as_of);
+            let current = context.freshness.is_confirmed(self.as_of);
+            let looked_up =
+                self.looked_up == Some(self.as_of) || lookups::relied_on(&cache, &self.namespace).next().is_none();
+            let unconfirmed = |job: &Job| job.is_irreversible() && !(current && looked_up);
             if jobs.iter().all(unconfirmed) {
-                return Step::Confirm(attempts());
+                return if current { Step::LookUp(attempts()) } else { Step::Confirm(attempts()) };
             }
             let unrefreshed = |job: &Job| {
                 job.creates().filter(|kind| {

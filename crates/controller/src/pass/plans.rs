@@ -203,9 +203,9 @@ impl Pass {
 fn reference_to(plan: &Plan) -> Value {
     let (name, uid) = (&plan.meta.name, &plan.meta.uid);
     json!({
-    "installPlanRef": {"name": name, "uid": uid, "resourceVersion": plan.meta.resource_version},
-    "installplan": {"name": name, "uuid": uid},
-    "installPlanGeneration": plan.generation,
+        "installPlanRef": {"name": name, "uid": uid, "resourceVersion": plan.meta.resource_version},
+        "installplan": {"name": name, "uuid": uid},
+        "installPlanGeneration": plan.generation,
     })
 }
 

@@ -1,21 +1,13 @@
-//! Renders templates, and watches what they look up.
+//! Answers one look-up: once, or again at every change.
 //!
 //! A query can be computed from a Secret, so it is never logged, and the API server's words about it never shown.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use plangate_api::Name;
-use plangate_policy::{
-    State, Templates, read,
-    template::{self, Answer, Query},
-};
+use plangate_policy::template::{Answer, Query};
 use serde_json::Value;
-use tokio::{sync::Notify, task::AbortHandle, time::sleep};
+use tokio::{sync::Notify, time::sleep};
 
 use crate::{
     backoff::Backoff,
@@ -29,78 +21,6 @@ const MAX_BYTES: usize = 4 << 20;
 /// For kinds that cannot be watched, such as PackageManifests.
 const POLL: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub(crate) struct Lookups(Mutex<HashMap<Query, Followed>>);
-
-struct Followed {
-    answer: Answer,
-    policies: HashSet<Name>,
-    task: AbortHandle,
-}
-
-impl Lookups {
-    /// Ends the watches that only this policy used, and no longer does.
-    pub fn retain(&self, policy: &Name, used: &[Query]) {
-        self.0.lock().retain(|query, followed| {
-            if !used.contains(query) && followed.policies.remove(policy) && followed.policies.is_empty() {
-                followed.task.abort();
-            }
-            !followed.policies.is_empty()
-        });
-    }
-
-    fn answer(&self, context: &Context, query: &Query, answer: Answer) {
-        if let Some(followed) = self.0.lock().get_mut(query) {
-            followed.answer = answer;
-            followed.policies.iter().for_each(|policy| context.renders.push(policy.clone()));
-        }
-    }
-}
-
-/// One rendering of one policy.
-struct Rendering {
-    context: Arc<Context>,
-    policy: Name,
-    asked: Mutex<Vec<Query>>,
-}
-
-impl template::Lookups for Rendering {
-    fn get(&self, query: &Query) -> Answer {
-        self.asked.lock().push(query.clone());
-        let mut all = self.context.lookups.0.lock();
-        let followed = all.entry(query.clone()).or_insert_with(|| Followed {
-            answer: Answer::Pending,
-            policies: HashSet::new(),
-            task: tokio::spawn(follow(self.context.clone(), query.clone())).abort_handle(),
-        });
-        followed.policies.insert(self.policy.clone());
-        followed.answer.clone()
-    }
-}
-
-pub(crate) async fn render(context: Arc<Context>, name: Name) {
-    let stored = context.cache.lock().policies.get(&name).map(|entry| (entry.policy.clone(), entry.reading.clone()));
-    let Some((policy, previous)) = stored.filter(|(_, reading)| reading.templated) else {
-        return context.lookups.retain(&name, &[]);
-    };
-    let rendering = Arc::new(Rendering { context: context.clone(), policy: name.clone(), asked: Mutex::default() });
-    let lookups: Arc<dyn template::Lookups> = rendering.clone();
-    let work =
-        tokio::task::spawn_blocking(move || (read(&policy, Templates::Render(&lookups), Some(&previous)), policy));
-    let (reading, policy) = work.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)));
-    let mut cache = context.cache.lock();
-    match cache.policies.get(&name) {
-        Some(entry) if entry.is_current_with(&policy.meta) && entry.policy.spec == policy.spec => {
-            // A rendering that stopped at an open question has not come to the later ones.
-            if !matches!(reading.state, State::Pending(_)) {
-                context.lookups.retain(&name, &rendering.asked.lock());
-            }
-            cache.set_reading(&context, reading);
-        }
-        _ => context.renders.push(name),
-    }
-}
-
 /// Answers a look-up once, for a command that does not stay to watch.
 pub async fn fetch_lookup(client: &Client, query: &Query) -> Answer {
     let mut found = Found::default();
@@ -111,7 +31,7 @@ pub async fn fetch_lookup(client: &Client, query: &Query) -> Answer {
     listed.await.map_or_else(|error| failure(query, &error), |_| found.answer(query))
 }
 
-async fn follow(context: Arc<Context>, query: Query) {
+pub(super) async fn follow(context: Arc<Context>, query: Query) {
     let (mut backoff, mut found, relist) = (Backoff::default(), Found::default(), Notify::new());
     let (path, watchable) = loop {
         match discover(&context.client, &query).await {
