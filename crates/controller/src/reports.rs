@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use plangate_api::{
     Kind, Meta, Name,
     status::{Condition, Status},
@@ -95,15 +96,25 @@ async fn write_status(context: &Context, name: &Name) -> Result<(), Error> {
 
 /// `status` as it is to follow the stored one.
 fn succeeding(context: &Context, stored: &Status, mut status: Status) -> Status {
-    // One write can carry a change and its reversal, of which a reader sees neither.
-    for condition in &mut status.conditions {
-        if let Some(old) = stored.condition(&condition.r#type).filter(|old| old.status == condition.status) {
-            condition.last_transition_time.clone_from(&old.last_transition_time);
-        }
-    }
+    let now = context.client.now();
+    status.conditions.iter_mut().for_each(|next| retime(stored.condition(&next.r#type), next, now));
     // A new policy's first status carries it, which saves a write.
     put(&mut status, stored.condition(DEGRADED).cloned().unwrap_or_else(|| degraded(context, None, None)));
     status
+}
+
+/// A condition's time was worked out from a status that need not be the stored one: one write can carry a change and
+/// its reversal, and another replica's last write can land in between.
+fn retime(stored: Option<&Condition>, next: &mut Condition, now: Timestamp) {
+    match stored {
+        Some(stored) if stored.status == next.status => {
+            next.last_transition_time.clone_from(&stored.last_transition_time)
+        }
+        Some(stored) if next.last_transition_time < stored.last_transition_time => {
+            next.last_transition_time = format!("{now:.0}").max(stored.last_transition_time.clone());
+        }
+        _ => {}
+    }
 }
 
 async fn write_degraded(context: &Context, name: &Name, own_failure: Option<String>) -> Result<(), Error> {
@@ -164,4 +175,21 @@ fn keep(entry: &mut Entry, seen: &Meta, version: String, change: impl FnOnce(&mu
         change(&mut entry.policy.status);
     }
     newest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conditions_time_moves_only_with_its_status_and_never_backwards() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let made =
+            |status: bool, second| condition(None, &Finding::new("Available", status, "Reason", "words"), at(second));
+        for (status, second, expected) in [(true, 30, 20), (false, 30, 30), (false, 10, 40)] {
+            let mut next = made(status, second);
+            retime(Some(&made(true, 20)), &mut next, at(40));
+            assert_eq!(next, made(status, expected));
+        }
+    }
 }
