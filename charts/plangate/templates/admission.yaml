@@ -4,12 +4,17 @@ kind: ValidatingAdmissionPolicy
 {{ include "plangate.metadata" (dict "root" . "clusterScoped" true) }}
 spec:
   failurePolicy: Fail
+  # Spells out the API server's defaults, or GitOps tools would see this atomic field as drifting.
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [policy.open-cluster-management.io]
         apiVersions: ["*"]
         resources: [operatorpolicies]
         operations: [CREATE, UPDATE]
+        scope: "*"
   matchConditions:
     - name: writer-is-not-trusted
       expression: {{ printf "!(request.userInfo.username in %s)" (toJson (.Values.admissionPolicy.trustedWriters | default list)) | quote }}

@@ -44,7 +44,7 @@ async fn templates_may_only_read_and_never_secrets(w: World) -> Result<()> {
 
 async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Result<()> {
     let controller = w.start_controller(&["--leader-elect=true"]).await?;
-    install_split_and_replan(&w, &controller).await?;
+    install_replan_and_split(&w).await?;
     reconnect_and_remove(&w).await?;
     let [cedar] = w.packages(["cedar"]);
     w.apply(&w.policy(&cedar).spec(json!({"subscription": {"namespace": w.unique("new")}}))).await?;
@@ -60,18 +60,23 @@ async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Resu
     .await
 }
 
-async fn install_split_and_replan(w: &World, controller: &Controller) -> Result<()> {
+async fn install_replan_and_split(w: &World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
     w.publish([acorn.bundle("1.0.0").with_api(), acorn.bundle("1.1.0").with_api(), birch.bundle("1.0.0")]).await?;
     w.apply(&w.pinned(&acorn, &["1.0.0", "1.2.0"]).spec(json!({"operatorGroup": {"name": "group"}}))).await?;
     w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.pending_plan(&[&acorn.csv("1.1.0")]).await?;
     w.edit_policy(&acorn, json!({"operatorGroup": {"targetNamespaces": [w.ns]}})).await?;
 
-    let _lost = controller.proxy().inject_times(1, Fault::DropReply, |to| to.is("create", "installplans"));
+    // With no neighbor to make OLM resolve, only deleting the plan can bring 1.2.0.
+    let wanted = acorn.bundle("1.2.0").with_api().replaces(&acorn.csv("1.0.0")).skips(&acorn.csv("1.1.0"));
+    w.publish([wanted]).await?;
+    w.installed(&acorn, "1.2.0").await?;
+
+    w.publish([acorn.bundle("1.3.0").with_api()]).await?;
+    w.held(&acorn.name, &acorn.csv("1.3.0"), "VersionNotAllowed").await?;
     w.apply(&w.policy(&birch).spec(json!({"sharedPlans": "Split"}))).await?;
-    w.installed(&birch, "1.0.0").await?;
-    w.publish([acorn.bundle("1.2.0").with_api().replaces(&acorn.csv("1.0.0")).skips(&acorn.csv("1.1.0"))]).await?;
-    w.installed(&acorn, "1.2.0").await
+    w.installed(&birch, "1.0.0").await
 }
 
 async fn reconnect_and_remove(w: &World) -> Result<()> {

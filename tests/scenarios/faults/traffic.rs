@@ -138,8 +138,7 @@ impl Traffic {
         self.flows().await?;
 
         let mut ladder = self.ladder.lock().await;
-        ladder.look_for_wrong_approvals().await?;
-        ensure!(ladder.wrong.is_none(), "{:?} was approved while its policy refused it", ladder.wrong);
+        ladder.rule_out_wrong_approvals().await?;
         for policy in ladder.allowed.keys() {
             self.w.until_condition(policy, "Degraded", "False", "AsExpected").await?;
         }
@@ -165,9 +164,11 @@ impl Ladder {
         minor.parse::<u32>().ok().zip(self.allowed.get(package)).is_none_or(|(minor, allowed)| minor > *allowed)
     }
 
-    async fn look_for_wrong_approvals(&mut self) -> Result<()> {
+    /// Remembers what it finds, so that no later raise can make a wrong approval right.
+    async fn rule_out_wrong_approvals(&mut self) -> Result<()> {
         let wrong = self.w.ever_released().await?.into_iter().find(|csv| self.refuses(csv));
         self.wrong = self.wrong.take().or(wrong);
+        ensure!(self.wrong.is_none(), "{:?} was approved while its policy refused it", self.wrong);
         Ok(())
     }
 
@@ -188,6 +189,7 @@ impl Ladder {
     }
 
     async fn is_settled(&mut self) -> Result<bool> {
+        self.rule_out_wrong_approvals().await?;
         self.confirm_raise().await?;
         Ok(self.moving.iter().all(|package| self.awaited(package).is_some_and(|plan| self.obstacle(&plan).is_some())))
     }
@@ -197,7 +199,7 @@ impl Ladder {
         let plans: Option<Vec<_>> = self.moving.iter().map(|package| self.awaited(package)).collect();
         let Some(plans) = plans.filter(|_| !self.stopped) else { return Ok(()) };
         if let Some(package) = plans.iter().find_map(|plan| self.obstacle(plan)).cloned() {
-            self.look_for_wrong_approvals().await?;
+            self.rule_out_wrong_approvals().await?;
             *self.allowed.entry(package.name.clone()).or_default() += 1;
             self.raising = Some(package);
             self.confirm_raise().await?;
