@@ -14,6 +14,8 @@ pub const GENERATED_BY: &str = "plangate/generated-by";
 pub const OFFERED: &str = "plangate/offered";
 /// On a Subscription: JSON, the last plan deleted because the channel had moved past its CSV.
 pub const REPLANNED: &str = "plangate/replanned";
+/// On a Subscription: JSON, changed only to make OLM resolve again.
+pub const NUDGED: &str = "plangate/nudged";
 /// On an InstallPlan: JSON, the policy and generation that allowed each CSV.
 pub const APPROVAL: &str = "plangate/approval";
 /// On an InstallPlan that plangate made: the name of the plan that it is a part of.

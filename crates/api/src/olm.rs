@@ -22,6 +22,16 @@ pub struct Condition {
     pub message: String,
 }
 
+impl Condition {
+    /// How a failed resolution says that a CSV belongs to no Subscription.
+    pub const UNREFERENCED: &str = " exists and is not referenced";
+
+    /// The CSVs of which it says that.
+    pub fn unreferenced(&self) -> impl Iterator<Item = &str> {
+        self.message.match_indices(Self::UNREFERENCED).filter_map(|(at, _)| self.message[..at].rsplit(' ').next())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Subscription {

@@ -10,6 +10,7 @@ use crate::{
     grants::Grants,
     graph::Graph,
     judge::{describe, judge, refusal},
+    nudge::{Nudge, nudge},
     replan::{Replan, record_offers, regroup, regroup_for_split, release_generated, replan},
     scene::{Governor, Scene},
     split,
@@ -131,10 +132,19 @@ fn delay(scene: &Scene, plan: &Plan) -> Option<Hold> {
     Some(Hold::PlanInProgress { plan: running.meta.name.clone() })
 }
 
+fn earliest(known: Option<Timestamp>, due: Timestamp) -> Option<Timestamp> {
+    known.into_iter().chain([due]).min()
+}
+
 fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
     let governed = !scene.governors.is_empty();
     if governed {
         decision.marks = release_generated(scene);
+    }
+    match nudge(scene) {
+        Some(Nudge::Now(mark)) => decision.marks.push(mark),
+        Some(Nudge::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
+        None => {}
     }
     if let Some(judged) = decision.plans.iter().find(|judged| judged.passes()) {
         let grants = judged.grants().map(|(csv, grant)| (csv.name.clone(), grant.clone())).collect();
@@ -150,7 +160,7 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
                 return;
             }
             Some(Replan::After(mark)) => return decision.marks.push(mark),
-            Some(Replan::At(due)) => decision.wake_at = decision.wake_at.into_iter().chain([due]).min(),
+            Some(Replan::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
             Some(Replan::Now(_)) | None => {}
         }
     }

@@ -14,6 +14,7 @@ mod grants;
 mod graph;
 mod hold;
 mod judge;
+mod nudge;
 pub mod range;
 mod replan;
 mod scene;

@@ -8,6 +8,7 @@ pub fn all() -> Vec<Scenario> {
     scenarios![
         a_plan_that_holds_a_csv_whose_subscription_is_gone_is_replaced,
         a_refused_step_that_cannot_be_skipped_is_replanned_only_once,
+        olm_is_woken_three_times_from_a_failure_over_a_csv_that_is_gone,
         more_held_upgrades_than_olm_keeps_plans_come_to_rest,
         a_subscription_that_lost_its_plan_in_the_middle_of_an_upgrade_is_reconnected,
         a_plan_is_kept_until_olm_has_noted_what_was_split_from_it,
@@ -123,6 +124,29 @@ async fn before_a_split_its_subscription_leaves_a_plan_that_olm_will_prune(w: Wo
     assert_eq!(part.annotation("plangate/split-from"), Some(subscription.text("/status/installPlanRef/name")));
     w.olm().resume(&w.ns).await;
     w.installed(&birch, "1.0.0").await
+}
+
+async fn olm_is_woken_three_times_from_a_failure_over_a_csv_that_is_gone(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    w.prepare([acorn.bundle("1.1.0")]).await?;
+    w.install(&w.pinned(&acorn, &["1.1.0"]), &acorn, "1.1.0").await?;
+    w.olm().settle(&w.ns).await?;
+    w.olm().pause(&w.ns).await;
+    let cause = format!("clusterserviceversion {} exists and is not referenced by a subscription", acorn.csv("1.0.0"));
+    let failure =
+        json!({"type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable", "message": cause});
+    w.patch_status(SUBSCRIPTION, &w.ns, &acorn.name, json!({"conditions": [failure]})).await?;
+    let nudges = || {
+        let marks = w
+            .changes(SUBSCRIPTION)
+            .into_iter()
+            .filter_map(|c| c.object.annotation("plangate/nudged").map(String::from));
+        marks.collect::<std::collections::BTreeSet<_>>().len()
+    };
+    w.until("three changes to the Subscription", || async { Ok(nudges() >= 3) }).await?;
+    w.quiet(std::time::Duration::from_secs(18)).await?;
+    assert_eq!(nudges(), 3);
+    Ok(())
 }
 
 async fn a_refused_step_that_cannot_be_skipped_is_replanned_only_once(w: World) -> Result<()> {

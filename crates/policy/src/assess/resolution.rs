@@ -19,12 +19,11 @@ use crate::{
 
 /// OLM often mends an unreferenced CSV by itself, so it gets this long.
 const REPAIR_DELAY: SignedDuration = SignedDuration::from_secs(30);
-const UNREFERENCED: &str = " exists and is not referenced";
 
 /// What OLM says, and then the cause and the remedy. The first that fits is taken.
 const CAUSES: [(&str, &str, &str); 8] = [
     (
-        UNREFERENCED,
+        Condition::UNREFERENCED,
         "a CSV in the namespace belongs to no Subscription",
         "delete that CSV, or enforce its policy, which reconnects it",
     ),
@@ -126,10 +125,6 @@ fn concerns(case: &Case, message: &str, subscription: &Subscription) -> bool {
     })
 }
 
-fn unreferenced(failure: &Condition) -> impl Iterator<Item = &str> {
-    failure.message.match_indices(UNREFERENCED).filter_map(|(at, _)| failure.message[..at].rsplit(' ').next())
-}
-
 /// A healthy upgrade can raise the failure for the old CSV, and OLM may leave it there long after.
 fn is_stale(case: &Case, failure: &Condition) -> bool {
     let (csvs, subscriptions) = (&case.inventory.csvs, case.inventory.subscriptions.in_namespace(case.namespace));
@@ -138,7 +133,7 @@ fn is_stale(case: &Case, failure: &Condition) -> bool {
             || csvs.in_namespace(case.namespace).iter().any(|csv| csv.replaces == name)
             || subscriptions.iter().any(|s| s.status.installed_csv == name || s.status.current_csv == name)
     };
-    unreferenced(failure).next().is_some() && unreferenced(failure).all(settled)
+    failure.unreferenced().next().is_some() && failure.unreferenced().all(settled)
 }
 
 /// The CSV of the policy's own package that the Subscription should be pointed to: it has no CSV at all, or lost its
@@ -150,6 +145,6 @@ fn orphan<'a>(case: &Case<'a, '_>, subscription: &Subscription, failure: &Condit
         true => current.is_empty(),
         false => csv.replaces == *installed && gone(installed) && gone(current),
     };
-    let named = |csv: &&Csv| unreferenced(failure).any(|name| name == csv.meta.name) && !csv.meta.is_deleting();
+    let named = |csv: &&Csv| failure.unreferenced().any(|name| name == csv.meta.name) && !csv.meta.is_deleting();
     case.subject.csvs.iter().copied().find(named).filter(cut_off)
 }
