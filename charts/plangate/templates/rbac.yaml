@@ -21,7 +21,7 @@ rules:
   - apiGroups: [operators.coreos.com]
     resources: [installplans]
     verbs: [get, list, watch, create, patch, delete]
-  # Reconnect a Subscription to its CSV, and give a split plan its steps.
+  # Point a Subscription at its CSV or a newer plan, and give a split plan its steps.
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions/status, installplans/status]
     verbs: [patch]
