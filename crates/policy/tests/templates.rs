@@ -225,7 +225,7 @@ fn a_template_that_would_cost_too_much_is_stopped() {
         (format!("{{{{ $x := {big} }}}}{{{{ eq{} }}}}", " $x".repeat(1000)), "that this template has for it"),
         (format!("{{{{ $x := `{}` }}}}{{{{ eq{} }}}}", "x".repeat(30_000), " $x".repeat(9000)), "too many variables"),
         (format!("{{{{ fromYaml `- &a0 x\n{aliases}` }}}}"), "aliases repeat too much"),
-        (format!("{{{{ fromYaml `{}` }}}}", "[".repeat(9000)), "opening brackets"),
+        (format!("{{{{ fromYaml `{}` }}}}", "[".repeat(9000)), "more than 128 deep"),
         (format!("{{{{ {}1{} }}}}", "(".repeat(9000), ")".repeat(9000)), "parentheses are nested"),
         ("{{ if 1 }}".repeat(3000), "blocks are nested"),
         (format!("{{{{ if 0 }}}}{}{{{{ end }}}}", "{{ else if 0 }}".repeat(3000)), "blocks are nested"),

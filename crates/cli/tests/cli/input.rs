@@ -54,6 +54,7 @@ fn what_cannot_be_read_gives_one_line_with_the_cause() {
         (b"\n".to_vec(), "it is empty"),
         (utf16, "save the file as UTF-8"),
         ("a: [".repeat(500_000).into_bytes(), "nested more than 128 deep"),
+        (format!("a: {}", r#"["]","#.repeat(500_000)).into_bytes(), "nested more than 128 deep"),
         ("{\"a\":".repeat(500_000).into_bytes(), "limit"),
         (format!("a0: &a0 x\n{doubling}").into_bytes(), "aliases repeat too much"),
     ] {

@@ -14,8 +14,6 @@ pub const BLOCKS: usize = 40;
 pub const PARENTHESES: usize = 16;
 /// Levels of lists and maps in a value.
 pub const VALUE_DEPTH: usize = 32;
-/// Lists and maps in brackets in text that is read as YAML, whose reading time can grow with the square of them.
-pub const YAML_BRACKETS: usize = 2000;
 /// Different look-ups; each costs the controller a watch.
 pub const LOOKUPS: usize = 32;
 /// How deep the engine lets templates call templates.

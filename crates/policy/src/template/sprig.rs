@@ -8,7 +8,6 @@ use gtmpl_ng::Value;
 use plangate_api::yaml;
 use serde_json::Value as Json;
 
-use super::limits;
 use super::values::{Outcome, exactly, expected, fits, from_json, text, texts, to_json};
 
 pub fn is_empty(value: &Value) -> bool {
@@ -193,8 +192,5 @@ pub fn print_yaml(arguments: &[Value]) -> Outcome {
 }
 
 pub fn parse_yaml(text: &str) -> Result<Json, String> {
-    if text.matches(['[', '{']).count() > limits::YAML_BRACKETS {
-        return Err(format!("the YAML has more than {} opening brackets", limits::YAML_BRACKETS));
-    }
     yaml::parse(text).map_err(|error| format!("the text is not usable as YAML: {error}"))
 }

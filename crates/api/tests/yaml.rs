@@ -1,0 +1,101 @@
+//! How YAML is read, and how it is refused.
+
+use plangate_api::yaml::{parse, parse_all, print};
+use serde_json::{Value, json};
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    for text in [
+        "a: {x: 1, y: b}",
+        "\u{feff}a:\r\n  x: 1 # one\r\n  y: b\r\n",
+        "---\n# nothing\n---\na: {x: 1, y: b}\n...\n---\n",
+        "a: {<<: [{x: 1}, {x: 2, y: c}], y: b}",
+        "a: {\n  x: 1,\n  y: b,\n}",
+        r#"{"a": {"x": 1, "y": "b"}}"#,
+    ] {
+        assert_eq!(parse_all(text).unwrap(), [json!({"a": {"x": 1, "y": "b"}})], "{text}");
+    }
+    assert_eq!(parse("").unwrap(), Value::Null);
+}
+
+#[test]
+fn an_alias_stands_for_the_last_anchor_of_its_name() {
+    for (text, expected) in [
+        ("- &a {1: 4.10}\n- <<: *a", json!([{"1": 4.1}, {"1": 4.1}])),
+        ("[&a [&b [1], *b], *a, *b]", json!([[[1], [1]], [[1], [1]], [1]])),
+        ("[&a [&b 1], &b 2, *a, *b]", json!([[1], 2, [1], 2])),
+        ("[{&a k: 1}, *a, {*a : 2}]", json!([{"k": 1}, "k", {"k": 2}])),
+    ] {
+        assert_eq!(parse(text).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
+fn unquoted_text_has_the_type_that_it_looks_like() {
+    let read = parse("[~, True, -7, +7, 0x1F, 0o17, 4.10, 1e3, 007, 1.2.3, 22:00, inf, '7', !!str 7, !!int '7']");
+    assert_eq!(
+        read.unwrap(),
+        json!([null, true, -7, 7, 31, 15, 4.1, 1e3, "007", "1.2.3", "22:00", "inf", "7", "7", 7])
+    );
+    assert_eq!(parse_all("on: [yes, 'no', \"on\", Off]").unwrap(), [json!({"on": [true, "no", "on", false]})]);
+    assert_eq!(parse("- no").unwrap(), json!(["no"]));
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_the_cause() {
+    for (text, cause) in [
+        ("a: 1\na: 2", "\"a\" is repeated at line 2"),
+        ("a: !=1.5.2", "must be quoted"),
+        ("a: ! 1.5.2", "must be quoted"),
+        ("a: {{ .Name }}", "must be quoted"),
+        ("a: .inf", "that JSON can hold"),
+        ("a: {<<: 1}", "can only merge maps"),
+        ("a: 1\nb: [", "line 2"),
+        ("a: 1\n---\nb: 2", "more than one document"),
+        ("&a [*a]", "inside what it names"),
+    ] {
+        let error = parse(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{cause}: {error}");
+    }
+}
+
+/// The error's place shows that the rest of the text was not read.
+#[test]
+fn what_is_past_a_limit_is_refused_where_it_passes_it() {
+    let doubling: String = (1..40).map(|n| format!("- &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
+    let nested = |inner: &str| format!("{}{inner}{}", "[".repeat(100), "]".repeat(100));
+    let deep = ["[", "- ", "{a: ", "[\"]\",", "['}',", "[ #]\n", "[\"\n- \","].map(|level| level.repeat(1_000_000));
+    let mut cases = Vec::from(deep.map(|text| (text, "more than 128 deep")));
+    cases.extend([
+        (format!("- &a {}\n- {}", nested("1"), nested("*a")), "more than 128 deep"),
+        (format!("- &a0 x\n{doubling}"), "aliases repeat too much"),
+        (format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000)), "aliases repeat too much"),
+        (format!("- &a [{}]\n- *a\n---\n", "1,".repeat(30_000)).repeat(9), "aliases repeat too much"),
+    ]);
+    for (text, cause) in cases {
+        let error = parse_all(&(text + &"\n- more".repeat(5000))).unwrap_err().to_string();
+        let place = error.split(' ').filter_map(|word| word.parse::<usize>().ok()).rev().take(2).max();
+        assert!(error.contains(cause) && place < Some(2000), "{cause}: {error}");
+    }
+}
+
+#[test]
+fn what_is_within_the_limits_is_read() {
+    assert!(parse(&format!("{}{}", "[".repeat(128), "]".repeat(128))).is_ok());
+    assert!(parse(&format!("- &a [{}]\n- *a", "1,".repeat(99_999))).is_ok());
+    assert!(parse(&"- a share in [0, 1)\n".repeat(5000)).is_ok());
+}
+
+#[test]
+fn any_text_is_read_without_a_panic_and_survives_printing() {
+    let pieces: Vec<_> = "a§b: §- §\n§  §[§]§{§}§,§\"§'§|§>§#§&x §*x§!§!!str §? §:§\t§\\§%§---§\r§é§-§0§1§x§.§e§on§<<"
+        .split('§')
+        .collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let text: String = (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        for value in parse_all(&text).unwrap_or_default().into_iter().chain([json!([text])]) {
+            assert_eq!(parse_all(&print(&value).unwrap()).unwrap(), [value], "{text:?}");
+        }
+    }
+}
