@@ -121,6 +121,11 @@ impl Target {
         self.verb == verb && self.resource == resource
     }
 
+    /// The write by which plangate makes sure that its watch on policies is current.
+    pub fn is_marker(&self) -> bool {
+        self.query.get("fieldManager").is_some_and(|manager| manager == "plangate-marker")
+    }
+
     pub fn is_write(&self) -> bool {
         !["get", "list", "watch"].contains(&self.verb.as_str())
     }

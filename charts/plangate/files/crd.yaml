@@ -396,6 +396,9 @@ spec:
                 description: When plangate will reconnect the Subscription to a CSV that OLM finds unreferenced.
                 format: date-time
                 type: string
+              watchMarker:
+                description: A random value. Before an approval, plangate writes one and waits to see it, to be sure that it has seen every earlier change to any policy.
+                type: string
             type: object
         required:
         - spec

@@ -14,6 +14,8 @@ pub struct Policy {
     pub meta: Meta,
     pub spec: Arc<str>,
     pub status: Status,
+    /// Taken out of the status, of which it tells nothing.
+    pub watch_marker: Option<String>,
     /// Those of plangate's own fields that `managedFields` says were written.
     pub written_extensions: Vec<&'static str>,
 }
@@ -53,11 +55,13 @@ impl TryFrom<Wire> for Policy {
     fn try_from(wire: Wire) -> Result<Self, Self::Error> {
         let managers = serde_json::from_str::<Ownership>(wire.metadata.get()).unwrap_or_default().managed_fields;
         let written = |field: &&str| managers.iter().any(|m| m.fields_v1.spec.get(format!("f:{field}")).is_some());
+        // A status that cannot be read is written afresh.
+        let mut status: Status = wire.status.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default();
         Ok(Self {
             meta: serde_json::from_str(wire.metadata.get())?,
             spec: wire.spec.as_deref().map_or("{}", RawValue::get).into(),
-            // A status that cannot be read is written afresh.
-            status: wire.status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default(),
+            watch_marker: status.watch_marker.take(),
+            status,
             written_extensions: EXTENSION_FIELDS.into_iter().filter(written).collect(),
         })
     }

@@ -47,6 +47,7 @@ pub fn report(previous: &Status, assessment: &Assessment, now: Timestamp, histor
         resolved_subscription_label: assessment.operator_key.clone().or(previous.resolved_subscription_label.clone()),
         overlapping_policies: assessment.overlapping.clone(),
         subscription_intervention_time: assessment.intervention.map(|time| format!("{time:.0}")),
+        watch_marker: None,
     };
     let notable = status.compliant != previous.compliant
         || status.conditions != previous.conditions

@@ -12,27 +12,32 @@ pub fn all() -> Vec<Scenario> {
         a_policy_tightened_while_its_watch_lags_is_obeyed,
         a_pin_tightened_in_a_config_map_while_its_watch_lags_is_obeyed,
         a_veto_added_while_the_policy_watch_lags_is_obeyed,
+        a_policy_deleted_while_its_watch_lags_grants_nothing,
+        a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again,
+        where_markers_are_refused_a_list_confirms_the_watch,
         a_stripped_label_frees_nothing,
     ]
 }
 
-/// With the controller's policy watch held: applies `policy`, lets OLM go on, and waits until the controller has had
+fn policy_lists(w: &World) -> usize {
+    w.controller().proxy().requests().iter().filter(|seen| seen.target.is("list", "operatorpolicies")).count()
+}
+
+/// With the controller's policy watch held: makes a change, lets OLM go on, and waits until the controller has had
 /// every chance to approve the plan for `csvs`.
-async fn plan_in_ignorance(w: &World, policy: &Value, csvs: &[&str]) -> Result<()> {
+async fn plan_in_ignorance<T>(w: &World, change: impl Future<Output = Result<T>>, csvs: &[&str]) -> Result<()> {
     let controller = w.controller();
     let lag = controller.proxy().inject(Fault::Hold, |to| to.is("watch", "operatorpolicies"));
-    w.apply(policy).await?;
+    change.await?;
     lag.hit().await?;
-    let lists =
-        || controller.proxy().requests().iter().filter(|seen| seen.target.is("list", "operatorpolicies")).count();
-    let before = lists();
+    let before = policy_lists(w);
     w.olm().resume(&w.ns).await;
     w.until("a plan that a Subscription refers to", || async {
         let refers = |change: &Change| csvs.contains(&change.object.text("/status/currentCSV"));
         Ok(w.changes(SUBSCRIPTION).iter().any(refers))
     })
     .await?;
-    w.until("the controller to check its policies", || async { Ok(lists() > before) }).await?;
+    w.until("the controller to give up on its marker", || async { Ok(policy_lists(w) > before) }).await?;
     w.never_released(csvs).await
 }
 
@@ -47,7 +52,7 @@ async fn an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_no
     w.apply(&w.policy(&acorn)).await?;
     w.until_subscription(&acorn, "created", |_| true).await?;
     w.quiet(Duration::from_secs(1)).await?;
-    plan_in_ignorance(&w, &w.pinned(&birch, &["1.0.0"]), &[&acorn.csv("1.0.0"), &birch.csv("1.1.0")]).await?;
+    plan_in_ignorance(&w, w.apply(&w.pinned(&birch, &["1.0.0"])), &[&acorn.csv("1.0.0"), &birch.csv("1.1.0")]).await?;
     w.installed(&acorn, "1.0.0").await?;
     w.installed(&birch, "1.0.0").await?;
     assert_eq!(w.list(SUBSCRIPTION, &w.ns).await?.len(), 2);
@@ -68,7 +73,7 @@ async fn about_to_offer(w: &World, acorn: &Package, next: impl IntoIterator<Item
 async fn a_policy_tightened_while_its_watch_lags_is_obeyed(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
-    plan_in_ignorance(&w, &w.pinned(&acorn, &["1.0.0"]), &[&acorn.csv("1.1.0")]).await?;
+    plan_in_ignorance(&w, w.apply(&w.pinned(&acorn, &["1.0.0"])), &[&acorn.csv("1.1.0")]).await?;
     w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
 }
@@ -100,9 +105,52 @@ async fn a_veto_added_while_the_policy_watch_lags_is_obeyed(w: World) -> Result<
     about_to_offer(&w, &acorn, [acorn.bundle("1.1.0").requires(&birch, ">=1.0.0"), birch.bundle("1.0.0")]).await?;
     let veto = w.policy(&birch).spec(json!({"complianceType": "mustnothave"}));
     let csvs = [&*acorn.csv("1.1.0"), &birch.csv("1.0.0")];
-    plan_in_ignorance(&w, &veto, &csvs).await?;
+    plan_in_ignorance(&w, w.apply(&veto), &csvs).await?;
     w.held(&acorn.name, csvs[1], "Forbidden").await?;
     w.never_released(&csvs).await
+}
+
+async fn a_policy_deleted_while_its_watch_lags_grants_nothing(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
+    plan_in_ignorance(&w, w.delete(POLICY, &w.ns, &acorn.name), &[&acorn.csv("1.1.0")]).await?;
+    w.until_subscription(&acorn, "released", |s| s.label(MANAGED).is_none()).await?;
+    w.never_released(&[&acorn.csv("1.1.0")]).await
+}
+
+async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
+    // A busy machine can make a marker late. The next upgrade is then tried, with a controller that has forgotten that.
+    for minor in 1..=5 {
+        let version = format!("1.{minor}.0");
+        let (lists, changes) = (policy_lists(&w), w.changes(POLICY).len());
+        w.olm().resume(&w.ns).await;
+        w.installed(&acorn, &version).await?;
+        if policy_lists(&w) == lists {
+            let marked = |policy: &Value| policy["status"]["watchMarker"].is_string();
+            assert!(w.changes(POLICY)[changes..].iter().any(|change| marked(&change.object)));
+            return w.until_policy(&acorn.name, "without its marker", |policy| !marked(policy)).await.map(drop);
+        }
+        let next = format!("1.{}.0", minor + 1);
+        w.controller().kill();
+        w.olm().pause(&w.ns).await;
+        w.apply(&w.pinned(&acorn, &[&version, &next])).await?;
+        w.publish([acorn.bundle(&next)]).await?;
+        w.start_controller(&[]).await?.ready().await?;
+    }
+    bail!("every approval was preceded by a list of the policies")
+}
+
+async fn where_markers_are_refused_a_list_confirms_the_watch(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    let controller = w.start_controller(&[]).await?;
+    let refusal = controller.proxy().inject(Fault::Status(403), Target::is_marker);
+    w.prepare([acorn.bundle("1.0.0")]).await?;
+    let lists = policy_lists(&w);
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    assert!(refusal.hits() > 0 && policy_lists(&w) > lists);
+    Ok(())
 }
 
 async fn a_stripped_label_frees_nothing(w: World) -> Result<()> {

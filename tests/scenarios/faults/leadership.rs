@@ -47,7 +47,7 @@ async fn a_frozen_leader_that_thaws_writes_nothing_more(w: World) -> Result<()> 
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
     // It freezes at the worst moment: it has judged a plan, and the answer to its last check is on the way.
-    let last_check = leader.proxy().inject(Fault::Hold, |to| to.is("list", "operatorpolicies"));
+    let last_check = leader.proxy().inject(Fault::Hold, |to| to.is_marker() || to.is("list", "operatorpolicies"));
     last_check.hit().await?;
     leader.signal("STOP")?;
     let frozen = Instant::now();

@@ -35,8 +35,10 @@ fn once_each(leader: &Controller, fault: Fault, requests: &[(&'static str, &'sta
 
 async fn hung_approvals_are_given_up_and_tried_again(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
+    let (leader, _) = traffic.roles().await?;
     let requests = [("list", "operatorpolicies"), ("patch", "installplans"), ("update", "leases")];
-    let rules = once_each(traffic.roles().await?.0, Fault::Hang, &requests);
+    let mut rules = once_each(leader, Fault::Hang, &requests);
+    rules.push(leader.proxy().inject(Fault::Hang, Target::is_marker));
     struck(&rules[..1], 1).await?;
     traffic.flows().await?;
     traffic.finish(None).await

@@ -76,7 +76,8 @@ pub(crate) async fn pass(context: Arc<Context>, namespace: String, asked: Instan
             Step::Done => return context.metrics.decisions.observe(asked.elapsed().as_secs_f64()),
             Step::Confirm(attempts) => {
                 drop(permit);
-                let confirmed = Box::pin(context.freshness.confirm(&context, pass.as_of)).await;
+                let policy = attempts.iter().flat_map(|attempt| &attempt.policies).map(|(policy, _)| policy).next();
+                let confirmed = Box::pin(context.freshness.confirm(&context, pass.as_of, policy)).await;
                 pass.fail_all(attempts, confirmed);
             }
             Step::LookUp(attempts) => {
