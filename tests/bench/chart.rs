@@ -13,9 +13,10 @@ const LINE: usize = 22;
 type Measure = fn(&Row) -> (f64, String);
 
 const TIME: Measure = |row| (row.time, report::time(row));
-const PANELS: [(Workload, &str, Measure); 5] = [
+const PANELS: [(Workload, &str, Measure); 6] = [
     (Workload::Cold, "time to the last approval", TIME),
     (Workload::Burst, "time to the last approval", TIME),
+    (Workload::Backlog, "time to the last approval", TIME),
     (Workload::Single, "median", TIME),
     (Workload::Cold, "peak memory", |row| (row.peak_mib, format!("{:.0} MiB", row.peak_mib))),
     (Workload::Cold, "requests", |row| (row.requests() as f64, row.requests().to_string())),

@@ -116,6 +116,11 @@ impl Operator {
         self.package.csv(UPGRADE)
     }
 
+    /// The installed CSV and its upgrade, as one entry of `versions`.
+    pub fn both(&self) -> String {
+        format!("{},{}", self.package.csv(INSTALLED), self.upgrade())
+    }
+
     /// The part of a policy that allows these versions.
     pub fn pin(&self, versions: &[&str]) -> Value {
         json!({"spec": {"versions": versions.iter().map(|version| self.package.csv(version)).collect::<Vec<_>>()}})

@@ -51,9 +51,12 @@ struct Known {
     approved: HashSet<String>,
 }
 
-pub async fn run(Args { kubeconfig, in_flight }: Args) -> Result<()> {
-    let api = &Api::connect(&kubeconfig).await?;
-    let cached = |kind: Kind, selector| format!("{}?resourceVersion=0&labelSelector={selector}", kind.path("", ""));
+fn cached(kind: Kind, selector: &str) -> String {
+    format!("{}?resourceVersion=0&labelSelector={selector}", kind.path("", ""))
+}
+
+/// The kinds that an approver needs, though the floor does not look at them.
+async fn list_unread(api: &Api) -> Result<()> {
     let unread = [
         (cached(PLAN, ""), JSON),
         (cached(CSV, "!olm.copiedFrom"), JSON),
@@ -63,12 +66,21 @@ pub async fn run(Args { kubeconfig, in_flight }: Args) -> Result<()> {
         (cached(NAMESPACE, ""), METADATA),
         (cached(CRD, ""), METADATA),
     ];
+    try_join_all(unread.iter().map(|(path, accept)| wire::drain(api, path, accept))).await.map(drop)
+}
+
+/// The floor of a command that reads the whole cluster.
+pub async fn list_everything(api: &Api) -> Result<()> {
     let (policies, subscriptions) = (cached(POLICY, ""), cached(SUBSCRIPTION, ""));
-    let (policies, subscriptions, _) = tokio::try_join!(
-        wire::list(api, &policies),
-        wire::list(api, &subscriptions),
-        try_join_all(unread.iter().map(|(path, accept)| wire::drain(api, path, accept))),
-    )?;
+    let (policies, subscriptions) = (wire::drain(api, &policies, JSON), wire::drain(api, &subscriptions, JSON));
+    tokio::try_join!(policies, subscriptions, list_unread(api)).map(drop)
+}
+
+pub async fn run(Args { kubeconfig, in_flight }: Args) -> Result<()> {
+    let api = &Api::connect(&kubeconfig).await?;
+    let (policies, subscriptions) = (cached(POLICY, ""), cached(SUBSCRIPTION, ""));
+    let (policies, subscriptions, ()) =
+        tokio::try_join!(wire::list(api, &policies), wire::list(api, &subscriptions), list_unread(api))?;
     let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
     let send = |change| drop(sender.send(change));
     policies.items.into_iter().map(Change::Policy).for_each(send);

@@ -4,6 +4,7 @@
 //! [`workloads`]. docs/performance.md has the method.
 
 mod chart;
+mod commands;
 mod contender;
 mod endurance;
 mod fleet;

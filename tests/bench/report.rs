@@ -30,11 +30,12 @@ pub fn markdown(results: &Results) -> String {
     let setting = results.setting.iter().map(|(name, value)| format!("- {name}: {value}\n"));
     let at = Some(results.main_size()).filter(|size| *size > 0).map(|size| format!(" at {size} policies"));
     format!(
-        "## Targets{}\n\n{}\n## Figures\n\n{}{}\n## Setting\n\n{}",
+        "## Targets{}\n\n{}\n## Figures\n\n{}{}{}\n## Setting\n\n{}",
         at.unwrap_or_default(),
         table("What | Measured | Target | Met", targets::all(results).iter().map(target)),
         table(columns, rows.iter().copied().map(line)),
         rows.iter().copied().filter_map(soak).collect::<String>(),
+        commands(results).unwrap_or_default(),
         setting.collect::<String>(),
     )
 }
@@ -74,6 +75,15 @@ pub fn line(row: &Row) -> String {
         row.requests(),
         row.watches(),
     )
+}
+
+fn commands(results: &Results) -> Option<String> {
+    let names = results.commands.values().next()?.keys();
+    let columns: Vec<_> = ["Policies"].into_iter().chain(names.map(String::as_str)).collect();
+    let lines = results.commands.iter().map(|(size, times)| {
+        format!("| {size} | {} |", times.values().copied().map(duration).collect::<Vec<_>>().join(" | "))
+    });
+    Some(format!("\n{}", table(&columns.join(" | "), lines)))
 }
 
 fn soak(row: &Row) -> Option<String> {

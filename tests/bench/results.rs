@@ -15,22 +15,30 @@ pub enum Workload {
     Cold,
     /// A plan in every namespace at once
     Burst,
+    /// A burst that arrives while the contender is stopped, so that OLM's writes are outside the clock
+    Backlog,
     /// One plan at a time
     Single,
     /// A policy edit that releases a held plan
     Edit,
     /// A cold start without the copied CSVs, of plangate and of lifted peers
     Uncopied,
+    /// A cold start with every pin in a ConfigMap, of plangate and of lifted peers
+    Templated,
     /// From new policies to installed operators
     Fresh,
     /// A start in one namespace with 100 policies and their one plan
     Crowded,
+    /// The same with one operator held, so that plangate splits the plan
+    Split,
     /// plangate with nothing to do
     Idle,
     /// plangate under constant churn
     Soak,
     /// The resolver, `explain` and `check`, with no cluster
     Offline,
+    /// The commands for people, at each size
+    Commands,
 }
 
 impl Workload {
@@ -38,6 +46,10 @@ impl Workload {
         match self {
             Self::Cold => "Cold start",
             Self::Burst => "Burst",
+            Self::Backlog => "Backlog",
+            Self::Templated => "Cold start, templates",
+            Self::Split => "One namespace, split",
+            Self::Commands => "Commands",
             Self::Single => "Single approval",
             Self::Edit => "Policy edit",
             Self::Uncopied => "Cold start, no copies",
@@ -95,12 +107,15 @@ impl Row {
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Results {
     /// Hardware and versions.
     pub setting: BTreeMap<String, String>,
     pub rows: Vec<Row>,
     /// Median seconds, by name.
     pub offline: BTreeMap<String, f64>,
+    /// Median seconds, by number of policies and command.
+    pub commands: BTreeMap<usize, BTreeMap<String, f64>>,
 }
 
 impl Results {
@@ -108,10 +123,11 @@ impl Results {
         let mut all = Self::default();
         for file in files.iter().map(AsRef::as_ref) {
             let text = std::fs::read(file).with_context(|| format!("reading {}", file.display()))?;
-            let Self { setting, rows, offline } = serde_json::from_slice(&text)?;
+            let Self { setting, rows, offline, commands } = serde_json::from_slice(&text)?;
             all.setting.extend(setting);
             all.rows.extend(rows);
             all.offline.extend(offline);
+            all.commands.extend(commands);
         }
         Ok(all)
     }

@@ -1,6 +1,7 @@
 //! `bench run`: which trials are made, in which order.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use plangate_tests::*;
@@ -9,8 +10,8 @@ use crate::contender::{Contender, Role};
 use crate::fleet::Fleet;
 use crate::results::{Results, Row, Workload};
 use crate::stage::Stage;
-use crate::trial::{Start, Trial};
-use crate::{chart, offline, report, seed, setting};
+use crate::trial::Trial;
+use crate::{chart, commands, offline, report, seed, setting};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,13 +19,13 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "cold,burst,single,edit,uncopied,fresh,crowded,idle,soak,offline"
+        default_value = "cold,burst,backlog,single,edit,uncopied,templated,fresh,crowded,split,idle,soak,offline,commands"
     )]
     workloads: Vec<Workload>,
     /// Numbers of policies
     #[arg(long, value_delimiter = ',', default_value = "50,500,5000", value_parser = positive())]
     sizes: Vec<usize>,
-    /// The size at which peers run, and single, edit, uncopied, idle and soak [default: 500, or else the first size]
+    /// The size at which peers run, and the workloads that have one size only [default: 500, or else the first size]
     #[arg(long, value_parser = positive())]
     main_size: Option<usize>,
     /// The number of policies in the workload `fresh`
@@ -96,6 +97,11 @@ pub async fn run(args: Args) -> Result<()> {
     if run.args.wants(Workload::Offline) {
         run.results.offline = offline::measure().await?;
     }
+    for &size in run.args.sizes.iter().filter(|_| run.args.wants(Workload::Commands)) {
+        let fleet = Fleet { size, copies: run.args.copies, crowded: false };
+        let (stage, _) = run.args.stage(Workload::Commands, fleet, &Contender::plangate(false)?).await?;
+        run.results.commands.insert(size, commands::measure(&stage).await?);
+    }
     let tables = report::markdown(&run.results);
     run.results.write(&run.args.out)?;
     std::fs::write(run.args.out.with_extension("md"), &tables)?;
@@ -125,8 +131,8 @@ impl Args {
         let ours = [floors[0].clone(), plangate.clone()];
         let everyone = [&ours[..], &peers].concat();
         let lifted = peers.iter().filter(|peer| peer.role == Role::LiftedPeer).cloned();
-        let unthrottled = [plangate.clone()].into_iter().chain(lifted).collect();
-        let round = [floors, vec![plangate]].concat();
+        let unthrottled: Vec<_> = [plangate.clone()].into_iter().chain(lifted).collect();
+        let round = [floors, vec![plangate.clone()]].concat();
         let repeated = [vec![round; self.repeat].concat(), peers].concat();
 
         let main = Fleet { size: self.main_size(), copies: self.copies, crowded: false };
@@ -135,10 +141,13 @@ impl Args {
             let contenders = |size| if size == main.size { repeated.clone() } else { ours.to_vec() };
             groups.extend(self.sizes.iter().map(|&size| (Workload::Cold, Fleet { size, ..main }, contenders(size))));
         }
+        let crowded = Fleet { size: 100, copies: 0, crowded: true };
         let others = [
-            (Workload::Uncopied, Fleet { copies: 0, ..main }, unthrottled),
+            (Workload::Uncopied, Fleet { copies: 0, ..main }, unthrottled.clone()),
+            (Workload::Templated, Fleet { copies: 0, ..main }, unthrottled),
             (Workload::Fresh, Fleet { size: self.fresh_size, copies: 0, crowded: false }, everyone.clone()),
-            (Workload::Crowded, Fleet { size: 100, copies: 0, crowded: true }, everyone),
+            (Workload::Crowded, crowded, everyone),
+            (Workload::Split, crowded, vec![plangate]),
             (Workload::Idle, main, vec![Contender::plangate(true)?]),
             (Workload::Soak, Fleet { copies: 0, ..main }, vec![Contender::plangate(true)?]),
         ];
@@ -149,19 +158,25 @@ impl Args {
         Ok(trials.filter(|(.., contender)| self.only.contains(&contender.role)).collect())
     }
 
-    async fn launch(&self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<(Trial, Start)> {
+    /// With the command that starts the contender.
+    async fn stage(&self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<(Stage, Command)> {
         let cap = Duration::from_secs(self.cap);
-        let stage = match workload {
+        let (stage, command) = match workload {
             Workload::Fresh => Stage::empty(fleet, contender, cap).await?,
             _ => Stage::seeded(fleet, &seed::data(fleet, &self.seeds).await?, contender, cap).await?,
         };
-        Trial::launch(stage).await
+        match workload {
+            Workload::Templated => stage.move_pins_to_config_maps().await?,
+            Workload::Split => stage.hold_one_and_split().await?,
+            _ => {}
+        }
+        Ok((stage, command))
     }
 }
 
 impl Run {
     async fn trial(&mut self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<()> {
-        let (trial, start) = self.args.launch(workload, fleet, contender).await?;
+        let (trial, start) = Trial::launch(self.args.stage(workload, fleet, contender).await?).await?;
         let duration = Duration::from_secs(self.args.duration);
         let first = match workload {
             Workload::Idle => trial.idle(&start, duration).await?,
@@ -173,6 +188,9 @@ impl Run {
         let (samples, main) = (self.args.samples, fleet.size == self.args.main_size());
         if warm && self.args.wants(Workload::Burst) {
             warm = self.record(trial.burst().await?)?;
+        }
+        if warm && main && self.args.wants(Workload::Backlog) {
+            warm = self.record(trial.backlog().await?)?;
         }
         if warm && main && self.args.wants(Workload::Single) {
             warm = self.record(trial.single(samples).await?)?;

@@ -58,7 +58,8 @@ impl<'a> Targets<'a> {
     }
 
     fn against_the_floor(&mut self) {
-        for (workload, limit) in [(Workload::Cold, 2.0), (Workload::Burst, 1.5), (Workload::Single, 1.5)] {
+        let limits = [(Workload::Cold, 2.0), (Workload::Burst, 1.5), (Workload::Backlog, 1.5), (Workload::Single, 1.5)];
+        for (workload, limit) in limits {
             let ratio = ratio(self.ours(workload), self.row(workload, Role::Floor, self.size), |row| row.time);
             self.add(format!("{}: time against the floor's", workload.title()), ratio, Limit::AtMost(limit), "x");
         }
@@ -66,7 +67,7 @@ impl<'a> Targets<'a> {
 
     fn against_peers(&mut self) {
         let compared =
-            |row: &&Row| row.role >= Role::LiftedPeer && row.workload <= Workload::Burst && row.policies == self.size;
+            |row: &&Row| row.role >= Role::LiftedPeer && row.workload <= Workload::Backlog && row.policies == self.size;
         for peer in self.rows.iter().copied().filter(compared).collect::<Vec<_>>() {
             let (ours, title) = (self.ours(peer.workload), peer.workload.title());
             let name =

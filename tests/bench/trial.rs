@@ -16,7 +16,7 @@ use crate::usage::{calm, control_plane_seconds, cpu_seconds, mebibytes};
 const QUIET: Duration = Duration::from_secs(2);
 
 pub struct Trial {
-    process: Process,
+    pub process: Process,
     pub stage: Stage,
 }
 

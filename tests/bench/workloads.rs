@@ -27,8 +27,19 @@ impl Trial {
         let tenants = self.stage.fleet.tenants();
         self.rewind(&tenants).await?;
         let start = self.begin().await?;
-        for_each(&tenants, |tenant| async { self.stage.offer(tenant).await.map(drop) }).await?;
+        self.offer(&tenants).await?;
         self.finish(Workload::Burst, &start, &tenants).await
+    }
+
+    /// From the moment when the contender continues, with every plan waiting.
+    pub async fn backlog(&self) -> Result<Row> {
+        let tenants = self.stage.fleet.tenants();
+        self.rewind(&tenants).await?;
+        self.process.signal("STOP")?;
+        self.offer(&tenants).await?;
+        let start = self.begin().await?;
+        self.process.signal("CONT")?;
+        self.finish(Workload::Backlog, &start, &tenants).await
     }
 
     /// Each from the write that makes a Subscription refer to its plan.
@@ -43,7 +54,7 @@ impl Trial {
         let tenants = self.first(samples);
         for_each(&tenants, |tenant| async { self.pin(&tenant.operators[0], &[INSTALLED]).await.map(drop) }).await?;
         self.rewind(&tenants).await?;
-        for_each(&tenants, |tenant| async { self.stage.offer(tenant).await.map(drop) }).await?;
+        self.offer(&tenants).await?;
         self.settle(Timestamp::now()).await?;
         ensure!(tenants.iter().all(|tenant| self.stage.approved_at(tenant).is_none()), "it approved against a pin");
         self.one_by_one(Workload::Edit, &tenants, |tenant| self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE])).await
@@ -80,6 +91,10 @@ impl Trial {
         let sent = Timestamp::now();
         self.stage.cluster.patch(POLICY, POLICIES, &operator.package.name, operator.pin(versions)).await?;
         Ok(sent)
+    }
+
+    async fn offer(&self, tenants: &[Tenant]) -> Result<()> {
+        for_each(tenants, |tenant| async { self.stage.offer(tenant).await.map(drop) }).await
     }
 
     async fn rewind(&self, tenants: &[Tenant]) -> Result<()> {

@@ -1,0 +1,40 @@
+//! The commands for people, on a cluster where every plan waits and no controller runs.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+use std::time::Instant;
+
+use plangate_tests::*;
+
+use crate::floor;
+use crate::results::percentile;
+use crate::stage::Stage;
+
+pub async fn measure(stage: &Stage) -> Result<BTreeMap<String, f64>> {
+    let policies: Result<Vec<_>, _> = stage.fleet.operators().map(|one| serde_yaml::to_string(&one.policy())).collect();
+    let file = stage.cluster.scratch.write("policies.yaml", policies?.join("---\n"))?;
+    let floor = median(async || floor::list_everything(&stage.cluster).await).await?;
+    let mut times = BTreeMap::from([("Listing each kind".to_owned(), floor)]);
+    for line in ["status -A", "status -n tenant-0001", "explain -A", "explain -f", "adopt -A", "check -f"] {
+        let run = async || {
+            let mut command = stage.cluster.command(plangate()?);
+            command.args(line.split(' ')).args(line.ends_with("-f").then_some(&file)).stdout(Stdio::null());
+            // The package server runs on this thread.
+            let output = tokio::task::spawn_blocking(move || command.output()).await??;
+            ensure!(matches!(output.status.code(), Some(0 | 1)), "{line}: {}", String::from_utf8(output.stderr)?);
+            Ok(())
+        };
+        times.insert(format!("`{line}`"), median(run).await?);
+    }
+    Ok(times)
+}
+
+async fn median(run: impl AsyncFn() -> Result<()>) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..3 {
+        let start = Instant::now();
+        run().await?;
+        times.push(start.elapsed().as_secs_f64());
+    }
+    percentile(&times, 50).context("no runs")
+}
