@@ -47,7 +47,8 @@ pub fn adopt(snapshot: &mut Snapshot, question: &Question, policy_namespace: Opt
             if covered.contains(package) || subscription.is_derived() {
                 continue;
             }
-            let mut warn = |what: String| adoption.warnings.push(format!("Subscription {} {what}", subscription.meta.full_name()));
+            let full_name = subscription.meta.full_name();
+            let mut warn = |what: String| adoption.warnings.push(format!("Subscription {full_name} {what}"));
             let name = free_name(&taken, policy_namespace.unwrap_or(namespace), subscription);
             let policy = policy_for(subscription, &name, &on_offer);
             if let Some(why) = obstacle(subscription, subscriptions, &policy) {
@@ -71,7 +72,8 @@ pub fn adopt(snapshot: &mut Snapshot, question: &Question, policy_namespace: Opt
         if let Some(csv) = exposed.filter(|_| !policies.is_empty()) {
             policies.iter_mut().for_each(|policy| policy["spec"]["dependencies"] = "None".into());
             let name = &csv.name;
-            adoption.warnings.push(format!("{name} waits in namespace {namespace}, so the policies there say dependencies: None; remove that to let it in"));
+            let outcome = "the policies there say dependencies: None; remove that to let it in";
+            adoption.warnings.push(format!("{name} waits in namespace {namespace}, so {outcome}"));
         }
         // They are applied one by one, and one that restricts nothing would let its Automatic neighbors through.
         policies.sort_by_key(|policy| policy["spec"]["versions"].is_null());

@@ -3,18 +3,23 @@
 use std::collections::BTreeSet;
 use std::path::Path as FilePath;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures::future::join_all;
-use plangate_api::{Kind, Stored, Table, olm::Csv};
+use plangate_api::{Kind, Object, Stored, Table, olm::Csv};
 use plangate_controller::client::{Client, Error, Path};
-use plangate_controller::{fetch_lookup, fetch_offers};
+use plangate_controller::{fetch_lookup, fetch_offers, may_be_cached};
 use plangate_policy::template::Answer;
 use tokio::runtime::{Builder, Runtime};
 
+use crate::answers::Answers;
 use crate::files::Source;
 use crate::output::note;
-use crate::snapshot::{Answers, Snapshot};
+use crate::snapshot::Snapshot;
+
+/// For how long a list that is put off is asked for again.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Connection {
     client: Client,
@@ -56,14 +61,24 @@ impl Connection {
         })
     }
 
+    /// An API server that is busy, or is filling its cache of the kind, says when to ask again.
+    async fn list<T: Object>(&self, namespace: &str) -> Result<Vec<T>, Error> {
+        let path = Path::inventory(T::KIND, namespace);
+        let path = if may_be_cached(T::KIND) { path.with("resourceVersion", "0") } else { path };
+        let (patience, second) = (Instant::now() + PATIENCE, Duration::from_secs(1));
+        loop {
+            match self.client.list(&path).await {
+                Err(error) if error.code() == Some(429) && Instant::now() + error.retry_after() < patience => {
+                    tokio::time::sleep(error.retry_after().max(second)).await;
+                }
+                listed => return listed,
+            }
+        }
+    }
+
     async fn table<T: Stored>(&self, namespace: &str, keep: fn(&T) -> bool) -> Result<Table<T>, Error> {
         let mut table = Table::default();
-        self.client
-            .list(&Path::inventory(T::KIND, namespace))
-            .await?
-            .into_iter()
-            .filter(keep)
-            .for_each(|object| drop(table.insert(object)));
+        self.list(namespace).await?.into_iter().filter(keep).for_each(|object| drop(table.insert(object)));
         Ok(table)
     }
 
@@ -82,11 +97,10 @@ impl Connection {
         // The first request goes alone, so that a cluster that is away or an expired login is met once.
         let subscriptions = self.table(namespace, |_| true).await;
         inventory.subscriptions = subscriptions.map_err(needed(Kind::Subscription, namespace))?;
-        let all_policies = Path::inventory(Kind::OperatorPolicy, "");
         let (plans, csvs, policies, groups, catalogs, namespaces, own_namespace) = futures::join!(
             self.table(namespace, |_| true),
             csvs,
-            self.client.list(&all_policies),
+            self.list(""),
             self.table(namespace, |_| true),
             self.table("", |_| true),
             self.table("", |_| true),

@@ -1,6 +1,7 @@
 //! The `plangate` binary: the controller, and the commands for people.
 
 mod adopt;
+mod answers;
 mod authored;
 mod check;
 mod cluster;

@@ -1,7 +1,8 @@
 //! What the commands judge: the objects of a cluster or a dump, and the policies that apply to them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use plangate_api::catalog::{CatalogSource, PackageManifest};
@@ -12,6 +13,7 @@ use plangate_policy::template::{Answer, Lookups, Query};
 use plangate_policy::{Availability, Offers, Reading, Templates};
 use serde_json::Value;
 
+use crate::answers::Answers;
 use crate::authored::{self, Authored};
 use crate::files::Source;
 use crate::output::note;
@@ -43,6 +45,17 @@ fn is_of_olm(object: &Value) -> bool {
     object["apiVersion"].as_str().is_some_and(|version| version.contains("operators.coreos.com/"))
 }
 
+/// An object of OLM's groups whose kind OLM does not have was damaged on its way, and its absence can change a verdict.
+fn warn_of_damage(source: &Source) {
+    const KNOWN: &str = "CatalogSource ClusterServiceVersion InstallPlan OLMConfig Operator OperatorCondition \
+                         OperatorGroup PackageManifest Subscription";
+    let is_damaged = |object: &&Value| is_of_olm(object) && KNOWN.split(' ').all(|kind| object["kind"] != kind);
+    for object in source.objects.iter().filter(is_damaged) {
+        let (name, kind) = (&object["metadata"]["name"], &object["kind"]);
+        note("warning", format!("{}: {name} is left out, because OLM has no kind {kind}", source.name));
+    }
+}
+
 fn objects(sources: &[Source]) -> impl Iterator<Item = &Value> {
     sources.iter().flat_map(|source| &source.objects)
 }
@@ -69,6 +82,7 @@ impl Snapshot {
         let mut snapshot = Self::default();
         let mut manifests = Vec::<PackageManifest>::new();
         for source in sources {
+            warn_of_damage(source);
             let mut add = |object: &Value| {
                 manifests.extend(is(object, Kind::PackageManifest).then(|| view(object)).transpose()?);
                 snapshot.add(object)
@@ -137,6 +151,10 @@ impl Snapshot {
             found.extend(wrappers.flat_map(authored::find).map(|policy| (source.name.as_str(), policy)));
         }
         found.sort_by_key(|(_, policy)| (!policy.dumped, policy.through_hub));
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (at, policy) in self.policies.iter().enumerate() {
+            by_name.entry(policy.meta.name.clone()).or_default().push(at);
+        }
         for (file, authored) in found {
             if let Some(problem) =
                 authored::envelope_problems(&authored.object).first().filter(|_| !authored.through_hub)
@@ -146,24 +164,31 @@ impl Snapshot {
             let mut policy = authored.read().with_context(|| file.to_owned())?;
             let Name { namespace, name } = policy.meta.full_name();
             let anywhere = namespace.is_empty() || authored.through_hub;
-            let is_namesake = |old: &Policy| old.meta.name == name && (anywhere || old.meta.namespace == namespace);
-            let namesakes: Vec<_> = (0..self.policies.len()).filter(|at| is_namesake(&self.policies[*at])).collect();
-            match namesakes[..] {
-                [] if namespace.is_empty() => policy.meta.namespace = "default".into(),
-                [] => {}
+            let named = by_name.entry(name.clone()).or_default();
+            let is_namesake = |at: &usize| anywhere || self.policies[*at].meta.namespace == namespace;
+            match named.iter().copied().filter(is_namesake).collect::<Vec<_>>()[..] {
+                [] => {
+                    if namespace.is_empty() {
+                        policy.meta.namespace = "default".into();
+                    }
+                    named.push(self.policies.len());
+                    self.proposed.insert(policy.meta.full_name());
+                    self.policies.push(policy);
+                }
                 // A dump holds a hub's Policy beside the policy that was made from it.
-                _ if authored.dumped && authored.through_hub => continue,
+                _ if authored.dumped && authored.through_hub => {}
                 [at] => {
-                    let old = self.policies.remove(at);
-                    policy.meta.namespace = old.meta.namespace;
-                    (policy.meta.generation, policy.status) = (old.meta.generation.saturating_add(1), old.status);
+                    let old = &mut self.policies[at];
+                    policy.meta.namespace = take(&mut old.meta.namespace);
+                    policy.meta.generation = old.meta.generation.saturating_add(1);
+                    policy.status = take(&mut old.status);
+                    self.proposed.insert(policy.meta.full_name());
+                    *old = policy;
                 }
                 _ => {
                     bail!("{file}: several namespaces have a policy {name}; state the namespace of the one to replace")
                 }
             }
-            self.proposed.insert(policy.meta.full_name());
-            self.policies.push(policy);
         }
         Ok(())
     }
@@ -174,29 +199,5 @@ impl Snapshot {
         let read = |policy| plangate_policy::read(policy, Templates::Render(&lookups), None);
         self.readings = self.policies.iter().map(read).collect();
         answers.open()
-    }
-}
-
-/// The look-ups that templates have asked for, each with its answer once it has been made.
-#[derive(Default)]
-pub struct Answers(Mutex<BTreeMap<Query, Option<Answer>>>);
-
-impl Answers {
-    fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<Query, Option<Answer>>> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-
-    pub fn give(&self, query: Query, answer: Answer) {
-        self.all().insert(query, Some(answer));
-    }
-
-    fn open(&self) -> Vec<Query> {
-        self.all().iter().filter(|(_, answer)| answer.is_none()).map(|(query, _)| query.clone()).collect()
-    }
-}
-
-impl Lookups for Answers {
-    fn get(&self, query: &Query) -> Answer {
-        self.all().entry(query.clone()).or_default().clone().unwrap_or(Answer::Pending)
     }
 }

@@ -31,3 +31,4 @@ pub use context::Options;
 pub use lookups::fetch_lookup;
 pub use offers::fetch_offers;
 pub use run::{RunError, run};
+pub use watches::may_be_cached;

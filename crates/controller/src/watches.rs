@@ -31,7 +31,7 @@ pub(crate) fn spawn(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
 }
 
 impl Path {
-    /// What plangate reads of a kind: no copied CSVs, only OLM's Deployments, and no more than metadata where that will do.
+    /// What plangate reads of a kind: no copied CSVs, only OLM's Deployments, and metadata alone where that will do.
     pub fn inventory(kind: Kind, namespace: &str) -> Self {
         let all = Self::all(kind, namespace).heavy();
         match kind {
@@ -43,17 +43,22 @@ impl Path {
     }
 }
 
+/// Whether a list may come from the API server's cache. Otherwise an older etcd has it decode every object, copied CSVs
+/// included. But a stale policy, pause or Subscription could let an approval through, and no precondition would notice.
+pub fn may_be_cached(kind: Kind) -> bool {
+    !matches!(kind, Kind::OperatorPolicy | Kind::Namespace | Kind::Subscription)
+}
+
 async fn policies(context: Arc<Context>) {
     let path = Path::inventory(Kind::OperatorPolicy, "");
-    let relist = context.freshness.relist();
+    let (relist, cached) = (context.freshness.relist(), may_be_cached(Kind::OperatorPolicy));
     let reflector =
-        Reflector { client: &context.client, path, read: read_or_warn, cached: false, max_bytes: usize::MAX, relist };
+        Reflector { client: &context.client, path, read: read_or_warn, cached, max_bytes: usize::MAX, relist };
     reflector.run(|change| context.cache.lock().observe_policy(&context, change)).await;
 }
 
 async fn objects<T: Watched>(context: Arc<Context>) {
-    // A stale pause or Subscription could let an approval through, and no precondition would notice.
-    let cached = !matches!(T::KIND, Kind::Namespace | Kind::Subscription);
+    let cached = may_be_cached(T::KIND);
     let (path, relist) = (Path::inventory(T::KIND, ""), &Notify::new());
     let reflector =
         Reflector { client: &context.client, path, read: read_or_warn::<T>, cached, max_bytes: usize::MAX, relist };

@@ -4,17 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use plangate_api::{
-    Inventory, Name,
-    catalog::Offer,
-    marks,
+    Inventory, Name, marks,
     olm::{Csv, Subscription},
     status::Status,
-    text::list,
 };
 use plangate_resolver::{Channels, Claim, Decision, Hold, Situation, Stance, decide, objections};
 use serde_json::json;
 
-use crate::{Assessment, Availability, Intent, Offers, Problem, Reading, State, Write, assess};
+use crate::{Assessment, Offers, Problem, Reading, State, Write, assess, subject::Subject};
 
 /// A policy, located.
 #[derive(Clone, Copy)]
@@ -48,24 +45,6 @@ pub struct Evaluation<'a> {
     channels: Channels<'a>,
 }
 
-/// A policy beside what the namespace has for its package.
-pub(crate) struct Subject<'a> {
-    pub reading: &'a Reading,
-    pub status: &'a Status,
-    pub package: &'a str,
-    pub subscriptions: Vec<&'a Subscription>,
-    pub csvs: Vec<&'a Csv>,
-    pub availability: Option<&'a Availability>,
-    /// Of the catalog that the Subscription uses, or would use.
-    pub offer: Option<&'a Offer>,
-    /// The CSV through which the operator already serves this namespace from another.
-    pub provider: Option<&'a Csv>,
-    /// All the enforced policies for this operator, if there are several.
-    pub overlapping: Vec<&'a Name>,
-    /// As read, less what only the cluster can show to be wrong.
-    pub state: State,
-}
-
 /// Decides the namespace's plans. The policies' own assessments are made on request.
 pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
     let Surroundings { namespace, inventory, .. } = given;
@@ -79,7 +58,7 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
         }
     }
     let subjects: Vec<_> = members.into_iter().map(|member| Subject::new(&given, member, &claimants)).collect();
-    let exact = subjects.iter().filter(|subject| subject.reading.claims()).map(Subject::claim);
+    let exact = subjects.iter().filter(|s| s.reading.claims()).map(|s| claim(s.reading, &s.state, s.provider));
     let unplaced =
         given.policies.iter().map(|member| member.reading).filter(|r| r.claims() && r.namespace.known().is_none());
     let claims: Vec<_> = exact.chain(unplaced.map(|reading| claim(reading, &reading.state, None))).collect();
@@ -175,98 +154,5 @@ impl<'a> Evaluation<'a> {
     pub fn objections(&self, plan: &str) -> Vec<(String, Hold)> {
         let plan = self.given.inventory.plans.get(self.given.namespace, plan);
         plan.map(|plan| objections(self.situation(), plan)).unwrap_or_default()
-    }
-}
-
-impl<'a> Subject<'a> {
-    fn new(given: &Surroundings<'a>, member: &Member<'a>, claimants: &BTreeMap<&str, Vec<&'a Name>>) -> Self {
-        let (Surroundings { namespace, inventory, .. }, Member { reading, status }) = (*given, *member);
-        let package = reading.package.known().unwrap_or_default();
-        let subscriptions = inventory.subscriptions.in_namespace(namespace).iter();
-        let subscriptions: Vec<_> =
-            subscriptions.filter(|s| !package.is_empty() && s.spec.package == package).collect();
-        let availability = reading.offer_key.as_ref().and_then(|key| given.offers.get(key));
-        let offer = availability.and_then(|availability| {
-            let in_use =
-                subscriptions.first().and_then(|subscription| availability.from_catalog(&subscription.catalog()));
-            in_use.or_else(|| availability.sole(package).ok())
-        });
-        let overlapping = claimants.get(package).filter(|all| reading.enforced && all.len() > 1);
-        let mut subject = Self {
-            reading,
-            status,
-            package,
-            subscriptions,
-            csvs: inventory.csvs.in_namespace(namespace).iter().filter(|csv| csv.belongs_to(package)).collect(),
-            availability,
-            offer,
-            provider: None,
-            overlapping: overlapping.cloned().unwrap_or_default(),
-            state: reading.state.clone(),
-        };
-        if let State::Valid(intent) = &reading.state {
-            subject.provider = subject.find_provider(given, intent);
-            if let Some(state) = subject.overlap().or_else(|| subject.lack_of_defaults(intent)) {
-                subject.state = state;
-            }
-        }
-        subject
-    }
-
-    fn claim(&self) -> Claim {
-        claim(self.reading, &self.state, self.provider)
-    }
-
-    fn overlap(&self) -> Option<State> {
-        let message = format!("several enforced policies name this operator: {}", list(self.overlapping_names()));
-        (!self.overlapping.is_empty()).then(|| State::Invalid(vec![Problem::new("spec.subscription", message)]))
-    }
-
-    /// As `status.overlappingPolicies` spells them.
-    pub fn overlapping_names(&self) -> Vec<String> {
-        let mut names: Vec<_> =
-            self.overlapping.iter().map(|policy| format!("{}.{}", policy.name, policy.namespace)).collect();
-        names.sort();
-        names
-    }
-
-    /// Defaults fill a new Subscription only, so a policy that has one needs no catalog.
-    fn lack_of_defaults(&self, intent: &Intent) -> Option<State> {
-        let wanted = &intent.rules.subscription;
-        let stated =
-            [("source", &wanted.source), ("sourceNamespace", &wanted.source_namespace), ("channel", &wanted.channel)];
-        let (unstated, _) = stated.into_iter().find(|(_, value)| value.is_none())?;
-        if !self.reading.must_have || !self.subscriptions.is_empty() || self.provider.is_some() {
-            return None;
-        }
-        let why = match self.availability.map(|availability| availability.sole(self.package)) {
-            None => return Some(State::Pending("the catalog's defaults")),
-            Some(Ok(offer)) if wanted.channel.is_some() || !offer.default_channel.is_empty() => return None,
-            Some(Ok(_)) => "the package has no default channel".into(),
-            Some(Err(why)) => why,
-        };
-        let source = wanted.source.as_ref().map(|source| format!(" (its source is {source})")).unwrap_or_default();
-        Some(State::Invalid(vec![Problem::new(
-            format!("spec.subscription.{unstated}"),
-            format!("is not set, and {why}{source}"),
-        )]))
-    }
-
-    fn find_provider(&self, given: &Surroundings<'a>, intent: &Intent) -> Option<&'a Csv> {
-        let scoped = intent.group.as_ref().is_some_and(|group| group.spec.contains_key("targetNamespaces"));
-        if !self.reading.must_have || scoped || !self.csvs.is_empty() {
-            return None;
-        }
-        let elsewhere = given.inventory.csvs.indexed(self.package).filter(|csv| !csv.meta.is_deleting());
-        elsewhere.filter(|csv| csv.serves(given.namespace)).max_by_key(|csv| csv.bundle.version())
-    }
-
-    pub fn subscription(&self) -> Option<&'a Subscription> {
-        self.subscriptions.first().copied()
-    }
-
-    pub fn installed(&self) -> Option<&'a Csv> {
-        let name = self.subscription()?.installed_csv()?;
-        self.csvs.iter().copied().find(|csv| csv.meta.name == name)
     }
 }

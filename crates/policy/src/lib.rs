@@ -11,10 +11,12 @@ mod assessment;
 mod evaluate;
 mod extensions;
 mod intent;
+mod locate;
 mod offers;
 mod read;
 mod report;
 mod shape;
+mod subject;
 pub mod template;
 mod write;
 

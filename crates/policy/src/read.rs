@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use plangate_api::{Kind, Name, Policy, marks, spec::Spec, status::Status};
+use plangate_api::{Name, Policy, marks, spec::Spec};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Availability, Intent, OfferKey, Offers, Problem, extensions, intent,
+    Intent, OfferKey, Problem, extensions, intent,
+    locate::last_aim,
     shape::{self, Braces},
     template::{self, Lookups, Secrets},
 };
@@ -232,46 +233,7 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// The package and namespace that the status was last written for.
-fn last_aim(status: &Status) -> Option<(&str, &str)> {
-    let key = status.resolved_subscription_label.as_deref()?;
-    let package = key.split('.').next()?;
-    let mut subscriptions = status.related_objects.iter().filter(|r| r.object.kind == Kind::Subscription.to_string());
-    let namespace = &subscriptions.next()?.object.metadata.namespace;
-    (marks::operator_key(package, namespace) == key).then_some((package, namespace))
-}
-
 impl Reading {
-    /// Fills in a namespace that the policy leaves out: the one in which it was found before, else the one that the
-    /// catalog suggests, else `fallback`.
-    pub fn locate(&self, status: &Status, offers: &Offers, fallback: Option<&str>) -> Self {
-        let mut located = self.clone();
-        let (Aim::Unstated, Some(package)) = (&self.namespace, self.package.known()) else { return located };
-        let intent = if let State::Valid(intent) = &self.state { Some(intent) } else { None };
-        let before = last_aim(status).filter(|(was, _)| *was == package).map(|(_, namespace)| namespace);
-        let found = before.map(Ok).or_else(|| {
-            let availability = offers.get(self.offer_key.as_ref()?)?;
-            let channel = intent.and_then(|intent| intent.rules.subscription.channel.as_deref());
-            Some(suggested_namespace(package, availability, channel.unwrap_or_default(), fallback))
-        });
-        match found {
-            Some(Ok(namespace)) => {
-                located.namespace = Aim::Known(namespace.to_owned());
-                let group = intent.and_then(|intent| intent.group.as_ref());
-                if let Some(problem) = group.and_then(|group| group.misplaced(namespace)) {
-                    located.state = State::Invalid(vec![problem]);
-                }
-            }
-            Some(Err(why)) if intent.is_some() => {
-                let problem = Problem::new("spec.subscription.namespace", format!("is not set, and {why}"));
-                located.state = State::Invalid(vec![problem]);
-            }
-            None if intent.is_some() => located.state = State::Pending("the catalog's suggested namespace"),
-            _ => {}
-        }
-        located
-    }
-
     /// The same policy as one that plangate was told to leave alone: it claims nothing, and says why.
     pub fn disregarded(&self, problem: Problem) -> Self {
         let (package, namespace, state) = (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
@@ -282,18 +244,4 @@ impl Reading {
     pub fn claims(&self) -> bool {
         self.enforced && self.package != Aim::Unstated
     }
-}
-
-fn suggested_namespace<'a>(
-    package: &str,
-    availability: &'a Availability,
-    channel: &str,
-    fallback: Option<&'a str>,
-) -> Result<&'a str, String> {
-    let found = availability.sole(package)?.channel(channel);
-    let suggested = found.and_then(|found| found.head_description.annotations.suggested_namespace.as_deref());
-    suggested.filter(|name| intent::is_dns_label(name)).or(fallback).ok_or_else(|| match found {
-        None if !channel.is_empty() => format!("the package has no channel {channel:?} to suggest one"),
-        _ => "the catalog suggests none".into(),
-    })
 }

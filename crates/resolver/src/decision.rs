@@ -11,7 +11,8 @@ use crate::{
     graph::Graph,
     judge::{describe, judge, refusal},
     nudge::{Nudge, nudge},
-    replan::{Replan, record_offers, regroup, regroup_for_split, release_generated, replan},
+    regroup::{regroup, regroup_for_split},
+    replan::{Replan, record_offers, release_generated, replan},
     scene::{Governor, Scene},
     split,
 };

@@ -16,6 +16,7 @@ mod hold;
 mod judge;
 mod nudge;
 pub mod range;
+mod regroup;
 mod replan;
 mod scene;
 mod split;

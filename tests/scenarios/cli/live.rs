@@ -12,6 +12,7 @@ pub fn all() -> Vec<Scenario> {
         explain_says_what_the_status_says_and_what_a_changed_policy_would_approve,
         applying_what_adopt_prints_approves_nothing_and_changes_only_marks_and_modes,
         it_only_reads_and_a_missing_permission_gives_one_line,
+        it_lists_csvs_from_the_servers_cache_and_waits_when_it_is_put_off,
     ]
 }
 
@@ -129,6 +130,28 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
     let user = format!("system:serviceaccount:{}:reader", w.ns);
     let verbs: BTreeSet<_> = w.audited(|request| request.user == user)?.into_iter().map(|r| r.target.verb).collect();
     ensure!(verbs.contains("list") && verbs.iter().all(|verb| verb == "list" || verb == "get"), "it used {verbs:?}");
+    Ok(())
+}
+
+async fn it_lists_csvs_from_the_servers_cache_and_waits_when_it_is_put_off(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    w.create(&w.subscription(&acorn)).await?;
+    w.kubectl(&["create", "serviceaccount", "admin", "-n", &w.ns]).await?;
+    let account = format!("--serviceaccount={}:admin", w.ns);
+    w.kubectl(&["create", "clusterrolebinding", &w.unique("admin"), "--clusterrole=cluster-admin", &account]).await?;
+    let proxy = w.new_proxy().await?;
+    let kubeconfig = w.kubeconfig_for(&proxy.url(), &w.service_account_token(&w.ns, "admin").await?, &w.ns)?;
+    let status = async || cli(&w, &format!("status --kubeconfig {}", kubeconfig.display()), &[]).await;
+    w.until("the role to take effect", || async { Ok(status().await?.out.contains(&acorn.name)) }).await?;
+
+    let before = proxy.requests().len();
+    let lists_csvs = |to: &Target| to.is("list", "clusterserviceversions");
+    let _busy = proxy.inject_times(1, Fault::Status(429), lists_csvs);
+    let ran = status().await?;
+    ensure!(ran.out.contains(&acorn.name), "{}{}", ran.out, ran.err);
+    let lists: Vec<_> = proxy.requests().into_iter().skip(before).filter(|seen| lists_csvs(&seen.target)).collect();
+    ensure!(lists[1].at - lists[0].at >= Duration::from_secs(1), "it did not obey Retry-After");
+    assert_eq!(lists[1].target.query["resourceVersion"], "0");
     Ok(())
 }
 

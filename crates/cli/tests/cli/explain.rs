@@ -114,6 +114,16 @@ fn status_does_not_show_a_malformed_subscription_as_idle() {
 }
 
 #[test]
+fn an_object_whose_kind_is_damaged_is_not_left_out_in_silence() {
+    let mut objects = recording(SHARED_PLAN);
+    assert!(!run("status", objects.clone(), []).err.contains("left out"));
+    subscription(&mut objects, "acorn")["kind"] = json!("Subscripton");
+    assert!(
+        run("status", objects, []).err.contains(r#""acorn-sub" is left out, because OLM has no kind "Subscripton""#)
+    );
+}
+
+#[test]
 fn a_cycle_is_drawn_once() {
     let objects = recording("dep-cycle/01").into_iter().chain([policy("acorn", json!({}))]);
     let out = plangate("explain -f -", list(objects)).out;

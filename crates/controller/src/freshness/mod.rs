@@ -1,7 +1,7 @@
 //! Makes sure that the cache has every policy change that the API server accepted before some moment.
 //!
-//! Watches lag independently, so a plan can be seen before the veto that was written ahead of it. One check settles that
-//! for every namespace that is waiting: a marker, or where that fails, a list.
+//! Watches lag independently, so a plan can be seen before the veto that was written ahead of it. One check settles
+//! that for every namespace that is waiting: a marker, or where that fails, a list.
 
 mod gap;
 mod marker;

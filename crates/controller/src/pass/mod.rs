@@ -7,17 +7,17 @@ mod conclude;
 mod jobs;
 mod memory;
 mod plans;
+mod write;
 
 use std::{collections::HashSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use plangate_api::{
-    Kind, Meta,
+    Kind,
     olm::{OperatorGroup, Subscription},
     text::printable,
 };
-use plangate_policy::{Member, Operation, Surroundings, Write, evaluate};
-use serde::Deserialize;
+use plangate_policy::{Member, Surroundings, evaluate};
 use tokio::time::Instant;
 
 pub(crate) use self::memory::Memory;
@@ -28,7 +28,7 @@ use self::{
 };
 use crate::{
     cache::{Cache, Watched},
-    client::{Error, Path, Verb},
+    client::{Error, Path},
     context::Context,
     lookups,
 };
@@ -81,7 +81,7 @@ pub(crate) async fn pass(context: Arc<Context>, namespace: String, asked: Instan
                 pass.fail_all(attempts, confirmed);
             }
             Step::LookUp(attempts) => {
-                let confirmed = Box::pin(lookups::confirm(&context, &pass.namespace)).await;
+                let confirmed = Box::pin(lookups::confirm(&context, &pass.namespace, pass.as_of)).await;
                 pass.looked_up = confirmed.is_ok().then_some(pass.as_of);
                 pass.fail_all(attempts, confirmed);
             }
@@ -235,42 +235,6 @@ impl Pass {
         filled
     }
 
-    /// Makes a write, and takes its answer into the cache. Returns the object's metadata, where the answer has it.
-    async fn write(&self, write: &Write) -> Result<Meta, Error> {
-        let Write { kind, target, operation, sensitive, .. } = write;
-        let one = Path::one(*kind, target);
-        let (verb, path, body) = match operation {
-            Operation::Create(object) => (Verb::Create, Path::all(*kind, &target.namespace), object),
-            Operation::Patch(patch) => (Verb::MergePatch, one, patch),
-            Operation::PatchStatus(patch) => (Verb::MergePatch, one.join("status"), patch),
-            Operation::Delete(options) => (Verb::Delete, one, options),
-        };
-        let path = if verb == Verb::Delete { path } else { path.with("fieldManager", "plangate") };
-        let answer = match self.context.write(verb, path, body).await {
-            Err(Error::Refused { code, retry_after, .. }) if *sensitive => {
-                let message =
-                    format!("the API server answered {code}; the config reads a Secret, so its words are not shown");
-                return Err(Error::Refused { code, message, retry_after });
-            }
-            answer => answer?,
-        };
-        self.context.cache.lock().learn_written(
-            &self.context,
-            *kind,
-            target,
-            &answer,
-            body["preconditions"]["uid"].as_str(),
-        );
-        let Answer { metadata } = serde_json::from_str(&answer)?;
-        if matches!(operation, Operation::Patch(_)) && body["metadata"]["resourceVersion"] == *metadata.resource_version
-        {
-            return Err(Error::Unmet(
-                "the API server accepts the change but does not keep it; the cluster's OLM may lack a field".into(),
-            ));
-        }
-        Ok(metadata)
-    }
-
     fn fail_all(&self, attempts: Vec<Attempt>, outcome: Result<(), Error>) {
         if let Err(error) = outcome {
             let mut cache = self.context.cache.lock();
@@ -286,10 +250,4 @@ impl Pass {
             tracing::warn!(namespace = self.namespace, "{}", printable(&message));
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    #[serde(default)]
-    metadata: Meta,
 }

@@ -19,8 +19,9 @@ pub(crate) use self::{group::Groups, subscription::make_manual};
 use crate::{
     Assessment, Evaluation, Intent, State, Write,
     assessment::{Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
-    evaluate::{Subject, summary as problem_summary},
+    evaluate::summary as problem_summary,
     extensions,
+    subject::Subject,
 };
 
 /// A valid policy in its namespace.

@@ -13,7 +13,7 @@ use super::Case;
 use crate::{
     Assessment, Evaluation,
     assessment::{PLAN, passes},
-    evaluate::Subject,
+    subject::Subject,
 };
 
 /// More holds than this are of no help in one status; `plangate explain` lists them all.

@@ -12,6 +12,7 @@ use super::{Case, group, operator, plan};
 use crate::{
     Assessment, State, Write,
     assessment::{Bearing, CATALOG, CRD, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN},
+    subject::Subject,
 };
 
 const BY_REMOVAL_BEHAVIOR: &str = "removalBehavior says so";
@@ -146,7 +147,7 @@ fn uses_api_of(csv: &Csv, crd: &Crd) -> bool {
 fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessment) {
     let (inventory, package) = (case.inventory, case.subject.package);
     let groups = inventory.groups.in_namespace(case.namespace);
-    let wanted_here = |other: &crate::evaluate::Subject| {
+    let wanted_here = |other: &Subject| {
         other.reading.enforced
             && other.reading.must_have
             && matches!(other.state, State::Valid(_))

@@ -12,7 +12,7 @@ use plangate_api::{
 use serde_json::{Value, json};
 
 use super::{Case, resolution};
-use crate::{Assessment, Write, assessment::GROUP, evaluate::Subject, write::replacing};
+use crate::{Assessment, Write, assessment::GROUP, subject::Subject, write::replacing};
 
 const KIND: Kind = Kind::Subscription;
 

@@ -1,0 +1,52 @@
+//! Sends one write to an object of OLM's.
+
+use plangate_api::Meta;
+use plangate_policy::{Operation, Write};
+use serde::Deserialize;
+
+use super::Pass;
+use crate::client::{Error, Path, Verb};
+
+#[derive(Deserialize)]
+struct Answer {
+    #[serde(default)]
+    metadata: Meta,
+}
+
+impl Pass {
+    /// Makes a write, and takes its answer into the cache. Returns the object's metadata, where the answer has it.
+    pub(super) async fn write(&self, write: &Write) -> Result<Meta, Error> {
+        let Write { kind, target, operation, sensitive, .. } = write;
+        let one = Path::one(*kind, target);
+        let (verb, path, body) = match operation {
+            Operation::Create(object) => (Verb::Create, Path::all(*kind, &target.namespace), object),
+            Operation::Patch(patch) => (Verb::MergePatch, one, patch),
+            Operation::PatchStatus(patch) => (Verb::MergePatch, one.join("status"), patch),
+            Operation::Delete(options) => (Verb::Delete, one, options),
+        };
+        let path = if verb == Verb::Delete { path } else { path.with("fieldManager", "plangate") };
+        let answer = match self.context.write(verb, path, body).await {
+            Err(Error::Refused { code, retry_after, .. }) if *sensitive => {
+                let message =
+                    format!("the API server answered {code}; the config reads a Secret, so its words are not shown");
+                return Err(Error::Refused { code, message, retry_after });
+            }
+            answer => answer?,
+        };
+        self.context.cache.lock().learn_written(
+            &self.context,
+            *kind,
+            target,
+            &answer,
+            body["preconditions"]["uid"].as_str(),
+        );
+        let Answer { metadata } = serde_json::from_str(&answer)?;
+        if matches!(operation, Operation::Patch(_)) && body["metadata"]["resourceVersion"] == *metadata.resource_version
+        {
+            return Err(Error::Unmet(
+                "the API server accepts the change but does not keep it; the cluster's OLM may lack a field".into(),
+            ));
+        }
+        Ok(metadata)
+    }
+}
