@@ -12,7 +12,7 @@ demo:
 
 # Linux only; BENCH_ARGS=--help lists the options. plangate is built alone, so that it has the features that it ships with.
 bench:
-	cargo build --release --locked --workspace --bin bench --example dense_plan
+	cargo build --profile bench --locked --workspace --bin bench --example dense_plan
 	cargo build --release --locked -p plangate
 	@"$${CARGO_TARGET_DIR:-target}/release/bench" run $(BENCH_ARGS)
 

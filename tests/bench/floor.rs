@@ -69,9 +69,9 @@ async fn list_unread(api: &Api) -> Result<()> {
     try_join_all(unread.iter().map(|(path, accept)| wire::drain(api, path, accept))).await.map(drop)
 }
 
-/// The floor of a command that reads the whole cluster.
+/// The floor of a command that reads the whole cluster, with current policies and Subscriptions.
 pub async fn list_everything(api: &Api) -> Result<()> {
-    let (policies, subscriptions) = (cached(POLICY, ""), cached(SUBSCRIPTION, ""));
+    let (policies, subscriptions) = (POLICY.path("", ""), SUBSCRIPTION.path("", ""));
     let (policies, subscriptions) = (wire::drain(api, &policies, JSON), wire::drain(api, &subscriptions, JSON));
     tokio::try_join!(policies, subscriptions, list_unread(api)).map(drop)
 }
