@@ -88,9 +88,9 @@ fn what_is_within_the_limits_is_read() {
 
 #[test]
 fn any_text_is_read_without_a_panic_and_survives_printing() {
-    let pieces: Vec<_> = "a§b: §- §\n§  §[§]§{§}§,§\"§'§|§>§#§&x §*x§!§!!str §? §:§\t§\\§%§---§\r§é§-§0§1§x§.§e§on§<<"
-        .split('§')
-        .collect();
+    let characters = "a\n[]{},\"'|>#!:\t\\%\ré-01x.e".split_inclusive(|_| true);
+    let pieces: Vec<_> =
+        characters.chain(["b: ", "- ", "  ", "&x ", "*x", "!!str ", "? ", "---", "on", "<<"]).collect();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
         let text: String = (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();

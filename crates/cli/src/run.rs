@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(..=100), value_name = "COUNT")]
     operator_policy_status_history_length: u8,
 
-    /// error, warn, info or debug
+    /// error, warn, info, debug or trace
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
 

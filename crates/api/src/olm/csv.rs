@@ -1,0 +1,134 @@
+//! A ClusterServiceVersion, reduced to its bundle, its Deployments and its phase.
+
+use serde::Deserialize;
+
+use crate::{
+    Meta,
+    bundle::{Bundle, Requirement, api_key},
+    kind::object,
+    marks,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "WireCsv")]
+pub struct Csv {
+    pub meta: Meta,
+    pub bundle: Bundle,
+    pub replaces: String,
+    pub deployments: Vec<String>,
+    pub status: CsvStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct CsvStatus {
+    pub phase: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Csv {
+    /// OLM's label is cut to 63 characters, so it decides only for a CSV that names no package.
+    pub fn belongs_to(&self, package: &str) -> bool {
+        match self.bundle.package() {
+            Some(own) => own == package,
+            None => self.meta.labels.has(&marks::operator_label(package, &self.meta.namespace)),
+        }
+    }
+
+    /// OLM copies a CSV into each namespace that its operator serves.
+    pub fn is_copy(&self) -> bool {
+        self.meta.labels.has(marks::OLM_COPIED_FROM) || self.status.reason == "Copied"
+    }
+
+    /// Whether its OperatorGroup makes the operator watch `namespace`.
+    pub fn serves(&self, namespace: &str) -> bool {
+        let refused = self.status.phase == "Failed" && self.status.reason.contains("OperatorGroup");
+        let targets = self.meta.annotations.get(marks::OLM_TARGET_NAMESPACES);
+        !refused && targets.is_some_and(|list| list.is_empty() || list.split(',').any(|target| target == namespace))
+    }
+}
+
+object!(Csv, ClusterServiceVersion, |metadata, _| Some(WireCsv { metadata, ..WireCsv::default() }.into()));
+
+impl From<WireCsv> for Csv {
+    fn from(WireCsv { metadata: mut meta, spec, status }: WireCsv) -> Self {
+        let bundle = match meta.annotations.take(marks::OLM_PROPERTIES) {
+            Some(properties) => Bundle::from_properties(&properties),
+            // Applied by hand, or older than the annotation.
+            None => {
+                let (crds, services) = (&spec.customresourcedefinitions, &spec.apiservicedefinitions);
+                Bundle {
+                    apis: crds.owned.iter().chain(&services.owned).map(WireApi::key).collect(),
+                    requires: crds
+                        .required
+                        .iter()
+                        .chain(&services.required)
+                        .map(WireApi::key)
+                        .map(Requirement::Api)
+                        .collect(),
+                    ..Bundle::default()
+                }
+            }
+        };
+        let deployments = spec.install.spec.deployments.into_iter().map(|deployment| deployment.name).collect();
+        Self { meta, bundle, replaces: spec.replaces, deployments, status }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireCsv {
+    metadata: Meta,
+    spec: WireCsvSpec,
+    status: CsvStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireCsvSpec {
+    replaces: String,
+    install: WireInstall,
+    customresourcedefinitions: WireApis,
+    apiservicedefinitions: WireApis,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireInstall {
+    spec: WireStrategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireStrategy {
+    deployments: Vec<WireDeployment>,
+}
+
+#[derive(Deserialize)]
+struct WireDeployment {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireApis {
+    owned: Vec<WireApi>,
+    required: Vec<WireApi>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireApi {
+    name: String,
+    group: Option<String>,
+    version: String,
+    kind: String,
+}
+
+impl WireApi {
+    fn key(&self) -> String {
+        let group_in_name = self.name.split_once('.').map_or("", |(_, group)| group);
+        api_key(self.group.as_deref().unwrap_or(group_in_name), &self.version, &self.kind)
+    }
+}

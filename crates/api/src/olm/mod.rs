@@ -1,0 +1,99 @@
+//! Slim views of Subscriptions, CSVs, OperatorGroups and what an installation consists of.
+
+mod csv;
+mod subscription;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::{
+    csv::{Csv, CsvStatus},
+    subscription::{PlanRef, Subscription, SubscriptionSpec, SubscriptionStatus},
+};
+use crate::{Meta, kind::object, marks};
+
+/// A condition as OLM writes it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Condition {
+    /// How a failed resolution says that a CSV belongs to no Subscription.
+    pub const UNREFERENCED: &str = " exists and is not referenced";
+
+    /// The CSVs of which it says that.
+    pub fn unreferenced(&self) -> impl Iterator<Item = &str> {
+        self.message.match_indices(Self::UNREFERENCED).filter_map(|(at, _)| self.message[..at].rsplit(' ').next())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct OperatorGroup {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: Map<String, Value>,
+}
+
+object!(OperatorGroup, OperatorGroup);
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Deployment {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub status: DeploymentStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeploymentStatus {
+    pub available_replicas: i64,
+    pub unavailable_replicas: i64,
+}
+
+impl Deployment {
+    pub fn is_available(&self) -> bool {
+        self.status.available_replicas > 0 && self.status.unavailable_replicas == 0
+    }
+}
+
+object!(Deployment, Deployment);
+
+/// A CustomResourceDefinition.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Crd {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+}
+
+impl Crd {
+    /// One label for each installation that uses it.
+    pub fn operator_labels(&self) -> impl Iterator<Item = &str> {
+        self.meta.labels.iter().map(|(key, _)| key).filter(|key| key.starts_with(marks::OLM_OPERATOR_PREFIX))
+    }
+}
+
+object!(Crd, CustomResourceDefinition);
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Namespace {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+}
+
+impl Namespace {
+    /// Someone who types `True` or `yes` in an incident means it too, so only a plain no leaves plangate running.
+    pub fn is_paused(&self) -> bool {
+        let is_no =
+            |value: &str| ["", "false", "no", "off", "0"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
+        self.meta.annotations.get(marks::PAUSED).is_some_and(|value| !is_no(value))
+    }
+}
+
+object!(Namespace, Namespace);

@@ -1,0 +1,109 @@
+//! A Subscription: what it asks for, and what OLM has made of that.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Condition;
+use crate::{Meta, Name, kind::object, marks, plan::Plan};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Subscription {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: SubscriptionSpec,
+    pub status: SubscriptionStatus,
+    /// Only the metadata could be read, and perhaps the package; if not, its name stands for that.
+    #[serde(skip)]
+    pub malformed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SubscriptionSpec {
+    #[serde(rename = "name")]
+    pub package: String,
+    pub channel: String,
+    pub source: String,
+    pub source_namespace: String,
+    #[serde(rename = "startingCSV")]
+    pub starting_csv: String,
+    pub install_plan_approval: String,
+    pub config: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SubscriptionStatus {
+    #[serde(rename = "currentCSV")]
+    pub current_csv: String,
+    #[serde(rename = "installedCSV")]
+    pub installed_csv: String,
+    pub install_plan_ref: Option<PlanRef>,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct PlanRef {
+    pub name: String,
+    pub uid: String,
+}
+
+impl Subscription {
+    pub fn catalog(&self) -> Name {
+        Name::new(&self.spec.source_namespace, &self.spec.source)
+    }
+
+    /// OLM takes anything but `Manual` as automatic.
+    pub fn is_manual(&self) -> bool {
+        self.spec.install_plan_approval == "Manual"
+    }
+
+    pub fn installed_csv(&self) -> Option<&str> {
+        Some(self.status.installed_csv.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// The CSV that OLM has chosen and not yet installed.
+    pub fn pending_csv(&self) -> Option<&str> {
+        Some(self.status.current_csv.as_str()).filter(|name| !name.is_empty() && *name != self.status.installed_csv)
+    }
+
+    pub fn refers_to(&self, plan: &Plan) -> bool {
+        let same = |to: &PlanRef| to.name == plan.meta.name && (to.uid.is_empty() || to.uid == plan.meta.uid);
+        self.status.install_plan_ref.as_ref().is_some_and(same)
+    }
+
+    /// The condition of that type, if it is true.
+    pub fn shows(&self, condition: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|c| c.r#type == condition && c.status == "True")
+    }
+
+    /// OLM generated it for a dependency, or another object owns it: no person subscribed by hand.
+    pub fn is_derived(&self) -> bool {
+        let annotations = &self.meta.annotations;
+        annotations.has(marks::OLM_GENERATED_BY)
+            || annotations.has(marks::GENERATED_BY)
+            || !self.meta.owner_references.is_empty()
+    }
+
+    /// The policy that its annotation names. Anyone can write that, so it proves nothing alone.
+    pub fn marked_by(&self) -> Option<Name> {
+        self.meta.annotations.get(marks::MANAGED).and_then(Name::from_dotted)
+    }
+
+    pub fn carries_marks_of(&self, policy: &Name) -> bool {
+        self.meta.labels.has(marks::MANAGED) && self.marked_by().as_ref() == Some(policy)
+    }
+
+    pub fn retargeted_at(&self) -> Option<Timestamp> {
+        self.meta.annotations.get(marks::RETARGETED_AT)?.parse().ok()
+    }
+}
+
+object!(Subscription, Subscription, |meta, raw| {
+    let package = raw["spec"]["name"].as_str().unwrap_or(&meta.name).to_owned();
+    let spec = SubscriptionSpec { package, ..SubscriptionSpec::default() };
+    Some(Self { meta, spec, malformed: true, ..Self::default() })
+});
