@@ -15,6 +15,7 @@ pub fn all() -> Vec<Scenario> {
         a_policy_deleted_while_its_watch_lags_grants_nothing,
         a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again,
         where_markers_are_refused_a_list_confirms_the_watch,
+        a_marker_that_is_put_off_is_not_followed_by_a_list_before_retry_after,
         a_stripped_label_frees_nothing,
     ]
 }
@@ -61,9 +62,18 @@ async fn an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_no
 
 /// acorn 1.0.0 is installed under a policy that allows 1.1.0 too, and OLM is paused before it can offer that.
 async fn about_to_offer(w: &World, acorn: &Package, next: impl IntoIterator<Item = Bundle>) -> Result<()> {
+    about_to_offer_under(w, &w.pinned(acorn, &["1.0.0", "1.1.0"]), acorn, next).await
+}
+
+async fn about_to_offer_under(
+    w: &World,
+    policy: &Value,
+    acorn: &Package,
+    next: impl IntoIterator<Item = Bundle>,
+) -> Result<()> {
     w.start_controller(&[]).await?;
     w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(acorn, &["1.0.0", "1.1.0"]), acorn, "1.0.0").await?;
+    w.install(policy, acorn, "1.0.0").await?;
     w.olm().settle(&w.ns).await?;
     w.olm().pause(&w.ns).await;
     w.publish(next).await?;
@@ -82,15 +92,11 @@ async fn a_pin_tightened_in_a_config_map_while_its_watch_lags_is_obeyed(w: World
     let [acorn] = w.packages(["acorn"]);
     let (old, new) = (acorn.csv("1.0.0"), acorn.csv("1.1.0"));
     let pins = |versions: &str| CONFIG_MAP.object(&w.ns, "pins").with(json!({"data": {"acorn": versions}}));
-    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
     w.apply(&pins(&format!("{old},{new}"))).await?;
+    // The install repeats the look-up too, and that answer must not serve for the upgrade.
     let template = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, w.ns);
-    let policy = w.apply(&w.policy(&acorn).spec(json!({"versions": [template]}))).await?;
-    w.until("the templated policy to be evaluated", || async {
-        let status = w.get(POLICY, &w.ns, &acorn.name).await?["status"].take();
-        Ok(status["observedGeneration"] == policy["metadata"]["generation"] && status["compliant"] == "Compliant")
-    })
-    .await?;
+    let policy = w.policy(&acorn).spec(json!({"versions": [template]}));
+    about_to_offer_under(&w, &policy, &acorn, [acorn.bundle("1.1.0")]).await?;
 
     let lag = w.controller().proxy().inject(Fault::Hold, |to| to.is("watch", "configmaps"));
     w.apply(&pins(&old)).await?;
@@ -150,6 +156,19 @@ async fn where_markers_are_refused_a_list_confirms_the_watch(w: World) -> Result
     let lists = policy_lists(&w);
     w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
     assert!(refusal.hits() > 0 && policy_lists(&w) > lists);
+    Ok(())
+}
+
+async fn a_marker_that_is_put_off_is_not_followed_by_a_list_before_retry_after(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    let controller = w.start_controller(&[]).await?;
+    let _busy = controller.proxy().inject(Fault::Status(429), Target::is_marker);
+    w.prepare([acorn.bundle("1.0.0")]).await?;
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    let mut requests = controller.proxy().requests().into_iter();
+    let marker = requests.find(|seen| seen.target.is_marker()).context("no marker")?;
+    let list = requests.find(|seen| seen.target.is("list", "operatorpolicies")).context("no list")?;
+    assert!(list.at - marker.at >= Duration::from_secs(1));
     Ok(())
 }
 
