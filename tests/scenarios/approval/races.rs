@@ -127,7 +127,7 @@ async fn a_policy_deleted_while_its_watch_lags_grants_nothing(w: World) -> Resul
 async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
-    // A busy machine can make a marker late. The next upgrade is then tried, with a controller that has forgotten that.
+    // A busy machine can make a marker late. The next upgrade is then tried, with a new controller.
     for minor in 1..=5 {
         let version = format!("1.{minor}.0");
         let (lists, changes) = (policy_lists(&w), w.changes(POLICY).len());
@@ -135,7 +135,8 @@ async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(w
         w.installed(&acorn, &version).await?;
         if policy_lists(&w) == lists {
             let marked = |policy: &Value| policy["status"]["watchMarker"].is_string();
-            assert!(w.changes(POLICY)[changes..].iter().any(|change| marked(&change.object)));
+            let seen = || w.changes(POLICY)[changes..].iter().any(|change| marked(&change.object));
+            w.until("the marker", || async { Ok(seen()) }).await?;
             return w.until_policy(&acorn.name, "without its marker", |policy| !marked(policy)).await.map(drop);
         }
         let next = format!("1.{}.0", minor + 1);
