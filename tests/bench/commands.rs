@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
-use std::time::Instant;
 
 use plangate_tests::*;
 
 use crate::floor;
-use crate::results::percentile;
+use crate::results::median_seconds;
 use crate::stage::Stage;
+
+const RUNS: usize = 3;
 
 pub async fn measure(stage: &Stage) -> Result<BTreeMap<String, f64>> {
     let policies: Result<Vec<_>, _> = stage.fleet.operators().map(|one| serde_yaml::to_string(&one.policy())).collect();
     let file = stage.cluster.scratch.write("policies.yaml", policies?.join("---\n"))?;
-    let floor = median(async || floor::list_everything(&stage.cluster).await).await?;
+    let floor = median_seconds(RUNS, async || floor::list_everything(&stage.cluster).await).await?;
     let mut times = BTreeMap::from([("Listing each kind".to_owned(), floor)]);
     for line in ["status -A", "status -n tenant-0001", "explain -A", "explain -f", "adopt -A", "check -f"] {
         let run = async || {
@@ -24,17 +25,7 @@ pub async fn measure(stage: &Stage) -> Result<BTreeMap<String, f64>> {
             ensure!(matches!(output.status.code(), Some(0 | 1)), "{line}: {}", String::from_utf8(output.stderr)?);
             Ok(())
         };
-        times.insert(format!("`{line}`"), median(run).await?);
+        times.insert(format!("`{line}`"), median_seconds(RUNS, run).await?);
     }
     Ok(times)
-}
-
-async fn median(run: impl AsyncFn() -> Result<()>) -> Result<f64> {
-    let mut times = Vec::new();
-    for _ in 0..3 {
-        let start = Instant::now();
-        run().await?;
-        times.push(start.elapsed().as_secs_f64());
-    }
-    percentile(&times, 50).context("no runs")
 }

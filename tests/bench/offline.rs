@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use plangate_tests::*;
 
 use crate::fleet::{Operator, Tenant};
-use crate::results::percentile;
+use crate::results::median_seconds;
 
 pub const DECIDE: &str = "decide";
 pub const CHECK: &str = "check";
@@ -19,13 +18,13 @@ pub async fn measure() -> Result<BTreeMap<String, f64>> {
     let (scratch, own) = (Scratch::new()?, std::env::current_exe()?);
     let decide = run(Command::new(own.with_file_name("examples/dense_plan"))).await?.trim().parse()?;
     let policy = repository().join("examples/upgrade-on-weekends.yaml");
-    let check = median(51, Command::new(plangate()?).args(["check", "-f"]).arg(policy))?;
+    let check = median(51, Command::new(plangate()?).args(["check", "-f"]).arg(policy)).await?;
     let mut times = BTreeMap::from([(DECIDE.to_owned(), decide), (CHECK.to_owned(), check)]);
     let dump = dump();
     for (format, text) in FORMATS.into_iter().zip([serde_json::to_string(&dump)?, serde_yaml::to_string(&dump)?]) {
         let file = scratch.write(&format!("dump.{format}"), text)?;
-        times.insert(format!("parse {format}"), median(5, Command::new(&own).arg("parse").arg(&file))?);
-        let explain = median(5, Command::new(plangate()?).args(["explain", "-A", "-f"]).arg(&file))?;
+        times.insert(format!("parse {format}"), median(5, Command::new(&own).arg("parse").arg(&file)).await?);
+        let explain = median(5, Command::new(plangate()?).args(["explain", "-A", "-f"]).arg(&file)).await?;
         times.insert(format!("explain {format}"), explain);
     }
     Ok(times)
@@ -59,11 +58,10 @@ fn dump() -> Value {
 }
 
 /// From the start of a process to its end.
-fn median(runs: usize, command: &mut Command) -> Result<f64> {
-    let time = |_| {
-        let start = Instant::now();
+async fn median(runs: usize, command: &mut Command) -> Result<f64> {
+    median_seconds(runs, async move || {
         ensure!(command.stdout(Stdio::null()).status()?.success(), "{command:?} failed");
-        Ok(start.elapsed().as_secs_f64())
-    };
-    percentile(&(0..runs).map(time).collect::<Result<Vec<_>>>()?, 50).context("no runs")
+        Ok(())
+    })
+    .await
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Instant;
 
 use plangate_tests::*;
 use serde::{Deserialize, Serialize};
@@ -107,7 +108,6 @@ impl Row {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Results {
     /// Hardware and versions.
     pub setting: BTreeMap<String, String>,
@@ -161,6 +161,16 @@ impl Results {
         }
         summary
     }
+}
+
+pub async fn median_seconds(runs: usize, mut run: impl AsyncFnMut() -> Result<()>) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..runs {
+        let start = Instant::now();
+        run().await?;
+        times.push(start.elapsed().as_secs_f64());
+    }
+    percentile(&times, 50).context("no runs")
 }
 
 /// By nearest rank.

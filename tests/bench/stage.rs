@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use crate::contender::Contender;
-use crate::fleet::{Fleet, INSTALLED, POLICIES, Tenant};
+use crate::fleet::{Fleet, INSTALLED, Operator, POLICIES, Tenant};
 use crate::wire::{self, Item, JSON, Meta, for_each};
 
 /// The approved plan of each namespace, and when the benchmark saw it.
@@ -104,9 +104,8 @@ impl Stage {
             let pins: Value = sharing.iter().map(|operator| (&operator.package.name, operator.both())).collect();
             self.cluster.create(&CONFIG_MAP.object(POLICIES, name).with(json!({"data": pins}))).await?;
             let template = |key| format!(r#"{{{{ fromConfigMap "{POLICIES}" "{name}" "{key}" }}}}"#);
-            let packages = sharing.iter().map(|operator| &operator.package);
-            for_each(packages, |package| self.edit_policy(package, json!({"versions": [template(&package.name)]})))
-                .await?;
+            let patch = |key| json!({"spec": {"versions": [template(key)]}});
+            for_each(sharing, |Operator { package, .. }| self.edit_policy(package, patch(&package.name))).await?;
         }
         Ok(())
     }
@@ -114,12 +113,12 @@ impl Stage {
     /// Has the first policy refuse its upgrade, and the second ask for a split.
     pub async fn hold_one_and_split(&self) -> Result<()> {
         let operators: Vec<_> = self.fleet.operators().take(2).collect();
-        self.edit_policy(&operators[0].package, operators[0].pin(&[INSTALLED])["spec"].take()).await?;
-        self.edit_policy(&operators[1].package, json!({"sharedPlans": "Split"})).await
+        self.edit_policy(&operators[0].package, operators[0].pin(&[INSTALLED])).await?;
+        self.edit_policy(&operators[1].package, json!({"spec": {"sharedPlans": "Split"}})).await
     }
 
-    async fn edit_policy(&self, package: &Package, spec: Value) -> Result<()> {
-        self.cluster.patch(POLICY, POLICIES, &package.name, json!({"spec": spec})).await.map(drop)
+    pub async fn edit_policy(&self, package: &Package, patch: Value) -> Result<()> {
+        self.cluster.patch(POLICY, POLICIES, &package.name, patch).await.map(drop)
     }
 
     /// Offers the upgrade in OLM's three writes, and returns when the last of them was sent.

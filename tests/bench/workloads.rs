@@ -89,7 +89,7 @@ impl Trial {
 
     pub async fn pin(&self, operator: &Operator, versions: &[&str]) -> Result<Timestamp> {
         let sent = Timestamp::now();
-        self.stage.cluster.patch(POLICY, POLICIES, &operator.package.name, operator.pin(versions)).await?;
+        self.stage.edit_policy(&operator.package, operator.pin(versions)).await?;
         Ok(sent)
     }
 
