@@ -18,6 +18,7 @@ pub fn confined() -> Vec<Scenario> {
     scenarios![
         overlapping_policies_say_so_and_then_cause_no_pass,
         a_settled_pass_costs_no_request_and_more_policies_no_watch,
+        passes_have_at_most_24_requests_in_flight,
     ]
 }
 
@@ -177,5 +178,21 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
     w.quiet(Duration::from_secs(1)).await?;
     let since: Vec<_> = controller.proxy().requests().into_iter().skip(requests).map(|seen| seen.target).collect();
     assert!(since.is_empty(), "{since:#?}");
+    Ok(())
+}
+
+async fn passes_have_at_most_24_requests_in_flight(w: World) -> Result<()> {
+    let acorn = published(&w).await?;
+    for name in (0..40).map(|number| w.unique(&format!("absent{number}"))) {
+        w.apply(&w.policy(&acorn).named(&name).spec(json!({"subscription": {"namespace": name}}))).await?;
+    }
+    let proxy = w.new_proxy().await?;
+    let creates = |to: &Target| to.is("create", "namespaces");
+    let hung = proxy.inject(Fault::Hang, creates);
+    let controller = w.spawn_controller(proxy, &[]).await?;
+    eventually("a 25th request", || async { Ok(hung.hits() > 24) }).await?;
+    let sent: Vec<_> = controller.proxy().requests().into_iter().filter(|seen| creates(&seen.target)).collect();
+    // Room is made only when one of them is given up, after ten seconds.
+    assert!(sent[24].at - sent[0].at > Duration::from_secs(5));
     Ok(())
 }
