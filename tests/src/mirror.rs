@@ -109,12 +109,34 @@ fn slim(mut object: Value) -> Arc<Value> {
 /// Follows policies, Subscriptions, plans, CSVs, OperatorGroups and Deployments, each from when its kind exists.
 pub struct Mirror {
     store: Arc<Mutex<Store>>,
-    _tasks: Tasks,
+    tasks: Mutex<Tasks>,
 }
 
 impl Mirror {
     pub fn start(api: &Api) -> Arc<Self> {
-        let (store, mut tasks) = (Arc::<Mutex<Store>>::default(), Tasks::new());
+        let mirror = Self { store: Arc::default(), tasks: Tasks::new().into() };
+        mirror.follow_all(api);
+        Arc::new(mirror)
+    }
+
+    /// Stops following, and forgets all that has happened since then.
+    pub(crate) fn rewind(&self, to: Instant) {
+        *self.tasks.lock() = Tasks::new();
+        let mut store = self.store.lock();
+        store.deleted.clear();
+        let mut kept = Vec::new();
+        for space in store.spaces.values_mut() {
+            space.objects.clear();
+            space.journal.retain(|change| change.at <= to);
+            kept.extend(space.journal.clone());
+        }
+        for Change { kind, action, object, .. } in kept {
+            if action == Action::Deleted { store.remove(kind, &object) } else { store.put(kind, &object) }
+        }
+    }
+
+    pub(crate) fn follow_all(&self, api: &Api) {
+        let (store, mut tasks) = (&self.store, self.tasks.lock());
         for kind in [POLICY, SUBSCRIPTION, PLAN, CSV, OPERATOR_GROUP, DEPLOYMENT] {
             let (api, store) = (api.clone(), store.clone());
             tasks.spawn(async move {
@@ -127,7 +149,6 @@ impl Mirror {
                 }
             });
         }
-        Arc::new(Self { store, _tasks: tasks })
     }
 
     /// By name. They may lag behind the API server.

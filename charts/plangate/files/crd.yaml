@@ -117,6 +117,13 @@ spec:
                 description: 'The OperatorGroup to keep: name (required), namespace, targetNamespaces, selector, serviceAccountName, staticProvidedAPIs and upgradeStrategy. Without it, any one OperatorGroup will do, and a namespace that has none gets one for all namespaces. Values may be Go templates.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              parts:
+                description: The packages that this operator installs by creating Subscriptions that it owns, such as odf-*. Each entry is a name, in which * stands for any text. They count as its dependencies; other owned Subscriptions do not.
+                items:
+                  pattern: ^[A-Za-z0-9*._-]{1,253}$
+                  type: string
+                maxItems: 256
+                type: array
               remediationAction:
                 default: inform
                 description: 'With enforce, plangate makes the cluster match this policy and approves the InstallPlans that it allows. With inform it only reports: the policy neither allows nor blocks anything.'
@@ -176,7 +183,7 @@ spec:
                 - Critical
                 type: string
               sharedPlans:
-                description: What to do when OLM puts an allowed CSV into one InstallPlan with a held one. Wait (the default) holds both. Split creates and approves a plan with the allowed part alone, if every requirement is then still met.
+                description: What to do when OLM puts an allowed CSV into one InstallPlan with a held one. Wait holds both. Split creates and approves a plan with the allowed part alone, if every requirement is then still met. The default is Wait, and under mustnothave it is Split.
                 enum:
                 - Wait
                 - Split
@@ -223,7 +230,7 @@ spec:
                 description: 'Versions that are allowed besides those in versions, such as ">=1.4 <1.7 !=1.5.2" or "1.4.x". It tests the bundle''s version, not its name. A bound without a suffix ignores suffixes: 4.14.3-rhodf is in 4.14.x.'
                 type: string
               versions:
-                description: The ClusterServiceVersions that may be installed, by name, such as etcd.v1.4.2. An entry may be a comma-separated list or a Go template, and * allows any. subscription.startingCSV is allowed too. With neither versions nor versionRange, any version is allowed.
+                description: The ClusterServiceVersions that may be installed, by name, such as etcd.v1.4.2. An entry may be a comma-separated list or a Go template, and * allows any. subscription.startingCSV is allowed too. With neither versions nor versionRange, any version is allowed. Under mustnothave, the versions to delete.
                 items:
                   type: string
                 type: array

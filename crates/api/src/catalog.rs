@@ -28,6 +28,12 @@ pub struct Connection {
     pub last_observed_state: String,
 }
 
+impl CatalogSource {
+    pub fn is_ready(&self) -> bool {
+        self.status.connection_state.as_ref().is_some_and(|connection| connection.last_observed_state == "READY")
+    }
+}
+
 object!(CatalogSource, CatalogSource);
 
 /// What one catalog offers of one package.

@@ -79,17 +79,22 @@ pub struct Table<T> {
     /// Each list is sorted by name, so that no decision depends on the order of arrival.
     by_namespace: BTreeMap<String, Vec<T>>,
     index: HashMap<String, Vec<Name>>,
+    count: usize,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { by_namespace: BTreeMap::new(), index: HashMap::new() }
+        Self { by_namespace: BTreeMap::new(), index: HashMap::new(), count: 0 }
     }
 }
 
 impl<T: Stored> Table<T> {
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.by_namespace.values().flatten()
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     pub fn in_namespace(&self, namespace: &str) -> &[T] {
@@ -116,12 +121,14 @@ impl<T: Stored> Table<T> {
         insert_at(self.by_namespace.entry(name.namespace).or_default(), object, |objects| {
             position(objects, &name.name)
         });
+        self.count += 1;
         old
     }
 
     pub fn remove(&mut self, namespace: &str, name: &str) -> Option<T> {
         let objects = self.by_namespace.get_mut(namespace)?;
         let old = objects.remove(position(objects, name).ok()?);
+        self.count -= 1;
         if objects.is_empty() {
             self.by_namespace.remove(namespace);
         }

@@ -65,7 +65,7 @@ pub trait Object: DeserializeOwned + Clone + Send + Sync + 'static {
 /// Reads one object from JSON, so that a malformed one fails alone.
 pub fn read<T: Object>(json: &str) -> Result<T, serde_json::Error> {
     serde_json::from_str(json).or_else(|error| {
-        let raw: Value = serde_json::from_str(json)?;
+        let raw = crate::json::read_partly(json).value;
         T::salvage(Meta::deserialize(&raw["metadata"])?, &raw).ok_or(error)
     })
 }

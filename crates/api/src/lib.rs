@@ -8,6 +8,7 @@ mod bundle_range;
 pub mod catalog;
 mod crd;
 mod inventory;
+pub mod json;
 mod kind;
 pub mod marks;
 mod meta;

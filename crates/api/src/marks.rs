@@ -2,8 +2,12 @@
 
 /// Label (empty) and annotation (`<policy namespace>.<policy name>`) of a governed Subscription.
 pub const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
-/// On a Subscription: the approval mode that it had before plangate first touched it.
+/// On a Subscription: the approval mode that it had before a policy first claimed it.
 pub const ORIGINAL_APPROVAL: &str = "plangate/original-approval";
+/// On a Subscription with no policy: it was `Automatic`, and is `Manual` so that OLM cannot pass this policy's veto.
+pub const MANUAL_FOR: &str = "plangate/manual-for";
+/// On a Subscription: JSON, the vetoes of its namespace that have no Subscription of their own to be remembered on.
+pub const VETOES: &str = "plangate/vetoes";
 /// On a Subscription: the policy that created it, spelled as in [`MANAGED`].
 pub const CREATED_BY: &str = "plangate/created-by";
 /// On a Subscription: when plangate last changed its channel, catalog or `startingCSV`.

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The fields that config-policy-controller's CRD lacks.
-pub const EXTENSION_FIELDS: [&str; 6] =
-    ["dependencies", "minimumAge", "neighbors", "sharedPlans", "upgradeWindows", "versionRange"];
+pub const EXTENSION_FIELDS: [&str; 7] =
+    ["dependencies", "minimumAge", "neighbors", "parts", "sharedPlans", "upgradeWindows", "versionRange"];
 
 const DURATION: &str = r"^([0-9]+(\.[0-9]+)?[wdhms])+$";
+const PACKAGE_PATTERN: &str = r"^[A-Za-z0-9*._-]{1,253}$";
 const TIME_OF_DAY: &str = r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
 const DAY: &str = "^(?i:mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri(day)?|sat(urday)?|sun(day)?)$";
 
@@ -67,7 +68,7 @@ pub struct Spec {
 
     /// The ClusterServiceVersions that may be installed, by name, such as etcd.v1.4.2. An entry may be a
     /// comma-separated list or a Go template, and * allows any. subscription.startingCSV is allowed too.
-    /// With neither versions nor versionRange, any version is allowed.
+    /// With neither versions nor versionRange, any version is allowed. Under mustnothave, the versions to delete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub versions: Vec<String>,
 
@@ -82,8 +83,15 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dependencies: Option<Dependencies>,
 
-    /// What to do when OLM puts an allowed CSV into one InstallPlan with a held one. Wait (the default) holds both.
-    /// Split creates and approves a plan with the allowed part alone, if every requirement is then still met.
+    /// The packages that this operator installs by creating Subscriptions that it owns, such as odf-*. Each entry is a
+    /// name, in which * stands for any text. They count as its dependencies; other owned Subscriptions do not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(pattern(PACKAGE_PATTERN)))]
+    pub parts: Vec<String>,
+
+    /// What to do when OLM puts an allowed CSV into one InstallPlan with a held one. Wait holds both. Split creates
+    /// and approves a plan with the allowed part alone, if every requirement is then still met. The default is Wait,
+    /// and under mustnothave it is Split.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_plans: Option<SharedPlans>,
 

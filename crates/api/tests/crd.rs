@@ -33,3 +33,14 @@ fn plangates_own_fields_have_no_stored_default() {
         assert!(field.is_object() && field.get("default").is_none(), "{name}: {field}");
     }
 }
+
+/// The loss of a field under config-policy-controller's CRD is noticed only if it is listed as plangate's own.
+#[test]
+fn every_field_is_either_config_policy_controllers_or_listed_as_plangates_own() {
+    let theirs = "complianceConfig complianceType operatorGroup remediationAction removalBehavior severity \
+                  subscription upgradeApproval versions";
+    let mut known: Vec<_> = theirs.split(' ').chain(EXTENSION_FIELDS).collect();
+    known.sort_unstable();
+    let schema = schema();
+    assert_eq!(schema["properties"]["spec"]["properties"].as_object().unwrap().keys().collect::<Vec<_>>(), known);
+}

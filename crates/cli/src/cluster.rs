@@ -10,7 +10,7 @@ use futures::future::join_all;
 use plangate_api::{Kind, Object, Stored, Table, olm::Csv};
 use plangate_controller::client::{Client, Error, Path};
 use plangate_controller::{fetch_lookup, fetch_offers, may_be_cached};
-use plangate_policy::template::Answer;
+use plangate_policy::{Answered, template::Answer};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::answers::Answers;
@@ -55,8 +55,10 @@ impl Connection {
                 reading.namespace.known().zip(namespace).is_none_or(|(aimed_at, asked)| aimed_at == asked)
             });
             let keys: BTreeSet<_> = here.filter_map(|reading| reading.offer_key.clone()).collect();
-            let offers = fetch_offers(&self.client, keys).await;
-            snapshot.offers.extend(offers.into_iter().filter_map(|(key, answer)| Some((key, answer.ok()?))));
+            let asked = self.client.now();
+            for (key, answer) in fetch_offers(&self.client, keys).await {
+                snapshot.offers.extend(answer.ok().map(|availability| (key, Answered { availability, asked })));
+            }
             Ok(snapshot)
         })
     }

@@ -98,7 +98,7 @@ pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>)
 }
 
 fn outcome(decision: &Decision, judged: &JudgedPlan) -> Outcome {
-    match &decision.action {
+    match decision.action() {
         Some(Action::Approve { plan, .. }) if *plan == judged.name => Outcome::Approve,
         Some(Action::Split { plan, .. }) if *plan == judged.name => Outcome::Split,
         Some(Action::Replan { plan, .. }) if *plan == judged.name => Outcome::Replan,

@@ -71,6 +71,7 @@ impl Snapshot {
                 namespace,
                 inventory: &self.inventory,
                 policies: &policies,
+                removed_claims: &[],
                 offers: &self.offers,
                 own_namespace: self.own_namespace.as_deref(),
                 outdated_since: &outdated_since,

@@ -5,12 +5,13 @@ use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use plangate_api::catalog::{CatalogSource, PackageManifest};
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Inventory, Kind, Name, Object, Policy, Stored};
 use plangate_policy::template::{Answer, Lookups, Query};
-use plangate_policy::{Availability, Offers, Reading, Templates};
+use plangate_policy::{Answered, Availability, Offers, Reading, Templates};
 use serde_json::Value;
 
 use crate::answers::Answers;
@@ -120,7 +121,9 @@ impl Snapshot {
             let offers: BTreeMap<_, _> =
                 manifests.iter().filter(fits).map(|m| (m.status.catalog(), m.status.clone())).collect();
             if !offers.is_empty() {
-                snapshot.offers.insert(key.clone(), Availability::Known(offers.into_values().collect()));
+                // A dump shows one moment, which is after every plan in it.
+                let availability = Availability::Known(offers.into_values().collect());
+                snapshot.offers.insert(key.clone(), Answered { availability, asked: Timestamp::MAX });
             }
         }
         Ok(snapshot)

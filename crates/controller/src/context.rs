@@ -50,6 +50,8 @@ pub(crate) struct Context {
     pub cache: Mutex<Cache>,
     /// Some kind has been listed.
     pub listed: Notify,
+    /// The package server has answered, or has failed to.
+    pub packages_read: Notify,
     pub freshness: Freshness,
     pub leadership: Leadership,
     pub lookups: Lookups,
@@ -74,6 +76,7 @@ impl Context {
             client,
             cache: Mutex::default(),
             listed: Notify::new(),
+            packages_read: Notify::new(),
             freshness: Freshness::default(),
             leadership: Leadership::default(),
             lookups: Lookups::default(),

@@ -36,7 +36,7 @@ pub(crate) struct Notice {
 
 impl Notice {
     pub fn normal<T: Object>(context: &Context, object: &T, reason: &'static str, message: String) -> Self {
-        let (meta, message) = (object.meta(), cut(message, MESSAGE_LIMIT));
+        let meta = object.meta();
         let (object, uid) = (meta.full_name(), meta.uid.clone());
         Self { kind: T::KIND, object, uid, reason, message, warning: false, at: context.client.now(), failures: 0 }
     }
@@ -54,8 +54,8 @@ impl Notice {
         digest([self.uid.as_str(), self.reason, &self.message])
     }
 
-    /// Logs it at once, and has the Event written when there is time.
-    pub fn announce(self, context: &Context) {
+    /// Logs all of it at once, and has the Event written when there is time.
+    pub fn announce(mut self, context: &Context) {
         let Self { kind, object, reason, message, .. } = &self;
         let message = printable(message);
         if self.warning {
@@ -64,6 +64,7 @@ impl Notice {
             tracing::info!(%kind, namespace = object.namespace, name = object.name, reason, "{message}");
         }
         if context.notices.len() < BACKLOG {
+            self.message = cut(self.message, MESSAGE_LIMIT);
             context.notices.push(self);
         }
     }

@@ -1,14 +1,14 @@
 //! Asks the package server what the catalogs offer. It cannot be watched, so it is asked again when a catalog changes.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
 use plangate_api::{Kind, Name, catalog::PackageManifest};
-use plangate_policy::{Aim, Availability, OfferKey, State};
-use tokio::time::Instant;
+use plangate_policy::{Aim, Answered, Availability, OfferKey, State};
+use tokio::time::{Instant, timeout};
 
 use crate::{
     backoff::Backoff,
@@ -24,6 +24,9 @@ const LOOK_AGAIN: [Duration; 4] =
 const ASKED_BY_NAME: usize = 8;
 /// A package server that has just started offers nothing yet. After about a minute, a missing package is taken to be missing.
 const TRIES_FOR_MISSING: u32 = 8;
+
+/// Longer than one list may take.
+const LONGEST_WAIT: Duration = Duration::from_secs(75);
 
 /// The questions that one list can answer: an [`OfferKey`] without its package.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,6 +49,44 @@ pub(crate) struct ShelfState {
     /// What failed or was missing, and when to ask about it again.
     retry: Option<(Instant, HashSet<OfferKey>)>,
     backoff: Backoff,
+    /// What a pass waits for.
+    urgent: HashSet<OfferKey>,
+    /// By package: the latest moment that the last try speaks for. One that failed speaks for its whole length.
+    tried: HashMap<String, Instant>,
+}
+
+/// Whether the package server was asked at `as_of` or later, with an answer or without.
+pub(crate) fn was_asked(cache: &Cache, key: &OfferKey, as_of: Instant) -> bool {
+    cache.shelves.get(&Shelf::of(key)).and_then(|state| state.tried.get(&key.package)).is_some_and(|at| *at >= as_of)
+}
+
+pub(crate) fn ask_now(cache: &mut Cache, context: &Context, key: &OfferKey) {
+    cache.shelves.entry(Shelf::of(key)).or_default().urgent.insert(key.clone());
+    reconsider(context, key);
+}
+
+/// Returns once [`was_asked`] holds.
+pub(crate) async fn confirm(context: &Context, key: &OfferKey, as_of: Instant) -> Result<(), Error> {
+    let asked = async {
+        ask_now(&mut context.cache.lock(), context, key);
+        loop {
+            let answered = context.packages_read.notified();
+            let is_done = {
+                let cache = context.cache.lock();
+                // The policy may have gone meanwhile.
+                was_asked(&cache, key, as_of) || !cache.offers.contains_key(key) && !is_awaited(&cache, key)
+            };
+            if is_done {
+                return;
+            }
+            answered.await;
+        }
+    };
+    timeout(LONGEST_WAIT, asked).await.map_err(|_| Error::Unmet("the package server has not been asked in time".into()))
+}
+
+fn is_awaited(cache: &Cache, key: &OfferKey) -> bool {
+    cache.policies.values().any(|entry| entry.reading.offer_key.as_ref() == Some(key))
 }
 
 /// Some policy has started or ceased to need this answer.
@@ -109,28 +150,33 @@ pub async fn fetch_offers(
 
 pub(crate) async fn refresh(context: Arc<Context>, shelf: Shelf) {
     let keys = due(&mut context.cache.lock(), &shelf);
+    let (began, asked) = (Instant::now(), context.client.now());
     let answers = fetch_offers(&context.client, keys).await;
+    context.packages_read.notify_waiters();
     let mut cache = context.cache.lock();
-    let (mut changed, mut again, mut failure) = (HashSet::new(), HashSet::new(), None);
+    let (mut changed, mut renewed) = (HashSet::new(), HashSet::new());
+    let (mut again, mut failure) = (HashSet::new(), None);
     for (key, answer) in answers {
-        let known = cache.offers.get(&key);
+        let tried = if answer.is_ok() { began } else { Instant::now() };
+        cache.shelves.entry(shelf.clone()).or_default().tried.insert(key.package.clone(), tried);
+        let known = cache.offers.get(&key).map(|known| &known.availability);
         let availability = match answer {
             Ok(availability) => availability,
-            // An outage takes nothing away.
             Err(error) => {
-                let kept = known.filter(|known| matches!(known, Availability::Known(_))).cloned();
                 again.insert(key.clone());
                 let failed = Availability::Failed(failure.insert(error).to_string());
-                kept.unwrap_or(failed)
+                // An outage takes nothing away.
+                if matches!(known, Some(Availability::Known(_))) {
+                    continue;
+                }
+                failed
             }
         };
         if availability == Availability::Known(Vec::new()) {
             again.insert(key.clone());
         }
-        if known != Some(&availability) {
-            cache.offers.insert(key.clone(), availability);
-            changed.insert(key);
-        }
+        if known == Some(&availability) { &mut renewed } else { &mut changed }.insert(key.clone());
+        cache.offers.insert(key, Answered { availability, asked });
     }
     let users = |keys: &HashSet<OfferKey>, entry: &Entry| {
         entry.reading.offer_key.as_ref().is_some_and(|key| keys.contains(key))
@@ -138,7 +184,8 @@ pub(crate) async fn refresh(context: Arc<Context>, shelf: Shelf) {
     let concerned: Vec<_> = cache
         .policies
         .values()
-        .filter(|entry| users(&changed, entry))
+        // The same answer says more about a waiting CSV when it is newer than the offer.
+        .filter(|entry| users(&changed, entry) || (users(&renewed, entry) && entry.status().pending_csv.is_some()))
         .map(|e| (e.reading.name.clone(), e.home().to_owned()))
         .collect();
     let needed = cache.policies.values().any(|entry| users(&again, entry) && lacks_defaults(entry));
@@ -174,7 +221,10 @@ fn due(cache: &mut Cache, shelf: &Shelf) -> Vec<OfferKey> {
     }
     let (state, now) = (shelves.entry(shelf.clone()).or_default(), Instant::now());
     let everything = state.refreshes.extract_if(.., |at| *at <= now).count() > 0;
-    let retried = state.retry.take_if(|(at, _)| *at <= now).map(|(_, keys)| keys).unwrap_or_default();
+    let mut retried = state.retry.take_if(|(at, _)| *at <= now).map(|(_, keys)| keys).unwrap_or_default();
+    retried.extend(state.urgent.drain());
+    let packages: HashSet<_> = wanted.iter().map(|key| &key.package).collect();
+    state.tried.retain(|package, _| packages.contains(package));
     wanted.into_iter().filter(|key| everything || retried.contains(key) || !offers.contains_key(key)).cloned().collect()
 }
 

@@ -59,6 +59,12 @@ impl<K: Clone + Ord + Hash + Send + 'static> Queue<K> {
         }
     }
 
+    /// When the key was last pushed, if it is due.
+    pub fn last_push(&self, key: &K) -> Option<Instant> {
+        let (due, pushed) = self.state.lock().waiting.get(key).copied()?;
+        (due <= Instant::now()).then_some(pushed.max(due))
+    }
+
     pub fn len(&self) -> usize {
         self.state.lock().waiting.len()
     }

@@ -16,11 +16,12 @@ use crate::{
     client::{Client, Error, Path, next_chunk, text},
 };
 
-/// The API server sends a bookmark about once a minute, so a longer silence means a dead connection.
+/// The API server is asked to end each watch after about this many seconds, so a longer silence means a dead connection.
+const WATCH_SECONDS: std::ops::Range<u64> = 80..95;
 const SILENCE: Duration = Duration::from_secs(100);
 
 pub(crate) enum Change<T> {
-    /// Everything that there is, as of this resource version.
+    /// Everything that there is, as of this resource version. After etcd is restored, that can be a lower one.
     Listed(Vec<T>, u64),
     Applied(T),
     Deleted(T),
@@ -33,7 +34,7 @@ pub(crate) struct Reflector<'a, T> {
     pub client: &'a Client,
     pub path: Path,
     pub read: fn(&str) -> Option<T>,
-    /// Lists may come from the API server's cache, which spares etcd. They never go back in time.
+    /// Lists may come from the API server's cache, which spares etcd.
     pub cached: bool,
     pub max_bytes: usize,
     /// Gives up on the watch, and lists afresh.
@@ -73,17 +74,17 @@ impl<T> Reflector<'_, T> {
             };
             let outcome = tokio::select! {
                 outcome = attempt => outcome,
-                () = self.relist.notified() => Err(Error::from_status(410, b"", Duration::ZERO)),
+                () = self.relist.notified() => Err(Error::expired()),
             };
             if started.elapsed() > Duration::from_secs(5) {
                 backoff = Backoff::default();
             }
             let wait = match outcome {
-                // Even a watch that ends well is not opened again at once, should they all end early.
-                Ok(()) => backoff.next() / 8,
+                Ok(()) => Duration::ZERO,
                 Err(error) => {
-                    listed &=
-                        !matches!(error.code(), Some(403 | 404 | 410 | 504)) && !matches!(error, Error::Unreadable(_));
+                    // What answers next may be a restored server, which would resume from a version that it never had,
+                    // or the same server with another schema. Only a list tells.
+                    listed &= error.code() == Some(429);
                     let wait = if error.code() == Some(410) { backoff.next() / 8 } else { backoff.after(&error) };
                     on(Change::Broken(error));
                     wait
@@ -101,17 +102,19 @@ impl<T> Reflector<'_, T> {
         Ok(version)
     }
 
+    /// Returns `Ok` only when the watch has run its full time.
     async fn watch(&self, version: &mut String, on: &mut impl FnMut(Change<T>)) -> Result<(), Error> {
         let path = self.path.clone().with("watch", "true").with("allowWatchBookmarks", "true");
-        let path = path.with("timeoutSeconds", &fastrand::u32(300..600).to_string()).with("resourceVersion", version);
+        let (seconds, opened) = (fastrand::u64(WATCH_SECONDS), Instant::now());
+        let path = path.with("timeoutSeconds", &seconds.to_string()).with("resourceVersion", version);
         let mut body = self.client.watch(&path).await?;
         on(Change::Resumed);
         let mut line = Vec::new();
         loop {
-            let chunk = match next_chunk(&mut body, SILENCE).await {
-                Ok(Some(chunk)) => chunk,
-                Ok(None) | Err(Error::TimedOut) => return Ok(()),
-                Err(error) => return Err(error),
+            let chunk = match next_chunk(&mut body, SILENCE).await? {
+                Some(chunk) => chunk,
+                None if opened.elapsed().as_secs() + 1 >= seconds => return Ok(()),
+                None => return Err(Error::expired()),
             };
             for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(piece);

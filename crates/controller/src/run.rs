@@ -21,7 +21,6 @@ use crate::{
 const STATUS_REQUESTS: usize = 8;
 const EVENT_REQUESTS: usize = 4;
 const PACKAGE_REQUESTS: usize = 4;
-const RENDERERS: usize = 2;
 /// How long the first passes wait for templates and catalogs. An unresolved policy would turn its neighbors to
 /// `Manual` and back at every start.
 const FIRST_RESOLUTION: Duration = Duration::from_secs(3);
@@ -86,7 +85,7 @@ async fn work(context: Arc<Context>) {
         context.reports.run(STATUS_REQUESTS, |policy, _| reports::report(context.clone(), policy)),
         context.notices.run(EVENT_REQUESTS, |notice, _| notices::send(context.clone(), notice)),
         context.shelves.run(PACKAGE_REQUESTS, |shelf, _| offers::refresh(context.clone(), shelf)),
-        context.renders.run(RENDERERS, |policy, _| lookups::render(context.clone(), policy)),
+        context.renders.run(lookups::RENDERERS, |policy, _| lookups::render(context.clone(), policy)),
     );
 }
 

@@ -54,7 +54,10 @@ fn answer(context: &Context, endpoint: Endpoint, path: &str, stuck: Duration) ->
             Ok(text) => (StatusCode::OK, "application/openmetrics-text; version=1.0.0; charset=utf-8", text),
             Err(_) => probe(Some("cannot encode the metrics")),
         },
-        (Endpoint::Probes, "/readyz") => probe(context.cache.lock().unreadiness()),
+        (Endpoint::Probes, "/readyz") => {
+            let stall = context.leadership.stall(context.options.lease_duration).or_else(|| context.freshness.stall());
+            probe(context.cache.lock().unreadiness().or(stall.as_deref()))
+        }
         (Endpoint::Probes, "/healthz") => {
             let longest =
                 context.passes.longest_run().max(context.reports.longest_run()).max(context.renders.longest_run());

@@ -9,7 +9,7 @@ use plangate_api::{
     olm::{Crd, Csv, Deployment, Namespace, OperatorGroup, Subscription},
     plan::Plan,
 };
-use tokio::{sync::Notify, task::JoinSet};
+use tokio::task::JoinSet;
 
 use crate::{
     cache::Watched,
@@ -17,6 +17,19 @@ use crate::{
     context::Context,
     reflector::Reflector,
 };
+
+/// Each has one watch, however many policies there are.
+pub(crate) const WATCHED: [Kind; 9] = [
+    Kind::OperatorPolicy,
+    Kind::Subscription,
+    Kind::InstallPlan,
+    Kind::ClusterServiceVersion,
+    Kind::Namespace,
+    Kind::OperatorGroup,
+    Kind::CatalogSource,
+    Kind::Deployment,
+    Kind::CustomResourceDefinition,
+];
 
 pub(crate) fn spawn(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     tasks.spawn(policies(context.clone()));
@@ -51,7 +64,7 @@ pub fn may_be_cached(kind: Kind) -> bool {
 
 async fn policies(context: Arc<Context>) {
     let path = Path::inventory(Kind::OperatorPolicy, "");
-    let (relist, cached) = (context.freshness.relist(), may_be_cached(Kind::OperatorPolicy));
+    let (relist, cached) = (context.freshness.relist(Kind::OperatorPolicy), may_be_cached(Kind::OperatorPolicy));
     let reflector =
         Reflector { client: &context.client, path, read: read_or_warn, cached, max_bytes: usize::MAX, relist };
     reflector.run(|change| context.cache.lock().observe_policy(&context, change)).await;
@@ -59,7 +72,7 @@ async fn policies(context: Arc<Context>) {
 
 async fn objects<T: Watched>(context: Arc<Context>) {
     let cached = may_be_cached(T::KIND);
-    let (path, relist) = (Path::inventory(T::KIND, ""), &Notify::new());
+    let (path, relist) = (Path::inventory(T::KIND, ""), context.freshness.relist(T::KIND));
     let reflector =
         Reflector { client: &context.client, path, read: read_or_warn::<T>, cached, max_bytes: usize::MAX, relist };
     reflector.run(|change| context.cache.lock().observe(&context, change)).await;

@@ -66,6 +66,8 @@ pub struct Assessment {
     pub holds: Vec<HoldStatus>,
     pub overlapping: Vec<String>,
     pub intervention: Option<Timestamp>,
+    /// A CRD that is kept until its kind is known.
+    pub undescribed_crd: Option<String>,
 }
 
 /// How a related object bears on compliance.

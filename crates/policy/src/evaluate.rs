@@ -3,15 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use plangate_api::{
-    Inventory, Name, marks,
-    olm::{Csv, Subscription},
-    status::Status,
-};
-use plangate_resolver::{Channels, Claim, Decision, Hold, Situation, Stance, decide, objections};
-use serde_json::json;
+use plangate_api::{Inventory, Name, olm::Csv, status::Status};
+use plangate_resolver::{Claim, Decision, Hold, Listings, RemovedClaim, Situation, Stance, decide, objections};
 
-use crate::{Assessment, Offers, Problem, Reading, State, Write, assess, subject::Subject};
+use crate::{Assessment, Offers, Problem, Reading, State, assess, subject::Subject};
 
 /// A policy, located.
 #[derive(Clone, Copy)]
@@ -27,6 +22,8 @@ pub struct Surroundings<'a> {
     pub inventory: &'a Inventory,
     /// At least those aimed at this namespace and those whose namespace is not known. Others are ignored.
     pub policies: &'a [Member<'a>],
+    /// The claims on this namespace that the controller has lately seen go.
+    pub removed_claims: &'a [RemovedClaim],
     pub offers: &'a Offers,
     /// The Namespace whose pause applies everywhere.
     pub own_namespace: Option<&'a str>,
@@ -42,7 +39,7 @@ pub struct Evaluation<'a> {
     pub(crate) paused_by: Option<&'a str>,
     /// The policies aimed at this namespace, sorted by name.
     pub(crate) subjects: Vec<Subject<'a>>,
-    channels: Channels<'a>,
+    listings: Listings<'a>,
 }
 
 /// Decides the namespace's plans. The policies' own assessments are made on request.
@@ -58,26 +55,25 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
         }
     }
     let subjects: Vec<_> = members.into_iter().map(|member| Subject::new(&given, member, &claimants)).collect();
-    let exact = subjects.iter().filter(|s| s.reading.claims()).map(|s| claim(s.reading, &s.state, s.provider));
+    let exact =
+        subjects.iter().filter(|s| s.reading.claims()).map(|s| claim(inventory, s.reading, &s.state, s.provider));
     let unplaced =
         given.policies.iter().map(|member| member.reading).filter(|r| r.claims() && r.namespace.known().is_none());
-    let claims: Vec<_> = exact.chain(unplaced.map(|reading| claim(reading, &reading.state, None))).collect();
-    let channels = subjects.iter().filter_map(|subject| {
-        Some((subject.package, subject.offer?.channel(&subject.subscriptions.first()?.spec.channel)?))
-    });
+    let claims: Vec<_> = exact.chain(unplaced.map(|reading| claim(inventory, reading, &reading.state, None))).collect();
+    let claiming = subjects.iter().filter(|subject| subject.reading.enforced);
+    let listings = claiming.filter_map(|subject| Some((subject.package, subject.listing(&given)?))).collect();
     let paused = |name: &&str| inventory.namespaces.get("", name).is_some_and(|namespace| namespace.is_paused());
     let paused_by = given.own_namespace.into_iter().chain([namespace]).find(paused);
-    let mut evaluation =
-        Evaluation { decision: Decision::default(), claims, given, paused_by, channels: channels.collect(), subjects };
+    let mut evaluation = Evaluation { decision: Decision::default(), claims, given, paused_by, listings, subjects };
     evaluation.decision = decide(evaluation.situation());
     evaluation
 }
 
-fn claim(reading: &Reading, state: &State, provider: Option<&Csv>) -> Claim {
+fn claim(inventory: &Inventory, reading: &Reading, state: &State, provider: Option<&Csv>) -> Claim {
     let stance = match (state, provider) {
         (State::Pending(what), _) => Stance::Unresolved((*what).into()),
         (State::Invalid(problems), _) => Stance::Invalid(summary(problems)),
-        (State::Valid(_), _) if !reading.must_have => Stance::Forbids,
+        (State::Valid(intent), _) if !reading.must_have => Stance::Forbids(intent.rules.shared_plans),
         (State::Valid(intent), Some(csv)) => Stance::ProvidedFrom(csv.meta.namespace.clone(), intent.rules.clone()),
         (State::Valid(intent), None) => Stance::Wants(intent.rules.clone()),
     };
@@ -87,7 +83,14 @@ fn claim(reading: &Reading, state: &State, provider: Option<&Csv>) -> Claim {
         package: reading.package.known().map(str::to_owned),
         namespace: reading.namespace.known().map(str::to_owned),
         stance,
+        closing: closing(inventory, reading).map(str::to_owned),
     }
+}
+
+/// The policy's own Namespace or its operator's, if that is being deleted.
+pub(crate) fn closing<'a>(inventory: &Inventory, reading: &'a Reading) -> Option<&'a str> {
+    let mut namespaces = [reading.name.namespace.as_str()].into_iter().chain(reading.namespace.known());
+    namespaces.find(|name| inventory.namespaces.get("", name).is_some_and(|namespace| namespace.meta.is_deleting()))
 }
 
 /// The first few problems, on one line.
@@ -97,13 +100,14 @@ pub fn summary(problems: &[Problem]) -> String {
 
 impl<'a> Evaluation<'a> {
     fn situation(&self) -> Situation<'_> {
-        let Surroundings { namespace, inventory, outdated_since, now, .. } = self.given;
+        let Surroundings { namespace, inventory, removed_claims, outdated_since, now, .. } = self.given;
         Situation {
             namespace,
             inventory,
             claims: &self.claims,
             paused_by: self.paused_by,
-            channels: &self.channels,
+            removed_claims,
+            listings: &self.listings,
             outdated_since,
             now,
         }
@@ -122,32 +126,6 @@ impl<'a> Evaluation<'a> {
             (subject.reading.name.clone(), assessment)
         });
         assessed.collect()
-    }
-
-    /// The writes for marked Subscriptions that no assessment covers. Those whose policy is gone or aimed elsewhere
-    /// lose its label and annotation, and those whose policy is too broken to name them become `Manual`. Policies for
-    /// which `in_scope` is false are another controller's.
-    pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
-        let Surroundings { namespace, inventory, policies, .. } = self.given;
-        let could_be_aimed_at = |reading: &Reading, subscription: &Subscription| {
-            reading.namespace.known().is_none_or(|aim| aim == namespace)
-                && reading.package.known().is_none_or(|aim| aim == subscription.spec.package)
-        };
-        let unmarked = json!({"metadata": {"labels": {marks::MANAGED: null}, "annotations": {marks::MANAGED: null}}});
-        let write = |subscription: &Subscription| {
-            let policy = subscription.marked_by().filter(&in_scope)?;
-            let mut readings = policies.iter().map(|member| member.reading);
-            match readings.find(|reading| reading.name == policy && could_be_aimed_at(reading, subscription)) {
-                None => self.paused_by.is_none().then(|| Write::patch(subscription, unmarked.clone())),
-                Some(Reading { enforced: true, state: State::Invalid(_), package, namespace, .. })
-                    if package.known().and(namespace.known()).is_none() =>
-                {
-                    assess::make_manual(subscription)
-                }
-                Some(_) => None,
-            }
-        };
-        inventory.subscriptions.in_namespace(namespace).iter().filter_map(write).collect()
     }
 
     /// What the CSVs' own policies have against a plan that somebody else has just approved.

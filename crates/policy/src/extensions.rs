@@ -12,15 +12,25 @@ pub(crate) const CONDITION: &str = "ExtensionFields";
 /// Twice what the most windows take. The time to read YAML can grow with the square of its length.
 const ANNOTATION_LIMIT: usize = 16 * 1024;
 const NONE_LEFT: &str = "this generation of the spec has none of plangate's own fields";
+const GIVEN_UP: &str = "; it goes on without ";
 const DROPPED: &str = "was dropped by a CRD that does not know it";
 
-/// Moves the fields of the annotation into `spec`. Returns the fields that this generation was written with.
+/// Which of plangate's own fields a generation of a policy has to do with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Written {
+    /// Those that it was written with.
+    fields: Vec<&'static str>,
+    /// Those that `managedFields` goes on listing, although they were dropped and the author has gone on without them.
+    given_up: Vec<&'static str>,
+}
+
+/// Moves the fields of the annotation into `spec`.
 pub(crate) fn merge(
     policy: &Policy,
     previous: Option<&Reading>,
     spec: &mut Map<String, Value>,
     problems: &mut Vec<Problem>,
-) -> Vec<&'static str> {
+) -> Written {
     let remembered = remembered(policy, previous);
     let stated = |field: &&str| spec.get(*field).is_some_and(|value| !value.is_null()) || remembered.contains(field);
     let written: Vec<_> = EXTENSION_FIELDS.into_iter().filter(stated).collect();
@@ -58,33 +68,33 @@ pub(crate) fn merge(
             format!("give it in the annotation {}, or restore plangate's CRD and apply the policy again", marks::SPEC);
         Problem::new(format!("spec.{field}"), format!("{DROPPED}; {remedy}"))
     }));
-    written
+    let given_up = policy.written_extensions.iter().copied().filter(|field| !written.contains(field)).collect();
+    Written { fields: written, given_up }
 }
 
 fn remembered(policy: &Policy, previous: Option<&Reading>) -> Vec<&'static str> {
     let Policy { meta, status, .. } = policy;
     if let Some(previous) = previous.filter(|was| was.uid == meta.uid && was.generation == meta.generation) {
-        return previous.extensions.clone();
+        return previous.extensions.fields.clone();
     }
     let record = status.condition(CONDITION).map_or("", |condition| &condition.message);
+    let (fields, given_up) = record.split_once(GIVEN_UP).unwrap_or((record, ""));
     if status.observed_generation == Some(meta.generation) {
-        return EXTENSION_FIELDS.into_iter().filter(|field| record.contains(field)).collect();
+        return EXTENSION_FIELDS.into_iter().filter(|field| fields.contains(field)).collect();
     }
     // Of a generation that was never evaluated, only the API server's own bookkeeping can tell. That goes on listing a
-    // dropped field after an edit, so it is not believed once the author has been told of a loss.
-    let is_told = status.condition(VALID).is_some_and(|condition| condition.message.contains(DROPPED));
-    if is_told || record == NONE_LEFT { Vec::new() } else { policy.written_extensions.clone() }
+    // dropped field after an edit, so it is not believed once the author has been told of the loss.
+    let told = status.condition(VALID).map_or("", |condition| &condition.message);
+    let is_known_lost = |field: &str| given_up.contains(field) || (told.contains(DROPPED) && fields.contains(field));
+    policy.written_extensions.iter().copied().filter(|field| !is_known_lost(field)).collect()
 }
 
 /// The record for the status. A policy that never had such fields gets none.
-pub(crate) fn finding(fields: &[&str], recorded_before: bool) -> Option<Finding> {
+pub(crate) fn finding(Written { fields, given_up }: &Written, recorded_before: bool) -> Option<Finding> {
+    let given_up = if given_up.is_empty() { String::new() } else { format!("{GIVEN_UP}{}", list(given_up)) };
     if fields.is_empty() {
-        return recorded_before.then(|| Finding::new(CONDITION, false, "AsExpected", NONE_LEFT));
+        return recorded_before.then(|| Finding::new(CONDITION, false, "AsExpected", format!("{NONE_LEFT}{given_up}")));
     }
-    Some(Finding::new(
-        CONDITION,
-        true,
-        "InSpec",
-        format!("this generation of the spec was written with {}", list(fields)),
-    ))
+    let message = format!("this generation of the spec was written with {}{given_up}", list(fields));
+    Some(Finding::new(CONDITION, true, "InSpec", message))
 }

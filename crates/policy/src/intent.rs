@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use plangate_api::spec::{ComplianceConfig, RemovalBehavior, Spec, UpgradeApproval};
+use plangate_api::spec::{ComplianceConfig, ComplianceType, RemovalBehavior, SharedPlans, Spec, UpgradeApproval};
 use plangate_resolver::{
-    Rules, Versions, Wanted, equivalence,
+    Parts, Rules, Versions, Wanted, equivalence,
     range::VersionRange,
     window::{Window, parse_duration},
 };
@@ -60,7 +60,12 @@ pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Inten
         minimum_age: spec.minimum_age.as_ref().and_then(|age| builder.parsed("spec.minimumAge", parse_duration(age))),
         windows: builder.windows(&spec),
         dependencies: spec.dependencies.unwrap_or_default(),
-        shared_plans: spec.shared_plans.unwrap_or_default(),
+        parts: builder.parts(&spec),
+        // The operators beside a veto would have gone on without it, so one that needs it must not hold up the rest.
+        shared_plans: spec.shared_plans.unwrap_or(match spec.compliance_type {
+            ComplianceType::MustHave => SharedPlans::Wait,
+            ComplianceType::MustNotHave => SharedPlans::Split,
+        }),
         neighbors: spec.neighbors.unwrap_or_default(),
     };
     let group = spec.operator_group.map(|group| builder.group(group, &spec.subscription));
@@ -135,6 +140,15 @@ impl Builder {
         let range =
             spec.version_range.as_ref().and_then(|text| self.parsed("spec.versionRange", text.parse::<VersionRange>()));
         Versions { names, range }
+    }
+
+    fn parts(&mut self, spec: &Spec) -> Parts {
+        for (at, part) in spec.parts.iter().enumerate() {
+            let valid = (1..=253).contains(&part.len())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "*._-".contains(c));
+            self.require(format!("spec.parts[{at}]"), part, valid, "one package's name, or a pattern such as odf-*");
+        }
+        Parts(spec.parts.clone())
     }
 
     fn windows(&mut self, spec: &Spec) -> Vec<Window> {

@@ -22,7 +22,7 @@ impl Reading {
         let intent = if let State::Valid(intent) = &self.state { Some(intent) } else { None };
         let before = last_aim(status).filter(|(was, _)| *was == package).map(|(_, namespace)| namespace);
         let found = before.map(Ok).or_else(|| {
-            let availability = offers.get(self.offer_key.as_ref()?)?;
+            let availability = &offers.get(self.offer_key.as_ref()?)?.availability;
             let channel = intent.and_then(|intent| intent.rules.subscription.channel.as_deref());
             Some(suggested_namespace(package, availability, channel.unwrap_or_default(), fallback))
         });

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use plangate_api::{Name, catalog::Offer, text::list};
 
 use crate::{Aim, intent::is_dns_name};
@@ -36,7 +37,14 @@ impl OfferKey {
 }
 
 /// A key that is absent has not been answered yet.
-pub type Offers = HashMap<OfferKey, Availability>;
+pub type Offers = HashMap<OfferKey, Answered>;
+
+#[derive(Clone, Debug)]
+pub struct Answered {
+    pub availability: Availability,
+    /// When the request began, by the API server's clock.
+    pub asked: Timestamp,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Availability {

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use plangate_api::{Name, Policy, marks, spec::Spec};
+use plangate_api::{
+    Name, Policy,
+    json::{self, Partial},
+    marks,
+    spec::Spec,
+};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -29,9 +34,11 @@ pub struct Reading {
     pub state: State,
     /// It has templates. With [`Templates::Defer`] they were parsed, and not rendered.
     pub templated: bool,
+    /// A template gives its namespace, so a change to what that looks up can aim it anywhere.
+    pub namespace_is_templated: bool,
     /// The PackageManifests that it needs.
     pub offer_key: Option<OfferKey>,
-    pub(crate) extensions: Vec<&'static str>,
+    pub(crate) extensions: extensions::Written,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,10 +73,19 @@ pub enum Templates<'a> {
 
 /// `previous` is the last reading of a policy of that name, if there was one.
 pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -> Reading {
-    let mut problems = Vec::new();
-    let mut spec: Map<String, Value> = serde_json::from_str(&policy.spec).unwrap_or_default();
+    let Partial { value, lost } = json::read_partly(&policy.spec);
+    // What is not clearly inform can veto.
+    let informs = value.is_object()
+        && !lost.iter().any(|path| path == ".remediationAction")
+        && (value["remediationAction"].is_null()
+            || matches!(value["remediationAction"].as_str(), Some("inform" | "Inform")));
+    let too_deep = |path| Problem::new(format!("spec{path}"), "cannot be read; it is nested too deeply");
+    let mut problems: Vec<_> = lost.iter().map(too_deep).collect();
+    let mut spec = if let Value::Object(fields) = value { fields } else { Map::new() };
     spec.retain(|_, value| !value.is_null());
     let extensions = extensions::merge(policy, previous, &mut spec, &mut problems);
+    let namespace_is_templated =
+        spec.get("subscription").is_some_and(|stated| aim(stated, "namespace", true) == Aim::Unknown);
     let mut parts = Parts { spec: spec.into(), problems, ..Parts::default() };
     let disabled = policy.meta.annotations.get(marks::DISABLE_TEMPLATES);
     if !matches!(disabled, Some("1" | "t" | "T" | "true" | "True" | "TRUE")) {
@@ -94,8 +110,7 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         name: policy.meta.full_name(),
         uid: policy.meta.uid.clone(),
         generation: policy.meta.generation,
-        // What is not clearly inform can veto.
-        enforced: !matches!(spec.get("remediationAction").map(Value::as_str), None | Some(Some("inform" | "Inform"))),
+        enforced: !informs,
         must_have: spec["complianceType"] != "mustnothave",
         severity: spec["severity"].as_str().unwrap_or_default().to_owned(),
         offer_key: None,
@@ -103,6 +118,7 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         namespace,
         state: State::Pending("its templates"),
         templated,
+        namespace_is_templated: templated && namespace_is_templated,
         extensions,
     };
     if let Some(package) = reading.package.known().filter(|_| reading.must_have || reading.namespace == Aim::Unstated) {
@@ -238,6 +254,16 @@ impl Reading {
     pub fn disregarded(&self, problem: Problem) -> Self {
         let (package, namespace, state) = (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
         Self { package, namespace, state, templated: false, offer_key: None, ..self.clone() }
+    }
+
+    /// The namespace and package that it claims, if both are known.
+    pub fn exact_claim(&self) -> Option<(&str, &str)> {
+        self.namespace.known().zip(self.package.known()).filter(|_| self.enforced)
+    }
+
+    /// Whether its claim keeps OLM from approving by itself.
+    pub fn restricts(&self) -> bool {
+        !matches!(&self.state, State::Valid(intent) if self.must_have && !intent.rules.restrict())
     }
 
     /// Whether it has a say over approvals.

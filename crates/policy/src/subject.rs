@@ -10,7 +10,9 @@ use plangate_api::{
     text::list,
 };
 
-use crate::{Availability, Intent, Member, Problem, Reading, State, Surroundings};
+use plangate_resolver::Listing;
+
+use crate::{Answered, Availability, Intent, Member, Problem, Reading, State, Surroundings};
 
 pub(crate) struct Subject<'a> {
     pub reading: &'a Reading,
@@ -36,7 +38,8 @@ impl<'a> Subject<'a> {
         let subscriptions = inventory.subscriptions.in_namespace(namespace).iter();
         let subscriptions: Vec<_> =
             subscriptions.filter(|s| !package.is_empty() && s.spec.package == package).collect();
-        let availability = reading.offer_key.as_ref().and_then(|key| given.offers.get(key));
+        let answered = reading.offer_key.as_ref().and_then(|key| given.offers.get(key));
+        let availability = answered.map(|answered| &answered.availability);
         let offer = availability.and_then(|availability| {
             let in_use =
                 subscriptions.first().and_then(|subscription| availability.from_catalog(&subscription.catalog()));
@@ -106,6 +109,21 @@ impl<'a> Subject<'a> {
         }
         let elsewhere = given.inventory.csvs.indexed(self.package).filter(|csv| !csv.meta.is_deleting());
         elsewhere.filter(|csv| csv.serves(given.namespace)).max_by_key(|csv| csv.bundle.version())
+    }
+
+    /// What its Subscription's catalog has of the channel that it follows, where the package server has told.
+    pub fn listing(&self, given: &Surroundings<'a>) -> Option<Listing<'a>> {
+        let (subscription, key) = (self.subscription()?, self.reading.offer_key.as_ref()?);
+        let Answered { availability: availability @ Availability::Known(_), asked } = given.offers.get(key)? else {
+            return None;
+        };
+        let catalog = Some(subscription.catalog()).filter(|catalog| key.covers(catalog))?;
+        let offer = availability.from_catalog(&catalog);
+        // The package server has nothing of a catalog that is missing or down.
+        if offer.is_none() && !given.inventory.catalogs.get(&catalog.namespace, &catalog.name)?.is_ready() {
+            return None;
+        }
+        Some(Listing { channel: offer.and_then(|offer| offer.channel(&subscription.spec.channel)), asked: *asked })
     }
 
     pub fn subscription(&self) -> Option<&'a Subscription> {

@@ -56,16 +56,6 @@ impl Write {
     pub(crate) fn unreported(self) -> Self {
         Self { reported: false, ..self }
     }
-
-    /// Such as `create Subscription operators/etcd`.
-    pub fn summary(&self) -> String {
-        let verb = match self.operation {
-            Operation::Create(_) => "create",
-            Operation::Patch(_) | Operation::PatchStatus(_) => "update",
-            Operation::Delete(_) => "delete",
-        };
-        format!("{verb} {} {}", self.kind, self.target)
-    }
 }
 
 fn as_seen(meta: &Meta, mut patch: Value) -> Value {

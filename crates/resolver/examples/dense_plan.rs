@@ -38,7 +38,7 @@ fn main() {
         let start = Instant::now();
         let decision = world.decide_on(&inventory, world::NOW);
         let elapsed = start.elapsed();
-        assert!(matches!(decision.action, Some(Action::Split { grants, .. }) if grants.len() == HELD));
+        assert!(matches!(decision.action(), Some(Action::Split { grants, .. }) if grants.len() == HELD));
         elapsed
     };
     let mut times: Vec<_> = (0..21).map(time).collect();

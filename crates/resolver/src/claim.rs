@@ -24,6 +24,9 @@ pub struct Claim {
     /// `None` while it could turn out to be any namespace.
     pub namespace: Option<String>,
     pub stance: Stance,
+    /// The Namespace that is being deleted, and takes the policy or its operator with it. Its policies go in any
+    /// order, so none of them grants.
+    pub closing: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +36,7 @@ pub enum Stance {
     /// A valid `musthave` policy whose operator already serves this namespace from the one named.
     ProvidedFrom(String, Arc<Rules>),
     /// A `mustnothave` policy.
-    Forbids,
+    Forbids(SharedPlans),
     /// With what is wrong.
     Invalid(String),
     /// With what it waits for.
@@ -46,11 +49,20 @@ impl Claim {
         self.package.is_some() && self.namespace.is_some()
     }
 
+    /// Whether it asks for what it allows to be split off a held plan.
+    pub(crate) fn splits(&self) -> bool {
+        match &self.stance {
+            Stance::Wants(rules) => rules.shared_plans == SharedPlans::Split,
+            Stance::Forbids(shared_plans) => *shared_plans == SharedPlans::Split,
+            Stance::ProvidedFrom(..) | Stance::Invalid(_) | Stance::Unresolved(_) => false,
+        }
+    }
+
     /// Whether OLM must be kept from approving plans by itself.
     pub fn restricts(&self) -> bool {
         match &self.stance {
             Stance::Wants(rules) | Stance::ProvidedFrom(_, rules) => rules.restrict(),
-            Stance::Forbids | Stance::Invalid(_) | Stance::Unresolved(_) => true,
+            Stance::Forbids(_) | Stance::Invalid(_) | Stance::Unresolved(_) => true,
         }
     }
 }
@@ -64,25 +76,39 @@ pub struct Rules {
     pub minimum_age: Option<SignedDuration>,
     pub windows: Vec<Window>,
     pub dependencies: Dependencies,
+    pub parts: Parts,
     pub shared_plans: SharedPlans,
     pub neighbors: Neighbors,
 }
 
 impl Rules {
-    fn restrict(&self) -> bool {
-        !self.versions.allow_any()
-            || !self.upgrades
-            || self.minimum_age.is_some()
-            || !self.windows.is_empty()
-            || self.dependencies == Dependencies::None
+    /// Every field is named, so that none can be added without deciding whether it restricts.
+    pub fn restrict(&self) -> bool {
+        let Self {
+            versions,
+            upgrades,
+            minimum_age,
+            windows,
+            dependencies,
+            subscription: _,
+            parts: _,
+            shared_plans: _,
+            neighbors: _,
+        } = self;
+        !versions.allow_any()
+            || !upgrades
+            || minimum_age.is_some()
+            || !windows.is_empty()
+            || *dependencies == Dependencies::None
+    }
+
+    pub fn upgrade_at_any_time(&self) -> bool {
+        self.upgrades && self.minimum_age.is_none() && self.windows.is_empty()
     }
 
     /// The version rules: listed, in range, or the policy's own `startingCSV`.
     pub fn allow(&self, csv: &str, version: Option<&Version>) -> bool {
-        self.versions.allow_any()
-            || self.versions.names.iter().any(|name| name == csv)
-            || self.subscription.starting_csv.as_deref() == Some(csv)
-            || self.versions.range.as_ref().zip(version).is_some_and(|(range, version)| range.contains(version))
+        self.versions.contain(csv, version) || self.subscription.starting_csv.as_deref() == Some(csv)
     }
 
     /// The channel's highest version that the version rules allow.
@@ -102,6 +128,33 @@ impl Versions {
     pub fn allow_any(&self) -> bool {
         (self.names.is_empty() && self.range.is_none()) || self.names.iter().any(|name| name == "*")
     }
+
+    pub fn contain(&self, csv: &str, version: Option<&Version>) -> bool {
+        self.allow_any()
+            || self.names.iter().any(|name| name == csv)
+            || self.range.as_ref().zip(version).is_some_and(|(range, version)| range.contains(version))
+    }
+}
+
+/// `spec.parts`: names of packages, in which `*` stands for any text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Parts(pub Vec<String>);
+
+impl Parts {
+    pub fn contain(&self, package: &str) -> bool {
+        self.0.iter().any(|pattern| fits(pattern, package))
+    }
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    let Some((front, last)) = pattern.rsplit_once('*') else { return pattern == name };
+    let mut pieces = front.split('*');
+    let Some(mut rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
+    for piece in pieces {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
 }
 
 /// What a policy states of its Subscription. What it leaves out is never compared.

@@ -10,19 +10,20 @@ use crate::{
     grants::Grants,
     graph::Graph,
     judge::{describe, judge, refusal},
+    neighbors,
     nudge::{Nudge, nudge},
     regroup::{regroup, regroup_for_split},
-    replan::{Replan, record_offers, release_generated, replan},
+    replan::{Replan, mend_retarget_times, record_offers, release_generated, replan},
     scene::{Governor, Scene},
-    split,
+    split, vetoes,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Decision {
     /// The plans that await approval and that a Subscription refers to, newest first.
     pub plans: Vec<JudgedPlan>,
-    /// What to do to a plan now. Decide again afterwards.
-    pub action: Option<Action>,
+    /// What to do to a plan now, best first. Do one, and decide again; the rest are for while that one is refused.
+    pub actions: Vec<Action>,
     /// Annotations to change on Subscriptions.
     pub marks: Vec<Mark>,
     /// Some claim here keeps OLM from approving by itself.
@@ -34,6 +35,10 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub fn action(&self) -> Option<&Action> {
+        self.actions.first()
+    }
+
     /// Of the waiting plans that would install the CSV, the one that is nearest to doing so.
     pub fn waiting_plan(&self, csv: &str) -> Option<&JudgedPlan> {
         let installing =
@@ -94,9 +99,10 @@ pub fn decide(situation: Situation) -> Decision {
     let outdated = candidates.iter().zip(&plans).filter(|(_, judged)| judged.is_outdated()).map(|(plan, _)| {
         (plan.meta.uid.clone(), situation.outdated_since.get(&plan.meta.uid).copied().unwrap_or(situation.now))
     });
+    let holds_end = plans.iter().flat_map(JudgedPlan::holds).filter_map(|(_, hold)| hold.until());
     let mut decision = Decision {
         outdated_since: outdated.collect(),
-        wake_at: plans.iter().flat_map(JudgedPlan::holds).filter_map(|(_, hold)| hold.until()).min(),
+        wake_at: holds_end.chain(scene.removed.values().map(|removed| removed.until)).min(),
         restricted: scene.restricted,
         plans,
         ..Decision::default()
@@ -138,27 +144,27 @@ fn earliest(known: Option<Timestamp>, due: Timestamp) -> Option<Timestamp> {
 }
 
 fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
-    let governed = !scene.governors.is_empty();
+    let governed = !scene.governors.is_empty() || neighbors::only_veto(scene).is_some();
+    decision.marks = vetoes::record(scene);
     if governed {
-        decision.marks = release_generated(scene);
+        decision.marks.extend(release_generated(scene));
+        decision.marks.extend(mend_retarget_times(scene));
     }
     match nudge(scene) {
         Some(Nudge::Now(mark)) => decision.marks.push(mark),
         Some(Nudge::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
         None => {}
     }
-    if let Some(judged) = decision.plans.iter().find(|judged| judged.passes()) {
+    for judged in decision.plans.iter().filter(|judged| judged.passes()) {
         let grants = judged.grants().map(|(csv, grant)| (csv.name.clone(), grant.clone())).collect();
-        decision.action = Some(Action::Approve { plan: judged.name.clone(), grants });
-        return;
+        decision.actions.push(Action::Approve { plan: judged.name.clone(), grants });
     }
     decision.marks.extend(record_offers(scene, &decision.plans));
     for (plan, judged) in candidates.iter().zip(&decision.plans).filter(|_| governed) {
         match replan(scene, plan, judged, decision.outdated_since.get(&plan.meta.uid).copied()) {
             // The marks keep what the deletion would lose, so they go first.
             Some(Replan::Now(why)) if decision.marks.is_empty() => {
-                decision.action = Some(Action::Replan { plan: judged.name.clone(), why });
-                return;
+                decision.actions.push(Action::Replan { plan: judged.name.clone(), why });
             }
             Some(Replan::After(mark)) => return decision.marks.push(mark),
             Some(Replan::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
@@ -174,14 +180,15 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
         let wanted = split.as_ref().is_some_and(|(_, name, _)| *name == plan.meta.name);
         plan.split_from().is_some() && !plan.approved && !plan.meta.is_deleting() && !wanted
     });
-    decision.action = match half_made {
-        Some(plan) => Some(Action::Discard { plan: plan.meta.name.clone() }),
-        None => split.map(|(plan, name, grants)| {
-            regroup_for_split(scene, &plan, &grants).unwrap_or(Action::Split { plan, name, grants })
-        }),
-    };
-    if governed && decision.action.is_none() && decision.marks.is_empty() {
-        decision.action = regroup(scene, candidates, &decision.plans);
+    if let Some(plan) = half_made {
+        decision.actions.push(Action::Discard { plan: plan.meta.name.clone() });
+    }
+    if let Some((plan, name, grants)) = split {
+        let regroup = regroup_for_split(scene, &plan, &grants);
+        decision.actions.push(regroup.unwrap_or(Action::Split { plan, name, grants }));
+    }
+    if governed && decision.actions.is_empty() && decision.marks.is_empty() {
+        decision.actions.extend(regroup(scene, candidates, &decision.plans));
     }
 }
 
@@ -197,7 +204,7 @@ pub fn objections(situation: Situation, plan: &Plan) -> Vec<(String, Hold)> {
     let objection = |planned: &plangate_api::plan::PlannedCsv| {
         let release = planned.bundle.release.as_ref()?;
         let hold = scene.package(&release.package).claims.iter().find_map(|claim| match &claim.stance {
-            Stance::Forbids => Some(Hold::Forbidden { policy: claim.policy.clone() }),
+            Stance::Forbids(_) => Some(Hold::Forbidden { policy: claim.policy.clone() }),
             Stance::Wants(rules) => {
                 refusal(&scene, Governor { claim, rules }, &describe(&scene, planned), &release.version)
             }

@@ -3,35 +3,36 @@
 //! A grant never passes through a package that has its own policy or a hand-made Subscription. What that package
 //! requires is for its own policy to allow, so `dependencies: None` there cannot be bypassed from above.
 
-use plangate_api::spec::{Dependencies, Neighbors};
+use plangate_api::spec::Dependencies;
 
 use crate::{
-    Basis, Hold, JudgedCsv, Unrequested, Verdict,
+    Basis, Claim, Hold, JudgedCsv, Stance, Unrequested, Verdict,
     graph::Graph,
     judge::{grant, upgrade_refusal},
+    neighbors,
     scene::{Governor, Scene},
 };
 
-pub(crate) struct Grants<'a, 'b> {
-    scene: &'b Scene<'a>,
-    graph: &'b Graph<'a>,
-    csvs: &'b [JudgedCsv],
+pub(crate) struct Grants<'a> {
+    scene: &'a Scene<'a>,
+    graph: &'a Graph<'a>,
+    csvs: &'a [JudgedCsv],
     /// Planned CSVs that are taken to be absent from the plan.
-    excluded: &'b [bool],
+    excluded: &'a [bool],
     /// For each node, whether it may be a dependency.
     derived: Vec<bool>,
     /// For each planned CSV, the policy that allows it, and on what basis.
-    allowed: Vec<Option<(Governor<'a>, Basis)>>,
+    allowed: Vec<Option<(&'a Claim, Basis)>>,
     /// For each planned CSV, the first reason for which a policy that reaches it does not allow it.
     refused: Vec<Option<Hold>>,
 }
 
-impl<'a, 'b> Grants<'a, 'b> {
+impl<'a> Grants<'a> {
     /// `csvs` have their own verdicts only.
-    pub fn find(scene: &'b Scene<'a>, graph: &'b Graph<'a>, csvs: &'b [JudgedCsv], excluded: &'b [bool]) -> Self {
+    pub fn find(scene: &'a Scene<'a>, graph: &'a Graph<'a>, csvs: &'a [JudgedCsv], excluded: &'a [bool]) -> Self {
         let own = |(at, csv): (usize, &JudgedCsv)| {
             let governor = scene.governors.get(csv.package.as_deref()?)?;
-            (csv.grant().is_some() && !excluded[at]).then_some((*governor, Basis::Policy))
+            (csv.grant().is_some() && !excluded[at]).then_some((governor.claim, Basis::Policy))
         };
         let derived = (0..graph.nodes.len()).map(|at| graph.package(at).is_some_and(|p| scene.may_be_dependency(p)));
         let (allowed, refused) = (csvs.iter().enumerate().map(own).collect(), vec![None; csvs.len()]);
@@ -40,10 +41,11 @@ impl<'a, 'b> Grants<'a, 'b> {
         grants.allow_dependencies_of_installed();
         grants.allow_neighbors();
         grants.allow_dependencies_of_planned();
+        grants.allow_in_olms_place();
         grants
     }
 
-    pub fn allowed(&self, at: usize) -> Option<(Governor<'a>, Basis)> {
+    pub fn allowed(&self, at: usize) -> Option<(&'a Claim, Basis)> {
         self.allowed[at]
     }
 
@@ -56,7 +58,7 @@ impl<'a, 'b> Grants<'a, 'b> {
             }
         }
         let verdict = |(at, csv): (usize, &JudgedCsv)| match (self.allowed[at], &self.refused[at], held_parent[at]) {
-            (Some((governor, basis)), ..) => Verdict::Allowed(grant(governor, basis)),
+            (Some((claim, basis)), ..) => Verdict::Allowed(grant(claim, basis)),
             (None, Some(hold), _) => Verdict::Held(hold.clone()),
             (None, None, Some(parent)) if self.is_open(at) && self.derived[at] => {
                 let csv = self.csvs[parent].name.clone();
@@ -78,18 +80,33 @@ impl<'a, 'b> Grants<'a, 'b> {
     }
 
     fn allowed_nodes(&self) -> Vec<(usize, Governor<'a>)> {
-        self.allowed.iter().enumerate().filter_map(|(at, allowed)| Some((at, (*allowed)?.0))).collect()
+        let node = |(at, allowed): (usize, &Option<(&'a Claim, Basis)>)| match allowed {
+            Some((claim @ Claim { stance: Stance::Wants(rules), .. }, _)) => Some((at, Governor { claim, rules })),
+            _ => None,
+        };
+        self.allowed.iter().enumerate().filter_map(node).collect()
     }
 
-    /// What an allowed CSV requires within the plan comes with it.
+    /// What an allowed CSV requires within the plan comes with it. A first install waits for no age, window or
+    /// `upgradeApproval`, so the upgrades that it would carry answer to those themselves.
     fn allow_dependencies_of_planned(&mut self) {
         if !self.any_open() {
             return;
         }
+        let now = self.scene.given.now;
         let mut seen = vec![false; self.graph.nodes.len()];
         for (root, governor) in self.allowed_nodes() {
-            if governor.rules.dependencies != Dependencies::None {
-                self.walk(root, governor, false, &mut seen, |_| None);
+            if governor.rules.dependencies == Dependencies::None {
+                continue;
+            }
+            let is_first_install = self.csvs[root].upgrade_from.is_none();
+            let stopped = self.walk(root, governor, false, &mut seen, |csv| {
+                let is_carried = is_first_install && csv.upgrade_from.is_some();
+                is_carried.then(|| upgrade_refusal(governor, csv.offered, now)).flatten()
+            });
+            // The next policy may allow what this one did not.
+            if stopped {
+                seen.fill(false);
             }
         }
     }
@@ -120,18 +137,41 @@ impl<'a, 'b> Grants<'a, 'b> {
         }
     }
 
+    fn is_automatic(&self, at: usize) -> bool {
+        self.is_open(at) && self.csvs[at].hold() == Some(&Hold::NoPolicy { automatic: true })
+    }
+
     fn allow_neighbors(&mut self) {
-        let governors = || self.scene.governors.values();
-        let inviting = governors().find(|governor| governor.rules.neighbors == Neighbors::AllowAutomatic);
-        let Some(governor) = inviting.or(governors().next().filter(|_| !self.scene.restricted)) else { return };
+        let Some(governor) = neighbors::host(self.scene) else { return };
         for at in 0..self.csvs.len() {
-            if self.is_open(at) && self.csvs[at].hold() == Some(&Hold::NoPolicy { automatic: true }) {
-                self.allowed[at] = Some((*governor, Basis::Neighbor));
+            if self.is_automatic(at) {
+                self.allowed[at] = Some((governor.claim, Basis::Neighbor));
+            }
+        }
+    }
+
+    /// Beside a veto alone, the `Automatic` operators and what they bring in go on as they would under OLM.
+    fn allow_in_olms_place(&mut self) {
+        let Some(claim) = neighbors::only_veto(self.scene).filter(|_| self.any_open()) else { return };
+        for at in 0..self.csvs.len() {
+            if self.is_automatic(at) {
+                self.allowed[at] = Some((claim, Basis::Neighbor));
+            }
+        }
+        let mut pending: Vec<_> = (0..self.csvs.len()).filter(|at| self.allowed[*at].is_some()).collect();
+        pending.extend(self.graph.installed());
+        while let Some(node) = pending.pop() {
+            for &required in self.graph.edges(node) {
+                if self.is_open(required) && self.csvs[required].subscription.is_none() {
+                    self.allowed[required] = Some((claim, Basis::Dependency));
+                    pending.push(required);
+                }
             }
         }
     }
 
     /// Allows each open CSV that `root` requires, directly or through other dependencies, unless `refusal` objects.
+    /// Returns whether it was stopped anywhere by this policy's own rules.
     fn walk(
         &mut self,
         root: usize,
@@ -139,17 +179,28 @@ impl<'a, 'b> Grants<'a, 'b> {
         through_installed: bool,
         seen: &mut [bool],
         refusal: impl Fn(&JudgedCsv) -> Option<Hold>,
-    ) {
-        let mut pending = vec![root];
+    ) -> bool {
+        let (mut pending, mut stopped) = (vec![root], false);
         while let Some(node) = pending.pop() {
             for &required in self.graph.edges(node) {
-                if !self.derived[required] || std::mem::replace(&mut seen[required], true) {
+                if seen[required] {
                     continue;
                 }
+                if let Err(hold) = self.reaches(governor, node, required) {
+                    stopped |= self.derived[required];
+                    if let Some(hold) = hold.filter(|_| self.is_open(required)) {
+                        self.note_refusal(required, hold);
+                    }
+                    continue;
+                }
+                seen[required] = true;
                 if self.is_open(required) {
                     match refusal(&self.csvs[required]) {
-                        None => self.allowed[required] = Some((governor, Basis::Dependency)),
-                        Some(hold) => self.note_refusal(required, hold),
+                        None => self.allowed[required] = Some((governor.claim, Basis::Dependency)),
+                        Some(hold) => {
+                            self.note_refusal(required, hold);
+                            stopped = true;
+                        }
                     }
                 }
                 let passable = match self.csvs.get(required) {
@@ -159,12 +210,33 @@ impl<'a, 'b> Grants<'a, 'b> {
                 pending.extend(passable.then_some(required));
             }
         }
+        stopped
+    }
+
+    /// Whether the policy's grant goes along this edge. If not, with the hold that says how to change that.
+    fn reaches(&self, governor: Governor, node: usize, required: usize) -> Result<(), Option<Hold>> {
+        let package = self.graph.package(required).ok_or(None)?;
+        let subscription = self.scene.package(package).subscriptions.first();
+        if !self.derived[required] {
+            let once_claimed = subscription.filter(|s| s.was_claimed() && (s.is_generated() || s.is_owned()));
+            return Err(once_claimed.map(|subscription| Hold::OnceClaimed {
+                parent: governor.claim.policy.clone(),
+                subscription: subscription.meta.name.clone(),
+                annotations: subscription.signs_of_a_claim().collect(),
+            }));
+        }
+        let rests_on_an_owner = self.graph.only_owns(node, required) || subscription.is_some_and(|s| !s.is_generated());
+        if rests_on_an_owner && !governor.rules.parts.contain(package) {
+            let (policy, package) = (governor.claim.policy.clone(), package.to_owned());
+            return Err(Some(Hold::DependencyNotAllowed(Unrequested::NotAPart { policy, package })));
+        }
+        Ok(())
     }
 
     /// Any one policy's grant is enough, so the refusal that ends soonest is the one to report and to wake for.
     fn note_refusal(&mut self, at: usize, hold: Hold) {
         let ends = |hold: &Hold| (hold.until().is_none(), hold.until());
-        if self.refused[at].as_ref().is_none_or(|known| ends(&hold) < ends(known)) {
+        if self.refused[at].as_ref().is_none_or(|known| ends(&hold) <= ends(known)) {
             self.refused[at] = Some(hold);
         }
     }

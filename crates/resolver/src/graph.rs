@@ -19,6 +19,8 @@ pub(crate) struct Node<'a> {
 struct Links {
     /// The nodes that this one brings in.
     edges: Vec<usize>,
+    /// Those of them that it only owns, and does not require.
+    owned: Vec<usize>,
     /// For each requirement, the range of `satisfiers` that provably meets it.
     needs: Vec<Range<usize>>,
     satisfiers: Vec<usize>,
@@ -78,6 +80,11 @@ impl<'a> Graph<'a> {
         &self.links(node).edges
     }
 
+    /// Whether that edge rests on an `ownerReference` alone, which anyone who writes a Subscription can set.
+    pub fn only_owns(&self, node: usize, other: usize) -> bool {
+        self.links(node).owned.contains(&other)
+    }
+
     /// Each requirement of `node`, with the nodes that can be shown to meet it.
     pub fn needs(&self, node: usize) -> impl Iterator<Item = (&'a Requirement, &[usize])> {
         let links = self.links(node);
@@ -110,7 +117,9 @@ impl<'a> Graph<'a> {
                 links.needs.push(start..links.satisfiers.len());
             }
             let owned = self.package(node).and_then(|package| self.owned.get(package));
-            links.edges.extend(owned.into_iter().flatten().flat_map(|package| listed(&self.by_package, package)));
+            let owned = owned.into_iter().flatten().flat_map(|package| listed(&self.by_package, package));
+            links.owned = owned.copied().filter(|at| !links.edges.contains(at)).collect();
+            links.edges.extend(&links.owned);
             let own = self.versions_of(node);
             links.edges.retain(|at| !own.contains(at));
             links.edges.sort_unstable();

@@ -57,6 +57,22 @@ pub enum Hold {
     NoPolicy {
         automatic: bool,
     },
+    /// It would pass as a dependency, had no policy ever claimed its Subscription. With the annotations that show it.
+    OnceClaimed {
+        parent: Name,
+        subscription: String,
+        annotations: Vec<&'static str>,
+    },
+    /// The policy that claimed its package is gone, and may be about to come back.
+    PolicyRemoved {
+        policy: Name,
+        until: Timestamp,
+    },
+    /// The policy, or its operator, is in this Namespace, which is being deleted.
+    Closing {
+        policy: Name,
+        namespace: String,
+    },
     /// With the Namespace that carries the annotation.
     Paused {
         namespace: String,
@@ -85,6 +101,8 @@ pub enum Staleness {
     NoSubscription,
     /// Planned too close to our change of the Subscription's channel, catalog or `startingCSV` at this time.
     Retargeted(Timestamp),
+    /// The Subscription's channel in this catalog does not list it any more.
+    Withdrawn(Name),
 }
 
 /// Why a CSV that another one requires is not allowed for that reason.
@@ -94,6 +112,8 @@ pub enum Unrequested {
     Refused { policy: Name },
     /// It is an upgrade that comes without its parent, and the policy does not say `dependencies: Follow`.
     NotFollowed { policy: Name },
+    /// Its Subscription has an owner, and the policy's `parts` do not name its package.
+    NotAPart { policy: Name, package: String },
     /// Only this held CSV requires it.
     ParentHeld { csv: String },
 }
@@ -116,7 +136,8 @@ impl Hold {
             Self::TooYoung { .. } => "TooYoung",
             Self::OutsideWindow { .. } => "OutsideWindow",
             Self::DependencyNotAllowed(_) => "DependencyNotAllowed",
-            Self::NoPolicy { .. } => "NoPolicy",
+            Self::NoPolicy { .. } | Self::OnceClaimed { .. } => "NoPolicy",
+            Self::PolicyRemoved { .. } | Self::Closing { .. } => "PolicyRemoved",
             Self::Paused { .. } => "Paused",
             Self::PlanInProgress { .. } => "PlanInProgress",
             Self::SharedPlan { .. } => "SharedPlan",
@@ -140,7 +161,9 @@ impl Hold {
     /// When it ends by itself.
     pub fn until(&self) -> Option<Timestamp> {
         match self {
-            Self::TooYoung { until, .. } | Self::OutsideWindow { until, .. } => Some(*until),
+            Self::TooYoung { until, .. } | Self::OutsideWindow { until, .. } | Self::PolicyRemoved { until, .. } => {
+                Some(*until)
+            }
             _ => None,
         }
     }
@@ -158,9 +181,14 @@ impl Hold {
             | Self::TooYoung { policy, .. }
             | Self::OutsideWindow { policy, .. }
             | Self::SharedPlan { policy, .. }
-            | Self::DependencyNotAllowed(Unrequested::Refused { policy } | Unrequested::NotFollowed { policy }) => {
-                Some(policy)
-            }
+            | Self::PolicyRemoved { policy, .. }
+            | Self::Closing { policy, .. }
+            | Self::OnceClaimed { parent: policy, .. }
+            | Self::DependencyNotAllowed(
+                Unrequested::Refused { policy }
+                | Unrequested::NotFollowed { policy }
+                | Unrequested::NotAPart { policy, .. },
+            ) => Some(policy),
             _ => None,
         }
     }
@@ -241,6 +269,31 @@ impl Hold {
                 format!("{csv} upgrades a dependency of the operator of policy {policy}, which is not itself upgraded"),
                 format!("write a policy for it, or set spec.dependencies of {policy} to Follow"),
             ),
+            Self::DependencyNotAllowed(Unrequested::NotAPart { policy, package }) => (
+                format!(
+                    "{csv} comes from a Subscription that has an owner, but policy {policy} does not list it as a part"
+                ),
+                format!("if that operator installs it, add parts: [{package:?}] to the spec of {policy}"),
+            ),
+            Self::OnceClaimed { parent, subscription, annotations } => (
+                format!(
+                    "no policy allows {csv}, and since a policy once claimed it, it does not pass as a dependency of {parent}"
+                ),
+                format!(
+                    "write a policy for it, or hand it back to its parent: remove the annotation {} from Subscription {subscription}",
+                    annotations.join(" and ")
+                ),
+            ),
+            Self::PolicyRemoved { policy, until } => (
+                format!("{csv} was claimed by policy {policy}, whose veto outlives it until {until:.0}"),
+                format!("wait, or apply {policy} again"),
+            ),
+            Self::Closing { policy, namespace } => (
+                format!(
+                    "{csv} is claimed by policy {policy}, which allows nothing while the namespace {namespace} is being deleted"
+                ),
+                format!("wait until {namespace} is gone, then apply the policy again"),
+            ),
             Self::DependencyNotAllowed(Unrequested::ParentHeld { csv: parent }) => {
                 (format!("{csv} has no policy, and {parent}, which requires it, is held"), format!("release {parent}"))
             }
@@ -279,6 +332,7 @@ impl Staleness {
             Self::OtherCsv(Some(wanted)) => format!("its Subscription now wants {wanted}"),
             Self::OtherCsv(None) => "its Subscription does not ask for it".into(),
             Self::OtherCatalog(catalog) => format!("its Subscription now uses the catalog {catalog}"),
+            Self::Withdrawn(catalog) => format!("its channel in the catalog {catalog} no longer lists it"),
             Self::NoSubscription => "its Subscription is gone".into(),
             Self::Retargeted(at) => format!("its Subscription's channel, catalog or startingCSV was changed at {at}"),
         }

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
+    bundle::Release,
     olm::Subscription,
     plan::{Plan, PlannedCsv},
 };
@@ -9,6 +10,7 @@ use semver::Version;
 
 use crate::{
     Basis, Claim, Grant, Hold, JudgedCsv, Rules, Staleness, Stance, Verdict,
+    replan::last_replan,
     scene::{Governor, Package, Scene},
     window,
 };
@@ -23,16 +25,40 @@ pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedC
         let package = scene.package(&release.package);
         csv.verdict = match liveness(scene, plan, planned, package) {
             Some(verdict) => verdict,
-            None => match (scene.vague_claim(&release.package), package.claims.first().copied()) {
-                (Some(claim), _) | (None, Some(claim)) => claimed(scene, claim, package, &csv, &release.version),
-                (None, None) => {
-                    let automatic = package.subscriptions.iter().any(|subscription| !subscription.is_manual());
-                    Verdict::Held(Hold::NoPolicy { automatic })
-                }
-            },
+            None => by_claims(scene, plan, release, &csv),
         };
     }
     csv
+}
+
+fn by_claims(scene: &Scene, plan: &Plan, release: &Release, csv: &JudgedCsv) -> Verdict {
+    let package = scene.package(&release.package);
+    if let Some(removed) = scene.removed.get(&release.package) {
+        return Verdict::Held(Hold::PolicyRemoved { policy: removed.policy.clone(), until: removed.until });
+    }
+    let Some(claim) = scene.vague_claim(&release.package).or(package.claims.first().copied()) else {
+        let automatic = package.subscriptions.iter().any(|subscription| subscription.is_meant_automatic());
+        return Verdict::Held(Hold::NoPolicy { automatic });
+    };
+    match withdrawn(scene, plan, &release.package, csv) {
+        Some(staleness) if scene.governors.contains_key(&*release.package) => Verdict::Held(Hold::Outdated(staleness)),
+        _ => claimed(scene, claim, package, csv, &release.version),
+    }
+}
+
+/// OLM keeps offering a CSV that has left its channel, and would install it.
+fn withdrawn(scene: &Scene, plan: &Plan, package: &str, csv: &JudgedCsv) -> Option<Staleness> {
+    let listing = scene.given.listings.get(package)?;
+    let subscription = scene.package(package).subscriptions.first()?;
+    let replanned = last_replan(subscription).filter(|last| last.csv == csv.name);
+    // Creation times are whole seconds. The plan after a replan is younger than the offer that it repeats.
+    let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1) || replanned.is_some();
+    let is_listed = match listing.channel {
+        Some(channel) => channel.entries.is_empty() || channel.entries.iter().any(|entry| entry.name == csv.name),
+        // A package server that cannot read the catalog says the same, so OLM settles it by planning again.
+        None => replanned.is_some_and(|last| last.head.is_empty() && last.plan != plan.meta.uid),
+    };
+    (is_recent && !is_listed).then(|| Staleness::Withdrawn(subscription.catalog()))
 }
 
 /// The facts about a planned CSV, held as unreadable until it is judged.
@@ -78,15 +104,15 @@ fn liveness(scene: &Scene, plan: &Plan, planned: &PlannedCsv, package: &Package)
     } else if subscription.catalog() != planned.catalog {
         outdated(Staleness::OtherCatalog(subscription.catalog()))
     } else {
-        retargeted_since(plan, subscription).and_then(|at| outdated(Staleness::Retargeted(at)))
+        retargeted_since(scene, plan, subscription).and_then(|at| outdated(Staleness::Retargeted(at)))
     }
 }
 
-fn retargeted_since(plan: &Plan, subscription: &Subscription) -> Option<Timestamp> {
+fn retargeted_since(scene: &Scene, plan: &Plan, subscription: &Subscription) -> Option<Timestamp> {
     let too_close = |at: &Timestamp| {
         plan.meta.creation_timestamp.is_none_or(|planned| planned.duration_since(*at) <= RETARGET_MARGIN)
     };
-    subscription.retargeted_at().filter(too_close)
+    Some(subscription.retargeted_at()?.unwrap_or(scene.given.now)).filter(too_close)
 }
 
 /// The claimant alone decides.
@@ -95,11 +121,14 @@ fn claimed(scene: &Scene, claim: &Claim, package: &Package, csv: &JudgedCsv, ver
     let hold = match &claim.stance {
         Stance::Invalid(problem) => Hold::InvalidPolicy { policy, problem: problem.clone() },
         Stance::Unresolved(what) => Hold::UnresolvedPolicy { policy, waiting_for: what.clone() },
-        Stance::Forbids => Hold::Forbidden { policy },
+        Stance::Forbids(_) => Hold::Forbidden { policy },
         Stance::ProvidedFrom(namespace, _) => Hold::ProvidedElsewhere { policy, namespace: namespace.clone() },
+        Stance::Wants(_) if let Some(namespace) = &claim.closing => {
+            Hold::Closing { policy, namespace: namespace.clone() }
+        }
         Stance::Wants(rules) => match (refusal(scene, Governor { claim, rules }, csv, version), package.governor()) {
             (Some(hold), _) => hold,
-            (None, Ok(governor)) if claim.is_exact() => return Verdict::Allowed(grant(governor, Basis::Policy)),
+            (None, Ok(governor)) if claim.is_exact() => return Verdict::Allowed(grant(governor.claim, Basis::Policy)),
             (None, governor) => Hold::NotGoverned { policy, why: governor.err().unwrap_or_default() },
         },
     };
@@ -111,7 +140,7 @@ pub(crate) fn refusal(scene: &Scene, governor: Governor, csv: &JudgedCsv, versio
     if governor.rules.allow(&csv.name, Some(version)) {
         return csv.upgrade_from.as_ref().and_then(|_| upgrade_refusal(governor, csv.offered, scene.given.now));
     }
-    let channel = csv.package.as_deref().and_then(|package| scene.given.channels.get(package));
+    let channel = csv.package.as_deref().and_then(|package| scene.channel(package));
     let newest = channel.and_then(|channel| governor.rules.newest_allowed(channel));
     let later = newest.filter(|entry| csv.upgrade_from.is_some() && entry.version.as_ref() > Some(version));
     Some(Hold::VersionNotAllowed {
@@ -135,6 +164,6 @@ pub(crate) fn upgrade_refusal(governor: Governor, offered: Timestamp, now: Times
     }
 }
 
-pub(crate) fn grant(governor: Governor, basis: Basis) -> Grant {
-    Grant { policy: governor.claim.policy.clone(), generation: governor.claim.generation, basis }
+pub(crate) fn grant(claim: &Claim, basis: Basis) -> Grant {
+    Grant { policy: claim.policy.clone(), generation: claim.generation, basis }
 }

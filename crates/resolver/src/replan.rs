@@ -17,6 +17,8 @@ use crate::{
 
 /// OLM updates a shared plan's Subscriptions one by one, so every new plan looks outdated at first.
 const OUTDATED_FOR: SignedDuration = SignedDuration::from_secs(10);
+/// If OLM offers a withdrawn CSV again, it or the package server has an old copy of the catalog. OLM's lasts this long.
+const WITHDRAWN_AGAIN_FOR: SignedDuration = SignedDuration::from_mins(5);
 const OFFERS_KEPT: usize = 8;
 
 pub(crate) enum Replan {
@@ -29,10 +31,20 @@ pub(crate) enum Replan {
 
 /// The stored form of [`marks::REPLANNED`]. The UID lets a deletion that a crash prevented go ahead afterwards.
 #[derive(Deserialize, Serialize)]
-struct Replanned {
-    csv: String,
-    head: String,
-    plan: String,
+pub(crate) struct Replanned {
+    pub csv: String,
+    pub head: String,
+    pub plan: String,
+}
+
+pub(crate) fn last_replan(subscription: &Subscription) -> Option<Replanned> {
+    serde_json::from_str(subscription.meta.annotations.get(marks::REPLANNED)?).ok()
+}
+
+/// The record of deleting this plan for this CSV.
+fn replanned(subscription: &Subscription, csv: &str, head: &str, plan: &Plan) -> Replan {
+    let record = Replanned { csv: csv.to_owned(), head: head.to_owned(), plan: plan.meta.uid.clone() };
+    Replan::After(Mark::new(subscription, marks::REPLANNED, Some(json!(record).to_string())))
 }
 
 pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: Option<Timestamp>) -> Option<Replan> {
@@ -52,22 +64,37 @@ pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: 
         return None;
     }
     if let Some(since) = outdated {
-        // Creation times are whole seconds: without the extra one, the next plan could be born outdated.
-        let margins = judged.holds().filter_map(|(_, hold)| match hold {
-            Hold::Outdated(Staleness::Retargeted(at)) => {
-                at.checked_add(RETARGET_MARGIN + SignedDuration::from_secs(1)).ok()
-            }
-            _ => None,
-        });
-        let due = margins.chain(since.checked_add(OUTDATED_FOR).ok()).max()?;
-        let (csv, hold) = judged.holds().find(|(_, hold)| matches!(hold, Hold::Outdated(_)))?;
-        return Some(if due > scene.given.now {
-            Replan::At(due)
-        } else {
-            Replan::Now(hold.describe(&csv.name).message)
-        });
+        return replace_outdated(scene, plan, judged, since);
     }
     referring.into_iter().filter(waits).find_map(|s| moved_on(scene, plan, judged.csv(&s.status.current_csv)?, s))
+}
+
+fn replace_outdated(scene: &Scene, plan: &Plan, judged: &JudgedPlan, since: Timestamp) -> Option<Replan> {
+    let (mut due, mut unrecorded) = (since.checked_add(OUTDATED_FOR).ok()?, None);
+    for (csv, hold) in judged.holds() {
+        match hold {
+            // Creation times are whole seconds: without the extra one, the next plan could be born outdated.
+            Hold::Outdated(Staleness::Retargeted(at)) => {
+                due = due.max(at.checked_add(RETARGET_MARGIN + SignedDuration::from_secs(1)).ok()?);
+            }
+            Hold::Outdated(Staleness::Withdrawn(_)) => {
+                let package = csv.package.as_deref()?;
+                let subscription = scene.package(package).subscriptions.first()?;
+                let head = scene.channel(package).map_or("", |channel| &channel.head);
+                match last_replan(subscription).filter(|last| last.csv == csv.name && last.head == head) {
+                    Some(last) if last.plan == plan.meta.uid => {}
+                    Some(_) => due = due.max(since.checked_add(WITHDRAWN_AGAIN_FOR).ok()?),
+                    None => unrecorded = Some(replanned(subscription, &csv.name, head, plan)),
+                }
+            }
+            _ => {}
+        }
+    }
+    if due > scene.given.now {
+        return Some(Replan::At(due));
+    }
+    let (csv, hold) = judged.holds().find(|(_, hold)| matches!(hold, Hold::Outdated(_)))?;
+    Some(unrecorded.unwrap_or_else(|| Replan::Now(hold.describe(&csv.name).message)))
 }
 
 /// Another plan has installed the Subscription's CSV, and OLM, which can take a minute, has not noted that yet.
@@ -83,15 +110,11 @@ fn moved_on(scene: &Scene, plan: &Plan, csv: &JudgedCsv, subscription: &Subscrip
     let Hold::VersionNotAllowed { later: Some(later), .. } = csv.hold()? else { return None };
     let package = subscription.spec.package.as_str();
     scene.governors.get(package)?;
-    let head = &scene.given.channels.get(package)?.head;
-    let last = subscription.meta.annotations.get(marks::REPLANNED).and_then(|json| serde_json::from_str(json).ok());
-    match last.filter(|last: &Replanned| last.csv == csv.name && last.head == *head) {
+    let head = &scene.channel(package)?.head;
+    match last_replan(subscription).filter(|last| last.csv == csv.name && last.head == *head) {
         Some(last) => (last.plan == plan.meta.uid)
             .then(|| Replan::Now(format!("{} is refused, and the channel now has the allowed {later}", csv.name))),
-        None => {
-            let record = Replanned { csv: csv.name.clone(), head: head.clone(), plan: plan.meta.uid.clone() };
-            Some(Replan::After(Mark::new(subscription, marks::REPLANNED, Some(json!(record).to_string()))))
-        }
+        None => Some(replanned(subscription, &csv.name, head, plan)),
     }
 }
 
@@ -106,6 +129,12 @@ pub(crate) fn release_generated(scene: &Scene) -> Vec<Mark> {
         ])
     });
     released.flatten().collect()
+}
+
+/// A time that cannot be read counts as now, and would go on doing so.
+pub(crate) fn mend_retarget_times(scene: &Scene) -> Vec<Mark> {
+    let damaged = scene.subscriptions.iter().filter(|s| s.retargeted_at().is_some_and(|time| time.is_err()));
+    damaged.map(|s| Mark::new(s, marks::RETARGETED_AT, Some(format!("{:.0}", scene.given.now)))).collect()
 }
 
 /// Plans come and go, so the time from which an age counts is kept on the Subscription.

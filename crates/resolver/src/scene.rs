@@ -11,7 +11,7 @@ use plangate_api::{
     plan::Plan,
 };
 
-use crate::{Claim, Rules, Stance};
+use crate::{Claim, RemovedClaim, Rules, Stance, neighbors, vetoes};
 
 /// Everything that a decision depends on.
 #[derive(Clone, Copy)]
@@ -20,16 +20,27 @@ pub struct Situation<'a> {
     pub inventory: &'a Inventory,
     /// Those aimed at other namespaces are ignored.
     pub claims: &'a [Claim],
+    /// Those of this namespace that the controller saw go.
+    pub removed_claims: &'a [RemovedClaim],
     /// The Namespace whose annotation pauses plangate here.
     pub paused_by: Option<&'a str>,
-    pub channels: &'a Channels<'a>,
+    pub listings: &'a Listings<'a>,
     /// By plan UID: [`Decision::outdated_since`](crate::Decision::outdated_since) of the decision before.
     pub outdated_since: &'a HashMap<String, Timestamp>,
     pub now: Timestamp,
 }
 
-/// By package: the channel that its Subscription follows, where that is known.
-pub type Channels<'a> = HashMap<&'a str, &'a Channel>;
+/// By package, where the package server has answered for its Subscription's catalog.
+pub type Listings<'a> = HashMap<&'a str, Listing<'a>>;
+
+/// What a catalog has of the channel that a Subscription follows.
+#[derive(Clone, Copy)]
+pub struct Listing<'a> {
+    /// `None` if it has no such package or channel.
+    pub channel: Option<&'a Channel>,
+    /// When the package server was asked. An answer from before a CSV was offered says nothing about it.
+    pub asked: Timestamp,
+}
 
 /// What the namespace has for one package.
 #[derive(Default)]
@@ -54,6 +65,11 @@ pub(crate) struct Scene<'a> {
     pub plans: &'a [Plan],
     /// By package.
     pub governors: BTreeMap<&'a str, Governor<'a>>,
+    /// Those that could concern this namespace, sorted by policy.
+    pub claims: Vec<&'a Claim>,
+    /// By package: the claims that are gone and still veto.
+    pub removed: BTreeMap<String, RemovedClaim>,
+    pub lapsed_veto: Option<Claim>,
     /// Some claim keeps OLM from approving by itself.
     pub restricted: bool,
     packages: HashMap<&'a str, Package<'a>>,
@@ -75,18 +91,15 @@ impl<'a> Scene<'a> {
         for csv in csvs {
             if let Some(package) = csv.bundle.package() {
                 packages.entry(package).or_default().csvs.push(csv);
+            } else if let Some(subscription) = subscriptions.iter().find(|s| csv.belongs_to(&s.spec.package)) {
+                packages.entry(&subscription.spec.package).or_default().csvs.push(csv);
             }
         }
         let here = |claim: &&Claim| claim.namespace.as_ref().is_none_or(|target| target == namespace);
         let mut claims: Vec<_> = given.claims.iter().filter(here).collect();
         claims.sort_by_key(|claim| &claim.policy);
-        // A policy that only lacks its namespace concerns just those that have its package.
-        let restricted = claims.iter().any(|claim| match (&claim.package, &claim.namespace) {
-            (Some(package), None) => packages.contains_key(package.as_str()),
-            _ => claim.restricts(),
-        });
         let mut vague = Vec::new();
-        for claim in claims {
+        for &claim in &claims {
             match &claim.package {
                 Some(package) if claim.is_exact() => packages.entry(package).or_default().claims.push(claim),
                 _ => vague.push(claim),
@@ -94,7 +107,37 @@ impl<'a> Scene<'a> {
         }
         let governors = packages.iter().filter_map(|(name, package)| Some((*name, package.governor().ok()?))).collect();
         let plans = inventory.plans.in_namespace(namespace);
-        Self { given, subscriptions, csvs, plans, governors, restricted, packages, vague }
+        let (removed, lapsed_veto, restricted) = (BTreeMap::new(), neighbors::lapsed_veto(subscriptions), false);
+        let mut scene = Self {
+            given,
+            subscriptions,
+            csvs,
+            plans,
+            governors,
+            claims,
+            removed,
+            lapsed_veto,
+            restricted,
+            packages,
+            vague,
+        };
+        scene.removed = vetoes::standing(&scene);
+        scene.restricted = scene.removed.values().any(|removed| removed.restricted)
+            || scene.claims.iter().any(|claim| scene.is_restricted_by(claim));
+        scene.governors.retain(|package, _| !scene.removed.contains_key(*package));
+        scene
+    }
+
+    /// A policy that only lacks its namespace concerns just those that have its package.
+    pub fn is_restricted_by(&self, claim: &Claim) -> bool {
+        match (&claim.package, &claim.namespace) {
+            (Some(package), None) => self.packages.contains_key(package.as_str()),
+            _ => claim.restricts(),
+        }
+    }
+
+    pub fn channel(&self, package: &str) -> Option<&'a Channel> {
+        self.given.listings.get(package)?.channel
     }
 
     pub fn package(&self, name: &str) -> &Package<'a> {
@@ -111,6 +154,7 @@ impl<'a> Scene<'a> {
         let package = self.package(name);
         package.claims.is_empty()
             && self.vague_claim(name).is_none()
+            && !self.removed.contains_key(name)
             && package.subscriptions.iter().all(|subscription| subscription.is_derived())
     }
 
@@ -142,6 +186,9 @@ impl<'a> Package<'a> {
             return Err("the policy has no Subscription yet".into());
         };
         let name = &subscription.meta.name;
+        if let Some(namespace) = &claim.closing {
+            return Err(format!("the namespace {namespace} is being deleted"));
+        }
         if !subscription.carries_marks_of(&claim.policy) {
             return Err(format!("Subscription {name} does not carry that policy's label and annotation"));
         }

@@ -6,7 +6,6 @@
 use plangate_api::{
     bundle::Requirement,
     plan::{Phase, Plan},
-    spec::SharedPlans,
 };
 
 use crate::{JudgedCsv, JudgedPlan, Part, grants::Grants, graph::Graph, judge::grant, scene::Scene};
@@ -31,7 +30,7 @@ pub(crate) fn part(scene: &Scene, graph: &Graph, plan: &Plan, own: &[JudgedCsv],
         if orphans.is_empty() {
             let members: Vec<_> = trial.members().filter_map(|at| Some((at, grants.allowed(at)?))).collect();
             return Some(Part {
-                asked_for: members.iter().any(|(_, (by, _))| by.rules.shared_plans == SharedPlans::Split),
+                asked_for: members.iter().any(|(_, (by, _))| by.splits()),
                 csvs: members.into_iter().map(|(at, (by, basis))| (own[at].name.clone(), grant(by, basis))).collect(),
                 left_out: trial.left_out,
             });

@@ -67,7 +67,7 @@ async fn vetoes(w: &World, spec: Value, reason: &str) -> Result<()> {
     let hold = w.held(&acorn.name, &birch.csv("1.0.0"), reason).await?;
     ensure!(hold.text("/message").contains(&format!("{}/{}", w.ns, birch.name)), "the policy is not named: {hold}");
     w.never_released(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")]).await?;
-    w.delete(POLICY, &w.ns, &birch.name).await?;
+    w.apply(&w.policy(&birch)).await?;
     w.installed(&birch, "1.0.0").await
 }
 

@@ -36,17 +36,10 @@ async fn writes(w: &World) -> Result<Vec<String>> {
     Ok(writes)
 }
 
-/// Installs an operator without a policy, under OLM's own approval.
-async fn install_by_hand(w: &World, package: &Package) -> Result<()> {
-    w.create(&w.subscription(package).spec(json!({"installPlanApproval": "Automatic"}))).await?;
-    w.installed(package, "1.0.0").await?;
-    w.olm().settle(&w.ns).await
-}
-
 async fn inform_policies_write_only_their_status_and_events(w: World) -> Result<()> {
     let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
     w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0"))).await?;
-    install_by_hand(&w, &acorn).await?;
+    w.install_by_hand(&acorn).await?;
     w.create(&w.subscription(&birch)).await?;
     let drifted =
         json!({"subscription": {"channel": "fast"}, "operatorGroup": {"name": "group", "targetNamespaces": ["a"]}});
@@ -68,8 +61,8 @@ async fn inform_policies_write_only_their_status_and_events(w: World) -> Result<
 async fn an_invalid_policys_one_write_is_to_make_its_subscription_manual(w: World) -> Result<()> {
     let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
     w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0"))).await?;
-    install_by_hand(&w, &acorn).await?;
-    install_by_hand(&w, &birch).await?;
+    w.install_by_hand(&acorn).await?;
+    w.install_by_hand(&birch).await?;
     // With a fault in operatorGroup alone, config-policy-controller still updates, approves and deletes.
     let faulty = json!({"operatorGroup": {"name": "group", "typo": true}, "subscription": {"channel": "fast"}});
     for policy in [w.policy(&acorn), w.policy(&birch).spec(removing()), w.policy(&cedar)] {

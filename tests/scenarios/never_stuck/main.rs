@@ -18,7 +18,8 @@ fn main() -> ExitCode {
     let mut setup = Setup::default();
     setup.cluster.olm_crds = OlmCrds::strictest();
     // Those that wait longest go first.
-    Suite::with(setup)
+    Suite::with(setup.clone())
+        .own_cluster(setup.without_controller(), random::with_restores())
         .confined(schedule::all())
         .confined(random::all())
         .confined(split::with_crashes())

@@ -92,7 +92,8 @@ async fn an_automatic_neighbor_upgrades_only_under_allow_automatic(w: World) -> 
 async fn a_suite_installs_the_subscriptions_that_it_owns_and_no_others(w: World) -> Result<()> {
     let [suite, birch, cedar, stranger] = w.packages(["suite", "birch", "cedar", "stranger"]);
     w.prepare([&suite, &birch, &cedar, &stranger].map(|package| package.bundle("1.0.0"))).await?;
-    w.install(&w.pinned(&suite, &["1.0.0"]), &suite, "1.0.0").await?;
+    let parts = json!({"parts": [birch.name, "cedar-*"]});
+    w.install(&w.pinned(&suite, &["1.0.0"]).spec(parts), &suite, "1.0.0").await?;
     let owners = [w.get(SUBSCRIPTION, &w.ns, &suite.name).await?, w.get(CSV, &w.ns, &suite.csv("1.0.0")).await?];
     for (part, owner) in [&birch, &cedar].into_iter().zip(owners) {
         let owned = json!({"metadata": {"ownerReferences": [objects::owner_reference(&owner)]}});

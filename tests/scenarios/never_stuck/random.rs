@@ -1,4 +1,5 @@
-//! Seeded namespaces of three to eight operators, with random arrivals, catalog updates and crashes.
+//! Seeded namespaces of three to eight operators. Policies arrive and are redelivered, catalogs gain and withdraw
+//! releases, the controller crashes, and etcd is restored.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,58 +10,116 @@ use plangate_tests::*;
 
 use crate::model::{Model, UPDATES, Versions};
 
-/// `PLANGATE_SEEDS=20..40` plays others.
-pub fn all() -> Vec<Scenario> {
-    let seeds = std::env::var("PLANGATE_SEEDS").unwrap_or("0..10".to_owned());
+/// A version above all of the model's.
+const WITHDRAWN: &str = "1.99.0";
+
+fn seeded(variable: &str, default: &str, name: &str, restores: bool) -> Vec<Scenario> {
+    let seeds = std::env::var(variable).unwrap_or(default.to_owned());
     let bounds = seeds.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
-    let scenario = |seed: u64| {
-        Scenario::new(format!("a_random_namespace_ends_with_nothing_stuck::seed_{seed:03}"), move |w| play(w, seed))
-    };
-    bounds.expect("PLANGATE_SEEDS is a range such as 20..40").map(scenario).collect()
+    let scenario = |seed: u64| Scenario::new(format!("{name}::seed_{seed:03}"), move |w| play(w, seed, restores));
+    bounds.expect("seeds are a range such as 20..40").map(scenario).collect()
+}
+
+pub fn all() -> Vec<Scenario> {
+    seeded("PLANGATE_SEEDS", "0..10", "a_random_namespace_ends_with_nothing_stuck", false)
+}
+
+/// Each needs a cluster of its own.
+pub fn with_restores() -> Vec<Scenario> {
+    seeded("PLANGATE_RESTORE_SEEDS", "0..2", "a_restored_random_namespace_ends_with_nothing_stuck", true)
 }
 
 #[derive(Clone, Copy)]
 enum Step {
     Arrive(usize),
+    /// Of a policy that has arrived, if there is one.
+    Redeliver,
+    /// Such a policy's channel gets a release that it refuses, loses it, and only then the policy allows it.
+    Withdraw,
     UpdateCatalog,
     Crash,
+    /// The first takes the backup, and the second restores it.
+    Restore,
 }
 
-async fn play(w: World, seed: u64) -> Result<()> {
+async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
     let mut rng = Rng::with_seed(seed);
     let model = Model::random(&mut rng, &w);
     let mut steps: Vec<_> = (0..model.0.len()).map(Step::Arrive).collect();
-    steps.extend([Step::UpdateCatalog; UPDATES].into_iter().chain([Step::Crash; 2]));
+    steps.extend([Step::UpdateCatalog; UPDATES].into_iter().chain([Step::Crash, Step::Redeliver].repeat(2)));
+    steps.extend([Step::Withdraw].into_iter().chain([Step::Restore].repeat(if restores { 2 } else { 0 })));
     rng.shuffle(&mut steps);
-    steps.push(Step::Crash);
+    steps.extend((!restores).then_some(Step::Crash));
 
     w.prepare(model.bundles(0)).await?;
     let mut controller = w.start_controller(&[]).await?;
     // Real OLM takes seconds for what the stand-in does at once.
-    let longest_gap = if w.has_real_olm() { 10_000 } else { 1_000 };
-    let (mut update, mut arrivals) = (0, BTreeMap::new());
+    let longest_gap = Duration::from_secs(if w.has_real_olm() { 10 } else { 1 });
+    // By operator: the policy as Git has it, and the resource version from which it binds.
+    let (mut policies, mut arrivals) = (BTreeMap::<usize, Value>::new(), BTreeMap::new());
+    let (mut update, mut backup) = (0, None);
     for step in steps {
-        tokio::time::sleep(Duration::from_millis(longest_gap).mul_f64(rng.f64().powi(2))).await;
-        match step {
-            Step::Arrive(index) => {
+        tokio::time::sleep(longest_gap.mul_f64(rng.f64().powi(2))).await;
+        match (step, rng.choice(policies.keys().copied())) {
+            (Step::Arrive(index), _) => {
                 if let Some(policy) = model.policy(&w, index) {
                     arrivals.insert(index, w.apply(&policy).await?.resource_version());
+                    policies.insert(index, policy);
                 }
             }
-            Step::UpdateCatalog => {
+            (Step::Redeliver, Some(index)) => {
+                // A policy that no controller has seen cannot be missed.
+                w.until_policy(policies[&index].name(), "seen", |_| true).await?;
+                w.delete(POLICY, &w.ns, policies[&index].name()).await?;
+                tokio::time::sleep(longest_gap.mul_f64(2.0 * rng.f64())).await;
+                w.apply(&policies[&index]).await?;
+            }
+            (Step::Withdraw, Some(index)) => {
+                let policy = withdraw_a_release(&w, &model.0[index].package, &policies[&index]).await?;
+                policies.insert(index, policy);
+            }
+            (Step::Redeliver | Step::Withdraw, None) => {}
+            (Step::UpdateCatalog, _) => {
                 update += 1;
                 w.publish(model.bundles(update)).await?;
             }
-            Step::Crash => {
+            (Step::Crash, _) => {
                 controller.kill();
                 controller = w.spawn_controller(w.new_proxy().await?, &[]).await?;
             }
+            (Step::Restore, _) => match backup.take() {
+                None => backup = Some((w.back_up().await?, arrivals.clone())),
+                Some((backup, arrived)) => {
+                    nothing_refused_was_released(&w, &model, &arrivals)?;
+                    w.restore(&backup).await?;
+                    w.publish([]).await?;
+                    arrivals = arrived;
+                    for (index, policy) in &policies {
+                        let version = w.apply(policy).await?.resource_version();
+                        arrivals.entry(*index).or_insert(version);
+                    }
+                }
+            },
         }
     }
     let outcome = comes_to_rest(&w, &model).await;
     nothing_refused_was_released(&w, &model, &arrivals)
         .and(outcome)
         .map_err(|error| error.context(format!("with the catalog\n{model}")))
+}
+
+/// Returns the policy as it is afterwards.
+async fn withdraw_a_release(w: &World, package: &Package, policy: &Value) -> Result<Value> {
+    let csv = package.csv(WITHDRAWN);
+    w.until_policy(policy.name(), "seen", |_| true).await?;
+    w.publish([package.bundle(WITHDRAWN).skip_range(&format!("<{WITHDRAWN}"))]).await?;
+    w.quiet(Duration::from_secs(1)).await?;
+    w.withdraw(&csv).await?;
+    // A plan that is younger than five seconds counts as the catalog's latest word.
+    tokio::time::sleep(Duration::from_secs(if w.has_real_olm() { 20 } else { 7 })).await;
+    let versions: Value = policy.items("/spec/versions").iter().cloned().chain([csv.into()]).collect();
+    let allowing = policy.clone().spec(json!({"versions": versions}));
+    w.apply(&allowing).await.map(|_| allowing)
 }
 
 async fn comes_to_rest(w: &World, model: &Model) -> Result<()> {
@@ -106,7 +165,7 @@ fn nothing_refused_was_released(w: &World, model: &Model, arrivals: &BTreeMap<us
         let origin = plan.annotation("plangate/split-from").unwrap_or(plan.name());
         let made = created.iter().find(|plan| plan.name() == origin).context("a plan from nowhere")?.resource_version();
         for csv in planned_csvs(plan) {
-            let (index, minor) = model.identify(&csv).context("an unknown CSV")?;
+            let (index, minor) = model.identify(&csv).with_context(|| format!("the withdrawn {csv} was approved"))?;
             let bound = arrivals.get(&index).is_some_and(|arrival| *arrival < made);
             ensure!(!bound || model.allows(index, minor), "the refused {csv} was approved in {}", plan.name());
         }

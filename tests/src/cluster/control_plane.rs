@@ -17,7 +17,10 @@ pub(super) struct ControlPlane {
     pub admin_token: String,
     pub audit_log: Option<PathBuf>,
     pub api_server: Mutex<Process>,
-    pub etcd: Process,
+    pub etcd: Mutex<Process>,
+    pub data: PathBuf,
+    etcd_urls: [String; 2],
+    etcd_log: PathBuf,
     flags: Vec<String>,
     log: PathBuf,
 }
@@ -26,12 +29,14 @@ impl ControlPlane {
     /// Starts both programs, without waiting for them.
     pub fn spawn(options: &ClusterOptions, scratch: &Scratch, data: &Path) -> Result<Self> {
         let api_server = tool("kube-apiserver")?;
-        let (etcd, etcd_url) = spawn_etcd(scratch, data)?;
+        let etcd_urls = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+        let etcd_log = scratch.unique("etcd.log");
+        let etcd = spawn_etcd(&etcd_urls, data, &etcd_log)?.into();
         let file = |name: &str, content: String| anyhow::Ok(scratch.write(name, content)?.display().to_string());
         let (port, admin_token) = (free_port(), format!("{:032x}", fastrand::u128(..)));
         let key = file("tls.key", IDENTITY.signing_key.serialize_pem())?;
         let mut flags = vec![
-            format!("--etcd-servers={etcd_url}"),
+            format!("--etcd-servers={}", etcd_urls[0]),
             format!("--secure-port={port}"),
             format!("--tls-cert-file={}", file("tls.crt", IDENTITY.cert.pem())?),
             format!("--tls-private-key-file={key}"),
@@ -49,7 +54,13 @@ impl ControlPlane {
         flags.extend(options.flags.iter().cloned());
         let log = scratch.unique("kube-apiserver.log");
         let api_server = Process::spawn(go_program(api_server).args(&flags), &log)?.into();
-        Ok(Self { url: format!("https://127.0.0.1:{port}"), admin_token, audit_log, api_server, etcd, flags, log })
+        let (url, data) = (format!("https://127.0.0.1:{port}"), data.to_owned());
+        Ok(Self { url, admin_token, audit_log, api_server, etcd, data, etcd_urls, etcd_log, flags, log })
+    }
+
+    pub fn respawn_etcd(&self) -> Result<()> {
+        *self.etcd.lock() = spawn_etcd(&self.etcd_urls, &self.data, &self.etcd_log)?;
+        Ok(())
     }
 
     pub fn respawn_api_server(&self) -> Result<()> {
@@ -84,10 +95,9 @@ fn go_program(path: PathBuf) -> Command {
     command
 }
 
-fn spawn_etcd(scratch: &Scratch, data: &Path) -> Result<(Process, String)> {
-    let [url, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+fn spawn_etcd([url, peer]: &[String; 2], data: &Path, log: &Path) -> Result<Process> {
     let mut etcd = go_program(tool("etcd")?);
     etcd.arg("--data-dir").arg(data).arg("--unsafe-no-fsync");
-    etcd.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", &peer]);
-    Ok((Process::spawn(&mut etcd, &scratch.unique("etcd.log"))?, url))
+    etcd.args(["--listen-client-urls", url, "--advertise-client-urls", url, "--listen-peer-urls", peer]);
+    Process::spawn(&mut etcd, log)
 }

@@ -94,8 +94,13 @@ impl Cluster {
             }
             self.request("GET", "/readyz", "text/plain", Vec::new()).await.map(|_| Some(true))
         });
-        let logs =
-            || format!("etcd:\n{}\nkube-apiserver:\n{}", plane.etcd.log_tail(5), plane.api_server.lock().log_tail(15));
+        let logs = || {
+            format!(
+                "etcd:\n{}\nkube-apiserver:\n{}",
+                plane.etcd.lock().log_tail(5),
+                plane.api_server.lock().log_tail(15)
+            )
+        };
         anyhow::ensure!(ready.await.with_context(logs)?, "the API server ended\n{}", logs());
         Ok(())
     }
@@ -112,14 +117,43 @@ impl Cluster {
 
     /// Stops the control plane, leaving etcd's data whole.
     pub async fn shut_down(self) -> Result<()> {
+        self.stop().await
+    }
+
+    async fn stop(&self) -> Result<()> {
         self.stop_api_server()?;
-        self.plane()?.etcd.terminate().await.map(drop)
+        let etcd = &self.plane()?.etcd;
+        etcd.lock().signal("TERM")?;
+        eventually("etcd to end", || async { Ok(etcd.lock().exit_status().is_some()) }).await
+    }
+
+    /// Stops the control plane, replaces one folder with a copy of another, and starts it again.
+    async fn copy_while_stopped(&self, from: &Path, to: &Path) -> Result<()> {
+        self.stop().await?;
+        if to.exists() {
+            std::fs::remove_dir_all(to)?;
+        }
+        let mut copy = Command::new("cp");
+        copy.arg("-Rp").args([from, to]);
+        run(copy).await?;
+        self.plane()?.respawn_etcd()?;
+        self.restart_api_server().await
+    }
+
+    pub(crate) async fn back_up_etcd(&self) -> Result<PathBuf> {
+        let copy = self.scratch.unique("backup");
+        self.copy_while_stopped(&self.plane()?.data, &copy).await.map(|()| copy)
+    }
+
+    /// Resource versions go back with it, as after a restore without a revision bump.
+    pub(crate) async fn restore_etcd(&self, backup: &Path) -> Result<()> {
+        self.copy_while_stopped(backup, &self.plane()?.data).await
     }
 
     /// The process ids of the API server and of etcd.
     pub fn pids(&self) -> Result<[u32; 2]> {
         let plane = self.plane()?;
-        Ok([plane.api_server.lock().pid(), plane.etcd.pid()])
+        Ok([plane.api_server.lock().pid(), plane.etcd.lock().pid()])
     }
 
     /// Kills the API server; [`Cluster::restart_api_server`] brings it back.

@@ -3,6 +3,7 @@
 mod arrange;
 mod observe;
 mod report;
+mod restore;
 mod statuses;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+pub use self::restore::Backup;
 use crate::cluster::{Cluster, RELEASE};
 use crate::controller::{Controller, ControllerOptions};
 use crate::json::Object;

@@ -16,6 +16,8 @@ pub struct Csv {
     pub bundle: Bundle,
     pub replaces: String,
     pub deployments: Vec<String>,
+    /// The names of the CRDs that its spec requires. Its properties need not repeat them.
+    pub required_crds: Vec<String>,
     pub status: CsvStatus,
 }
 
@@ -49,7 +51,14 @@ impl Csv {
     }
 }
 
-object!(Csv, ClusterServiceVersion, |metadata, _| Some(WireCsv { metadata, ..WireCsv::default() }.into()));
+object!(Csv, ClusterServiceVersion, |metadata, _| {
+    let has_properties = metadata.annotations.has(marks::OLM_PROPERTIES);
+    let mut csv = Self::from(WireCsv { metadata, ..WireCsv::default() });
+    if !has_properties {
+        csv.bundle.requires.push(Requirement::Opaque);
+    }
+    Some(csv)
+});
 
 impl From<WireCsv> for Csv {
     fn from(WireCsv { metadata: mut meta, spec, status }: WireCsv) -> Self {
@@ -72,7 +81,8 @@ impl From<WireCsv> for Csv {
             }
         };
         let deployments = spec.install.spec.deployments.into_iter().map(|deployment| deployment.name).collect();
-        Self { meta, bundle, replaces: spec.replaces, deployments, status }
+        let required_crds = spec.customresourcedefinitions.required.into_iter().map(|crd| crd.name).collect();
+        Self { meta, bundle, replaces: spec.replaces, deployments, required_crds, status }
     }
 }
 

@@ -70,9 +70,30 @@ object!(Deployment, Deployment);
 pub struct Crd {
     #[serde(rename = "metadata")]
     pub meta: Meta,
+    /// CRDs are watched as metadata, so this is known only of one that was fetched whole.
+    pub spec: Option<CrdSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct CrdSpec {
+    pub names: CrdNames,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct CrdNames {
+    pub kind: String,
 }
 
 impl Crd {
+    /// The API server insists on the name `<plural>.<group>`.
+    pub fn group(&self) -> &str {
+        self.meta.name.split_once('.').map_or("", |(_, group)| group)
+    }
+
+    pub fn kind(&self) -> Option<&str> {
+        self.spec.as_ref().map(|spec| spec.names.kind.as_str())
+    }
+
     /// One label for each installation that uses it.
     pub fn operator_labels(&self) -> impl Iterator<Item = &str> {
         self.meta.labels.iter().map(|(key, _)| key).filter(|key| key.starts_with(marks::OLM_OPERATOR_PREFIX))

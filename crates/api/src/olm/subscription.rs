@@ -80,12 +80,39 @@ impl Subscription {
         self.status.conditions.iter().find(|c| c.r#type == condition && c.status == "True")
     }
 
-    /// OLM generated it for a dependency, or another object owns it: no person subscribed by hand.
+    /// It is `Manual` only because plangate made it so for a veto on another package.
+    pub fn is_manual_for_a_veto(&self) -> bool {
+        self.is_manual() && self.meta.annotations.has(marks::MANUAL_FOR)
+    }
+
+    /// Whoever made it wants it upgraded without asking.
+    pub fn is_meant_automatic(&self) -> bool {
+        !self.malformed && (!self.is_manual() || self.is_manual_for_a_veto())
+    }
+
+    /// OLM generated it for a dependency.
+    pub fn is_generated(&self) -> bool {
+        self.meta.annotations.has(marks::OLM_GENERATED_BY) || self.meta.annotations.has(marks::GENERATED_BY)
+    }
+
+    pub fn is_owned(&self) -> bool {
+        !self.meta.owner_references.is_empty()
+    }
+
+    /// Those of its annotations that show that a policy claims it, or once did.
+    pub fn signs_of_a_claim(&self) -> impl Iterator<Item = &'static str> {
+        [marks::ORIGINAL_APPROVAL, marks::CREATED_BY, marks::MANAGED]
+            .into_iter()
+            .filter(|key| self.meta.annotations.has(key))
+    }
+
+    pub fn was_claimed(&self) -> bool {
+        self.signs_of_a_claim().next().is_some()
+    }
+
+    /// No person subscribed by hand, and no policy has ever made it its own.
     pub fn is_derived(&self) -> bool {
-        let annotations = &self.meta.annotations;
-        annotations.has(marks::OLM_GENERATED_BY)
-            || annotations.has(marks::GENERATED_BY)
-            || !self.meta.owner_references.is_empty()
+        (self.is_generated() || self.is_owned()) && !self.was_claimed()
     }
 
     /// The policy that its annotation names. Anyone can write that, so it proves nothing alone.
@@ -97,8 +124,8 @@ impl Subscription {
         self.meta.labels.has(marks::MANAGED) && self.marked_by().as_ref() == Some(policy)
     }
 
-    pub fn retargeted_at(&self) -> Option<Timestamp> {
-        self.meta.annotations.get(marks::RETARGETED_AT)?.parse().ok()
+    pub fn retargeted_at(&self) -> Option<Result<Timestamp, jiff::Error>> {
+        self.meta.annotations.get(marks::RETARGETED_AT).map(str::parse)
     }
 }
 

@@ -2,22 +2,24 @@
 
 mod objects;
 mod policies;
+mod rechecked;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use plangate_api::{Inventory, Kind, Name, text::printable};
 use plangate_policy::Offers;
+use plangate_resolver::RemovedClaim;
 
-pub(crate) use self::{objects::Watched, policies::Entry};
+use self::rechecked::Rechecked;
+pub(crate) use self::{objects::Watched, policies::Entry, rechecked::Scope};
 use crate::{
     client::Error,
     context::Context,
     offers::{Shelf, ShelfState},
     pass::Memory,
+    watches::WATCHED,
 };
 
-/// Each has one watch, however many policies there are.
-const WATCHED_KINDS: usize = 9;
 /// While one of these is not being followed, nothing is approved or deleted.
 const VITAL: [Kind; 5] =
     [Kind::OperatorPolicy, Kind::Subscription, Kind::InstallPlan, Kind::ClusterServiceVersion, Kind::Namespace];
@@ -30,10 +32,14 @@ pub(crate) struct Cache {
     pub homes: HashMap<String, BTreeSet<Name>>,
     /// The policies for each package.
     by_package: HashMap<String, BTreeSet<Name>>,
+    /// By namespace: the claims that have lately gone, oldest first.
+    pub removed_claims: HashMap<String, Vec<RemovedClaim>>,
     pub offers: Offers,
     pub shelves: HashMap<Shelf, ShelfState>,
     /// By namespace.
     pub memories: HashMap<String, Memory>,
+    /// When the policies were last replaced by a list.
+    pub policies_listed: Option<tokio::time::Instant>,
     watches: BTreeMap<Kind, Watch>,
     /// Passes wait for this, so that the first decisions are not made on half the picture.
     pub started: bool,
@@ -45,6 +51,7 @@ struct Watch {
     /// The resource version of the last list or event.
     reached: u64,
     broken: Option<Outage>,
+    rechecked: Rechecked,
 }
 
 #[derive(Clone, PartialEq)]
@@ -56,7 +63,7 @@ struct Outage {
 
 impl Cache {
     pub fn is_synced(&self) -> bool {
-        self.watches.values().filter(|watch| watch.listed).count() == WATCHED_KINDS
+        self.watches.values().filter(|watch| watch.listed).count() == WATCHED.len()
     }
 
     pub fn reached(&self, kind: Kind) -> u64 {
@@ -79,7 +86,8 @@ impl Cache {
 
     /// Why the replica is not ready.
     pub fn unreadiness(&self) -> Option<&str> {
-        self.lasting_outage().or(self.blind_spot()).or((!self.started).then_some("the caches are not synced yet"))
+        let any_outage = self.outages().next().map(|(_, outage)| outage.message.as_str());
+        self.lasting_outage().or(any_outage).or((!self.started).then_some("the caches are not synced yet"))
     }
 
     /// Notes that a kind's watch has failed, or with `None` that it works.
@@ -119,8 +127,13 @@ impl Cache {
     }
 
     fn advance(&mut self, kind: Kind, revision: u64) {
+        self.watches.entry(kind).or_default().reached = revision;
+    }
+
+    /// Whatever was known of the kind before this list no longer counts.
+    fn start_over(&mut self, kind: Kind, revision: u64) {
         let watch = self.watches.entry(kind).or_default();
-        (watch.listed, watch.reached) = (true, revision);
+        (watch.listed, watch.reached, watch.rechecked) = (true, revision, Rechecked::default());
     }
 
     /// Asks for a pass over every namespace in which there can be something to do.

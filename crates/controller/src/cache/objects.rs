@@ -90,6 +90,13 @@ impl Watched for Crd {
 impl Watched for Namespace {
     fn changed(cache: &mut Cache, context: &Context, old: Option<&Self>, namespace: &Self, gone: bool) {
         context.passes.push(namespace.meta.name.clone());
+        // The policies that live in it stop granting, wherever they are aimed.
+        if !gone && namespace.meta.is_deleting() != old.is_some_and(|old| old.meta.is_deleting()) {
+            cache.decide_for(context, cache.policies.keys().filter(|policy| policy.namespace == namespace.meta.name));
+        }
+        if gone {
+            cache.forget_rechecks_of(&namespace.meta.name);
+        }
         let toggled = old.is_some_and(Namespace::is_paused) != (namespace.is_paused() && !gone);
         if toggled {
             tracing::info!(
@@ -122,37 +129,53 @@ impl Cache {
     pub fn observe<T: Watched>(&mut self, context: &Context, change: Change<T>) {
         match change {
             Change::Listed(objects, revision) => {
+                self.start_over(T::KIND, revision);
+                // A restored etcd has lower versions, so they are not compared. Where the answer to a write of ours
+                // was newer than the list, the watch brings it again.
                 let listed: HashSet<_> = objects.iter().map(|object| object.meta().full_name()).collect();
-                let missing =
-                    |known: &&T| known.meta().revision() <= revision && !listed.contains(&known.meta().full_name());
-                let gone: Vec<_> = T::table(&mut self.inventory).iter().filter(missing).cloned().collect();
-                gone.into_iter().for_each(|object| self.store(context, object, true));
-                objects.into_iter().for_each(|object| self.store(context, object, false));
-                self.advance(T::KIND, revision);
+                let known = T::table(&mut self.inventory).iter();
+                let gone: Vec<_> = known.filter(|known| !listed.contains(&known.meta().full_name())).cloned().collect();
+                for object in gone {
+                    self.replace(context, object, true);
+                }
+                for object in objects {
+                    self.replace(context, object, false);
+                }
                 context.listed.notify_one();
             }
             Change::Applied(object) => {
+                // Another schema shows other fields of the same stored policies, and no watch tells of that.
                 if T::KIND == Kind::CustomResourceDefinition && object.meta().name == POLICY_CRD {
-                    context.freshness.crd_changed();
+                    context.freshness.relist(Kind::OperatorPolicy).notify_one();
                 }
                 self.advance(T::KIND, object.meta().revision());
-                self.store(context, object, false);
+                self.store(context, object.meta().revision(), object, false);
             }
             Change::Deleted(object) => {
                 self.advance(T::KIND, object.meta().revision());
-                self.store(context, object, true);
+                self.store(context, object.meta().revision(), object, true);
             }
             Change::Broken(error) => self.set_health(context, T::KIND, Some(&error)),
             Change::Resumed => self.set_health(context, T::KIND, None),
         }
     }
 
-    fn store<T: Watched>(&mut self, context: &Context, object: T, deleted: bool) {
+    /// Takes in the state that an object had at `revision`, unless a later one is known: the answer to a write of
+    /// ours, or a recheck, can be ahead of the watch.
+    pub(super) fn store<T: Watched>(&mut self, context: &Context, revision: u64, object: T, deleted: bool) {
+        let (meta, rechecked) = (object.meta(), self.rechecked_at(&object));
+        let known = T::table(&mut self.inventory).get(&meta.namespace, &meta.name);
+        if known.map_or(0, |known| known.meta().revision()) <= revision && rechecked < revision {
+            self.replace(context, object, deleted);
+        }
+    }
+
+    fn replace<T: Watched>(&mut self, context: &Context, object: T, deleted: bool) {
         let (meta, gone) = (object.meta(), deleted || !object.matters());
         let table = T::table(&mut self.inventory);
-        // The answer to a write of ours can be ahead of the watch.
-        match table.get(&meta.namespace, &meta.name).map(|known| known.meta().revision()) {
-            Some(known) if known > meta.revision() || (known == meta.revision() && !gone) => return,
+        let is_same = |known: &T| known.meta().uid == meta.uid && known.meta().revision() == meta.revision();
+        match table.get(&meta.namespace, &meta.name) {
+            Some(known) if is_same(known) && !gone => return,
             None if gone => return,
             _ => {}
         }
@@ -164,10 +187,10 @@ impl Cache {
     }
 
     /// Takes in an object that a request has returned, so that the pass can go on without waiting for the watch.
-    pub fn learn<T: Watched>(&mut self, object: T) {
+    fn learn<T: Watched>(&mut self, object: T) {
         let meta = object.meta();
         // A watch that is further on has shown this state already, or the object's deletion.
-        let reached = self.reached(T::KIND);
+        let reached = self.reached(T::KIND).max(self.rechecked_at(&object));
         let table = T::table(&mut self.inventory);
         let known = table.get(&meta.namespace, &meta.name).map_or(0, |known| known.meta().revision());
         if meta.revision() > reached.max(known) {
@@ -196,7 +219,7 @@ impl Cache {
             // The watch will have no news to tell, so the other namespaces that it concerns are woken here.
             match left {
                 Some(_) => T::changed(self, context, Some(&known), &known, true),
-                None => self.store(context, known, true),
+                None => self.replace(context, known, true),
             }
         }
         left.into_iter().for_each(|object| self.learn(object));

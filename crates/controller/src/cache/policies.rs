@@ -8,6 +8,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{Kind, Meta, Name, Policy, marks, status::Status};
 use plangate_policy::{Aim, Assessment, Problem, Reading, State, Templates, read, report};
+use plangate_resolver::{RemovedClaim, VETO_OUTLIVES_POLICY};
 
 use super::Cache;
 use crate::{backoff::Backoff, context::Context, offers, reflector::Change};
@@ -104,24 +105,27 @@ impl Cache {
                 let listed: HashSet<_> = policies.iter().map(|policy| policy.meta.full_name()).collect();
                 let gone: Vec<_> = self.policies.keys().filter(|name| !listed.contains(name)).cloned().collect();
                 gone.iter().for_each(|name| self.remove_policy(context, name));
+                // A restored etcd has lower versions, so they are not compared.
                 policies.into_iter().for_each(|policy| self.store_policy(context, policy));
-                self.advance(KIND, revision);
-                context.freshness.policies_listed();
+                self.start_over(KIND, revision);
+                self.policies_listed = Some(tokio::time::Instant::now());
                 context.listed.notify_one();
             }
             Change::Applied(policy) => {
                 self.advance(KIND, policy.meta.revision());
-                self.store_policy(context, policy);
+                // The answer to a status write can be ahead of the watch.
+                let known = self.policies.get(&policy.meta.full_name()).map(|entry| &entry.policy.meta);
+                if known.is_none_or(|known| known.uid != policy.meta.uid || known.revision() <= policy.meta.revision())
+                {
+                    self.store_policy(context, policy);
+                }
             }
             Change::Deleted(policy) => {
                 self.advance(KIND, policy.meta.revision());
                 self.remove_policy(context, &policy.meta.full_name());
             }
             Change::Broken(error) => self.set_health(context, KIND, Some(&error)),
-            Change::Resumed => {
-                self.set_health(context, KIND, None);
-                context.freshness.watch_opened();
-            }
+            Change::Resumed => self.set_health(context, KIND, None),
         }
         context.freshness.policies_changed();
     }
@@ -132,7 +136,7 @@ impl Cache {
             let (known, revision) = (entry.policy.meta.revision(), policy.meta.revision());
             // The spec is compared too, since another CRD can drop fields without a new generation or version.
             let same = entry.is_current_with(&policy.meta) && entry.policy.spec == policy.spec;
-            if revision < known || (revision == known && same) {
+            if revision == known && same {
                 return;
             }
             if revision == known {
@@ -171,6 +175,7 @@ impl Cache {
     fn remove_policy(&mut self, context: &Context, name: &Name) {
         let Some(entry) = self.policies.remove(name) else { return };
         self.unindex(context, &entry.reading);
+        self.note_removal(context, &entry.reading);
         context.lookups.retain(name, &[]);
     }
 
@@ -196,12 +201,39 @@ impl Cache {
         if !new {
             self.unindex(context, &old);
         }
+        if old.exact_claim() != located.exact_claim() && !new {
+            self.note_removal(context, &old);
+        }
+        if let Some((namespace, package)) = located.exact_claim()
+            && let Some(removed) = self.removed_claims.get_mut(namespace)
+        {
+            removed.retain(|claim| claim.policy != located.name || claim.package != package);
+        }
         let home = located.namespace.known().unwrap_or_default();
         self.homes.entry(home.to_owned()).or_default().insert(located.name.clone());
         if let Some(package) = located.package.known() {
             self.by_package.entry(package.to_owned()).or_default().insert(located.name.clone());
         }
         self.touch(context, &located);
+    }
+
+    /// The policy, which is no longer indexed, has stopped making this claim.
+    fn note_removal(&mut self, context: &Context, reading: &Reading) {
+        let Some((namespace, package)) = reading.exact_claim() else { return };
+        let others = self.homes.get(namespace).into_iter().flatten().filter_map(|name| self.policies.get(name));
+        let overlapped = others.into_iter().any(|other| other.reading.exact_claim() == reading.exact_claim());
+        let now = context.client.now();
+        self.removed_claims.retain(|_, claims| {
+            claims.retain(|claim| claim.until > now);
+            !claims.is_empty()
+        });
+        self.removed_claims.entry(namespace.to_owned()).or_default().push(RemovedClaim {
+            policy: reading.name.clone(),
+            package: package.to_owned(),
+            until: now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now),
+            restricted: reading.restricts(),
+            overlapped,
+        });
     }
 
     fn unindex(&mut self, context: &Context, reading: &Reading) {

@@ -38,6 +38,11 @@ impl Error {
         Self::Refused { code: 409, message: message.into(), retry_after: Duration::ZERO }
     }
 
+    /// A watch cannot go on from where it was.
+    pub(crate) fn expired() -> Self {
+        Self::Refused { code: 410, message: "the watch has ended".into(), retry_after: Duration::ZERO }
+    }
+
     /// From the body of a failed response, or of a watch's `ERROR` event.
     pub(crate) fn from_status(code: u16, body: &[u8], retry_after: Duration) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();

@@ -63,6 +63,10 @@ impl Path {
         Self { heavy: true, ..self }
     }
 
+    pub fn light(self) -> Self {
+        Self { heavy: false, ..self }
+    }
+
     pub(super) fn is_heavy(&self) -> bool {
         self.heavy
     }

@@ -1,15 +1,14 @@
-//! Makes sure that the cache has every policy change that the API server accepted before some moment.
+//! Makes sure that the cache has every change that the API server accepted before some moment.
 //!
-//! Watches lag independently, so a plan can be seen before the veto that was written ahead of it. One check settles
-//! that for every namespace that is waiting: a marker, or where that fails, a list.
+//! Watches lag independently, so a plan can be seen before the veto or the pause that was written ahead of it. For
+//! policies, one check settles that for every namespace that is waiting: a marker, or where that fails, a list. Other
+//! kinds are listed again where a write rests on them.
 
 mod gap;
 mod marker;
+mod recheck;
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
-};
+use std::time::Duration;
 
 use plangate_api::{Kind, Name, text::printable};
 use tokio::{
@@ -17,17 +16,22 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use self::{gap::Gap, marker::Marker};
+pub(crate) use self::recheck::recheck;
+use self::{gap::Gap, marker::Marker, recheck::Rechecks};
 use crate::{
     cache::Cache,
     client::{DEADLINE, Error, Path},
     context::Context,
+    watches::WATCHED,
 };
 
 /// A marker that has not arrived after this long is given up, and a watch that is still behind a list is replaced.
 const WATCH_PATIENCE: Duration = Duration::from_secs(2);
 /// After a marker has failed, so that a CRD that drops it, or status writes that hang, do not slow every approval.
 const MARKER_REST: Duration = Duration::from_secs(30);
+
+/// Failed checks are retried at least twice as often as this.
+const STALL: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct Checks {
@@ -43,33 +47,39 @@ pub(crate) struct Freshness {
     /// When the last check that succeeded began.
     confirmed: parking_lot::Mutex<Option<Instant>>,
     changed: Notify,
-    relist: Notify,
-    /// The policies' CRD has changed, and the open watch may be one that still prunes by the old schema.
-    schema_in_doubt: AtomicBool,
-    just_listed: AtomicBool,
+    /// For each of [`WATCHED`].
+    relists: [Notify; WATCHED.len()],
+    rechecks: [Rechecks; WATCHED.len()],
+    /// When checks began to fail, when one last did, and why.
+    failing: parking_lot::Mutex<Option<(Instant, Instant, String)>>,
+}
+
+fn position(kind: Kind) -> usize {
+    WATCHED.iter().position(|watched| *watched == kind).unwrap_or_default()
 }
 
 impl Freshness {
-    pub fn relist(&self) -> &Notify {
-        &self.relist
+    /// Makes the kind's watch start again from a list.
+    pub fn relist(&self, kind: Kind) -> &Notify {
+        &self.relists[position(kind)]
     }
 
-    /// Another schema shows other fields of the same stored policies, and no watch tells of that.
-    pub fn crd_changed(&self) {
-        self.schema_in_doubt.store(true, Relaxed);
-        self.relist.notify_one();
+    fn start_over(&self) {
+        tracing::warn!("the API server has gone back in time, as after a restore; listing everything again");
+        self.relists.iter().for_each(Notify::notify_one);
     }
 
-    pub fn policies_listed(&self) {
-        self.just_listed.store(true, Relaxed);
+    pub fn note_outcome(&self, outcome: &Result<(), Error>) {
+        let (mut failing, now) = (self.failing.lock(), Instant::now());
+        let since = failing.take().filter(|(_, last, _)| last.elapsed() < STALL).map_or(now, |(since, ..)| since);
+        *failing = outcome.as_ref().err().map(|error| (since, now, error.to_string()));
     }
 
-    /// An API server that was slower than we to see the CRD change has answered by the old schema. It ends those
-    /// watches once it has caught up, so the first one to be resumed is listed again.
-    pub fn watch_opened(&self) {
-        if !self.just_listed.swap(false, Relaxed) && self.schema_in_doubt.swap(false, Relaxed) {
-            self.relist.notify_one();
-        }
+    /// Why nothing can be approved, if that has been so for a while.
+    pub fn stall(&self) -> Option<String> {
+        let (since, last, why) = self.failing.lock().clone()?;
+        (last - since >= STALL / 2 && last.elapsed() < STALL)
+            .then(|| format!("cannot confirm that the caches are current: {why}"))
     }
 
     pub fn policies_changed(&self) {
@@ -123,12 +133,15 @@ impl Freshness {
 
     async fn by_list(&self, context: &Context, path: &Path) -> Result<(), Error> {
         let gap = Gap::measure(context, path).await?;
+        if matches!(gap, Gap::Restored(_)) {
+            self.start_over();
+        }
         let closed = || self.until(context, |cache| gap.is_closed(cache));
         if timeout(WATCH_PATIENCE, closed()).await.is_ok() {
             return Ok(());
         }
         tracing::warn!("the watch on policies is behind; listing them again");
-        self.relist.notify_one();
+        self.relist(Kind::OperatorPolicy).notify_one();
         timeout(DEADLINE, closed()).await.map_err(|_| Error::Unmet("the watch on policies is behind".into()))
     }
 

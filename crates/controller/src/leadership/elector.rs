@@ -20,6 +20,10 @@ use crate::{
 
 const LEASE: &str = "plangate";
 
+fn revision(lease: &Value) -> Option<u64> {
+    lease["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}
+
 pub(crate) struct Elector {
     context: Arc<Context>,
     /// Its own, so that no other request can hold up a renewal.
@@ -50,25 +54,34 @@ impl Elector {
         let reflector =
             Reflector { client: &self.client, path, read, cached: false, max_bytes: usize::MAX, relist: &self.relist };
         let watch = reflector.run(|change| match change {
-            Change::Listed(mut leases, _) => self.see(leases.pop().unwrap_or_default()),
+            Change::Listed(mut leases, _) => self.replace(leases.pop().unwrap_or_default()),
             Change::Applied(lease) => self.see(lease),
-            Change::Deleted(_) => self.see(Value::Null),
+            Change::Deleted(_) => self.replace(Value::Null),
             Change::Broken(error) if error.code() != Some(410) => {
-                tracing::warn!(error = ?error.to_string(), "cannot watch the Lease")
+                tracing::warn!(error = ?error.to_string(), "cannot watch the Lease");
+                if !self.context.leadership.leads() {
+                    self.context.leadership.note_trouble(Some(format!("cannot watch the Lease: {error}")));
+                }
             }
             Change::Broken(_) | Change::Resumed => {}
         });
         tokio::join!(watch, self.campaign());
     }
 
-    fn see(&self, mut lease: Value) {
-        let revision =
-            |lease: &Value| lease["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse::<u64>().ok());
+    /// The answer to a renewal can be ahead of the watch.
+    fn see(&self, lease: Value) {
+        if self.seen.lock().as_ref().is_none_or(|(known, _)| revision(&lease) > revision(known)) {
+            self.replace(lease);
+        }
+    }
+
+    /// Takes it whatever its version, since a restored etcd has lower ones.
+    fn replace(&self, mut lease: Value) {
         let mut seen = self.seen.lock();
         match &*seen {
+            Some((known, _)) if revision(&lease) == revision(known) => return,
             // The holder of a deleted Lease may still be writing, so it is waited out like any other.
-            Some((known, _)) if lease.is_null() && revision(known).is_some() => lease = json!({"spec": known["spec"]}),
-            Some((known, _)) if revision(&lease) <= revision(known) => return,
+            Some((known, _)) if lease.is_null() => lease = json!({"spec": known["spec"]}),
             _ => {}
         }
         *seen = Some((lease, Instant::now()));
@@ -89,7 +102,10 @@ impl Elector {
                 let seconds = lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(length.as_secs()).min(3600);
                 tokio::select! {
                     biased;
-                    () = self.changed.notified() => continue,
+                    () = self.changed.notified() => {
+                        leadership.note_trouble(None);
+                        continue;
+                    }
                     () = sleep_until(learned + Duration::from_secs(seconds)) => {}
                 }
             }
@@ -97,6 +113,7 @@ impl Elector {
             match self.put(lease, &self.identity).await {
                 Ok(()) => {
                     let led = leadership.leads();
+                    leadership.note_trouble(None);
                     leadership.enter(Term::Renewed(sent, length));
                     if !led && leadership.leads() {
                         tracing::info!(identity = self.identity, "leading");
@@ -105,6 +122,7 @@ impl Elector {
                     sleep_until(sent + length / 6).await;
                 }
                 Err(error) => {
+                    leadership.note_trouble(Some(format!("cannot write the Lease: {error}")));
                     if matches!(error.code(), Some(404 | 409)) {
                         self.relist.notify_one();
                     } else {

@@ -15,7 +15,11 @@ pub(crate) use self::elector::Elector;
 use crate::client::DEADLINE;
 
 #[derive(Default)]
-pub(crate) struct Leadership(Mutex<Term>);
+pub(crate) struct Leadership {
+    term: Mutex<Term>,
+    /// Since when this replica has neither held the Lease nor seen another renew it, and why.
+    trouble: Mutex<Option<(Instant, String)>>,
+}
 
 #[derive(Clone, Copy, Default)]
 enum Term {
@@ -35,7 +39,7 @@ impl Leadership {
 
     /// How long a write that starts now may take. `None` when none may start.
     pub fn write_deadline(&self) -> Option<Duration> {
-        match *self.0.lock() {
+        match *self.term.lock() {
             Term::Standby | Term::Resigned => None,
             Term::Unopposed => Some(DEADLINE),
             Term::Renewed(at, length) => {
@@ -43,6 +47,17 @@ impl Leadership {
                 (age < length * 2 / 3).then(|| DEADLINE.min(length * 9 / 10 - age))
             }
         }
+    }
+
+    /// Why this replica cannot lead although no other is seen to, if that has lasted for `patience`.
+    pub fn stall(&self, patience: Duration) -> Option<String> {
+        self.trouble.lock().clone().filter(|(since, _)| since.elapsed() > patience).map(|(_, why)| why)
+    }
+
+    fn note_trouble(&self, why: Option<String>) {
+        let mut trouble = self.trouble.lock();
+        let since = trouble.as_ref().map_or_else(Instant::now, |(since, _)| *since);
+        *trouble = why.map(|why| (since, why));
     }
 
     pub fn lead_unopposed(&self) {
@@ -55,7 +70,7 @@ impl Leadership {
     }
 
     fn enter(&self, term: Term) {
-        let mut current = self.0.lock();
+        let mut current = self.term.lock();
         if !matches!(*current, Term::Resigned) {
             *current = term;
         }
@@ -73,7 +88,7 @@ mod tests {
             let Some(renewed) = Instant::now().checked_sub(Duration::from_secs(age)) else {
                 unreachable!("instants are signed")
             };
-            let leadership = Leadership(Mutex::new(Term::Renewed(renewed, length)));
+            let leadership = Leadership { term: Mutex::new(Term::Renewed(renewed, length)), ..Leadership::default() };
             assert_eq!(leadership.leads(), may_write, "after {age} s");
             assert!(leadership.write_deadline().is_none_or(|deadline| Duration::from_secs(age) + deadline < length));
         }

@@ -14,15 +14,35 @@ use plangate_policy::{
     Reading, State, Templates, read,
     template::{self, Answer, Query},
 };
-use tokio::task::{AbortHandle, spawn_blocking};
+use tokio::{
+    sync::Semaphore,
+    task::{AbortHandle, spawn_blocking},
+};
 
 pub use self::follow::fetch_lookup;
 use self::repeat::Repeated;
 pub(crate) use self::repeat::{confirm, relied_on};
 use crate::context::Context;
 
-#[derive(Default)]
-pub(crate) struct Lookups(Mutex<HashMap<Query, Followed>>);
+pub(crate) const RENDERERS: usize = 2;
+const REPEATS_IN_FLIGHT: usize = 32;
+
+pub(crate) struct Lookups {
+    followed: Mutex<HashMap<Query, Followed>>,
+    /// For repeated look-ups, which have their own so that a slow one holds up no policy without templates.
+    requests: Semaphore,
+    threads: Semaphore,
+}
+
+impl Default for Lookups {
+    fn default() -> Self {
+        Self {
+            followed: Mutex::default(),
+            requests: Semaphore::new(REPEATS_IN_FLIGHT),
+            threads: Semaphore::new(RENDERERS),
+        }
+    }
+}
 
 struct Followed {
     answer: Answer,
@@ -34,7 +54,7 @@ struct Followed {
 impl Lookups {
     /// Ends the watches that only this policy used, and no longer does.
     pub fn retain(&self, policy: &Name, used: &[Query]) {
-        self.0.lock().retain(|query, followed| {
+        self.followed.lock().retain(|query, followed| {
             if !used.contains(query) && followed.policies.remove(policy) && followed.policies.is_empty() {
                 followed.task.abort();
             }
@@ -43,7 +63,7 @@ impl Lookups {
     }
 
     fn answer(&self, context: &Context, query: &Query, answer: Answer) {
-        if let Some(followed) = self.0.lock().get_mut(query) {
+        if let Some(followed) = self.followed.lock().get_mut(query) {
             followed.answer = answer;
             followed.policies.iter().for_each(|policy| context.renders.push(policy.clone()));
         }
@@ -64,7 +84,7 @@ struct Rendering {
 impl template::Lookups for Rendering {
     fn get(&self, query: &Query) -> Answer {
         self.asked.lock().push(query.clone());
-        let mut all = self.context.lookups.0.lock();
+        let mut all = self.context.lookups.followed.lock();
         let followed = all.entry(query.clone()).or_insert_with(|| Followed {
             answer: Answer::Pending,
             policies: HashSet::new(),
@@ -82,7 +102,7 @@ pub(crate) async fn render(context: Arc<Context>, name: Name) {
         return context.lookups.retain(&name, &[]);
     };
     let rendering = Arc::new(Rendering { context: context.clone(), policy: name.clone(), asked: Mutex::default() });
-    let (reading, policy) = read_off_thread(policy, previous, rendering.clone()).await;
+    let (reading, policy) = read_off_thread(&context, policy, previous, rendering.clone()).await;
     let mut cache = context.cache.lock();
     match cache.policies.get(&name) {
         Some(entry) if entry.is_current_with(&policy.meta) && entry.policy.spec == policy.spec => {
@@ -96,7 +116,13 @@ pub(crate) async fn render(context: Arc<Context>, name: Name) {
     }
 }
 
-async fn read_off_thread(policy: Policy, previous: Reading, lookups: Arc<dyn template::Lookups>) -> (Reading, Policy) {
+async fn read_off_thread(
+    context: &Context,
+    policy: Policy,
+    previous: Reading,
+    lookups: Arc<dyn template::Lookups>,
+) -> (Reading, Policy) {
+    let _thread = context.lookups.threads.acquire().await;
     let work = spawn_blocking(move || (read(&policy, Templates::Render(&lookups), Some(&previous)), policy));
     work.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
 }

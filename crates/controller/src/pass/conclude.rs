@@ -5,23 +5,34 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use plangate_api::Name;
 use plangate_policy::{Assessment, Write};
-use plangate_resolver::{Claim, Decision, Hold, JudgedCsv};
+use plangate_resolver::{Claim, Decision, Hold, JudgedCsv, JudgedPlan, Staleness};
 use tokio::time::Instant;
 
-use super::{Pass, memory::Held};
-use crate::{cache::Cache, notices::Notice};
+use super::{Pass, key::WriteKey, memory::Held};
+use crate::{cache::Cache, notices::Notice, offers};
 
 /// What one evaluation of the namespace found.
 pub(super) struct Outcome {
     pub decision: Decision,
     pub claims: Vec<Claim>,
     pub assessments: Vec<(Name, Assessment)>,
+    /// With the policy and generation that they are for.
+    pub guards: Option<((Name, i64), Vec<Write>)>,
     pub releases: Vec<Write>,
 }
 
+impl Outcome {
+    /// The policies on whose behalf a write for the whole namespace is made, with their generations.
+    pub fn claimants(&self) -> Vec<(Name, i64)> {
+        let exact = self.claims.iter().filter(|claim| claim.is_exact());
+        exact.map(|claim| (claim.policy.clone(), claim.generation)).collect()
+    }
+}
+
 impl Pass {
-    pub(super) fn conclude(&self, cache: &mut Cache, outcome: Outcome, waiting: &HashSet<String>) {
+    pub(super) fn conclude(&self, cache: &mut Cache, outcome: Outcome, waiting: &HashSet<WriteKey>) {
         let context = &self.context;
+        self.watch_withdrawals(cache, &outcome);
         let Cache { memories, policies, inventory, .. } = cache;
         let memory = memories.entry(self.namespace.clone()).or_default();
         memory.keep_only(waiting);
@@ -68,6 +79,7 @@ impl Pass {
             package: csv.package.clone().unwrap_or_default(),
             reason: hold.reason().into(),
             deliberate: hold.is_deliberate(),
+            passing: is_passing(hold),
             since: csv.offered,
         }));
         let blocked = outcome
@@ -82,6 +94,7 @@ impl Pass {
                     package,
                     reason: BLOCKED.into(),
                     deliberate: false,
+                    passing: true,
                 },
             ),
         );
@@ -93,9 +106,24 @@ impl Pass {
             context.passes.push_at(self.namespace.clone(), at);
         }
     }
+
+    /// A package server can lag behind OLM, so its word that a CSV is withdrawn is asked for again while that holds.
+    fn watch_withdrawals(&self, cache: &mut Cache, outcome: &Outcome) {
+        let holds = outcome.decision.plans.iter().flat_map(JudgedPlan::holds);
+        for (csv, _) in holds.filter(|(_, hold)| matches!(hold, Hold::Outdated(Staleness::Withdrawn(_)))) {
+            let claim = outcome.claims.iter().find(|claim| claim.is_exact() && claim.package == csv.package);
+            let key = claim.and_then(|claim| cache.policies.get(&claim.policy)?.reading.offer_key.clone());
+            let lately = Instant::now().checked_sub(ASK_AGAIN);
+            if let Some(key) = key.filter(|key| lately.is_none_or(|at| !offers::was_asked(cache, key, at))) {
+                offers::ask_now(cache, &self.context, &key);
+            }
+            self.context.passes.push_after(self.namespace.clone(), ASK_AGAIN);
+        }
+    }
 }
 
 const BLOCKED: &str = "OlmBlocked";
+const ASK_AGAIN: std::time::Duration = std::time::Duration::from_secs(8);
 
 /// Each CSV that waits, once, with the reason from the newest plan that is not outdated.
 fn waits(decision: &Decision) -> Vec<(&JudgedCsv, Hold)> {

@@ -2,51 +2,37 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use plangate_api::{Kind, Name};
+use plangate_api::Name;
 use plangate_policy::{Assessment, Operation, Write};
 use serde_json::{Value, json};
 
-use super::{Pass, conclude::Outcome, memory::Attempt, plans::PlanStep};
+use super::{
+    Pass,
+    conclude::Outcome,
+    facts::{Fact, Facts},
+    key::{Purpose, WriteKey},
+    memory::Attempt,
+    plans::PlanStep,
+};
 use crate::cache::Cache;
 
 pub(super) struct Job {
     pub attempt: Attempt,
     pub task: Task,
+    pub rests_on: Facts,
 }
 
 pub(super) enum Task {
     /// With the policy and its assessment, if the write is reported.
     Write(Write, Option<(Name, Box<Assessment>)>),
     Plan(Box<PlanStep>),
+    /// Learn the kind of the CRD of this name.
+    DescribeCrd(String),
 }
 
 impl Job {
-    fn write(write: Write, policies: Vec<(Name, i64)>, assessed: Option<(Name, Box<Assessment>)>) -> Self {
-        let (Operation::Create(body) | Operation::Patch(body) | Operation::PatchStatus(body) | Operation::Delete(body)) =
-            &write.operation;
-        let version = body.get("preconditions").unwrap_or(&body["metadata"])["resourceVersion"]
-            .as_str()
-            .unwrap_or_default()
-            .into();
-        let deletion = matches!(write.operation, Operation::Delete(_));
-        Self {
-            attempt: Attempt { what: write.summary(), version, policies, deletion },
-            task: Task::Write(write, assessed),
-        }
-    }
-
     pub fn is_irreversible(&self) -> bool {
-        match &self.task {
-            Task::Write(write, _) => write.irreversible,
-            Task::Plan(_) => true,
-        }
-    }
-
-    pub fn creates(&self) -> Option<Kind> {
-        match &self.task {
-            Task::Write(Write { kind, operation: Operation::Create(_), .. }, _) => Some(*kind),
-            _ => None,
-        }
+        self.rests_on.contains(&Fact::Policies)
     }
 
     pub fn reported(&self) -> Option<(&Name, &Assessment)> {
@@ -58,47 +44,88 @@ impl Job {
 }
 
 impl Pass {
-    /// The jobs of the first group that has any due, and the names of those that are waiting out a setback.
-    pub(super) fn due_jobs(&self, cache: &Cache, outcome: &Outcome) -> (Vec<Job>, HashSet<String>) {
-        let everyone = || {
-            outcome.claims.iter().filter(|claim| claim.is_exact()).map(|c| (c.policy.clone(), c.generation)).collect()
-        };
-        let policies = || {
-            let own = outcome.assessments.iter().filter_map(|(policy, assessment)| {
-                let write = assessment.write.clone()?;
-                let assessed = write.reported.then(|| (policy.clone(), Box::new(assessment.clone())));
-                Some(Job::write(write, vec![(policy.clone(), assessment.generation)], assessed))
-            });
-            own.collect()
-        };
-        let plans =
-            || outcome.decision.action.iter().filter_map(|action| self.plan_job(cache, action, &everyone)).collect();
-        let marks = || {
-            let mut annotations = BTreeMap::<_, Value>::new();
-            for mark in &outcome.decision.marks {
-                annotations.entry(&mark.subscription).or_default()[mark.key] = json!(mark.value);
-            }
-            let patches = annotations.into_iter().filter_map(|(name, annotations)| {
-                let subscription = cache.inventory.subscriptions.get(&self.namespace, name)?;
-                Some(Job::write(
-                    Write::patch(subscription, json!({"metadata": {"annotations": annotations}})),
-                    everyone(),
-                    None,
-                ))
-            });
-            patches.collect()
-        };
-        let releases = || outcome.releases.iter().map(|write| Job::write(write.clone(), Vec::new(), None)).collect();
+    /// The jobs of the first group that has any due, and the keys of those that are waiting out a setback.
+    pub(super) fn due_jobs(&self, cache: &Cache, outcome: &Outcome) -> (Vec<Job>, HashSet<WriteKey>) {
         let memory = cache.memories.get(&self.namespace);
+        let must_wait = |job: &Job| memory.is_some_and(|memory| memory.must_wait(&job.attempt));
         let mut waiting = HashSet::new();
-        for group in [&policies as &dyn Fn() -> Vec<Job>, &plans, &marks, &releases] {
-            let (wait, due): (Vec<_>, Vec<_>) =
-                group().into_iter().partition(|job| memory.is_some_and(|m| m.must_wait(&job.attempt)));
+        let mut due = |jobs: Vec<Job>| {
+            let (wait, due): (Vec<_>, Vec<_>) = jobs.into_iter().partition(must_wait);
             waiting.extend(wait.into_iter().map(|job| job.attempt.what));
-            if !due.is_empty() {
-                return (due, waiting);
+            due
+        };
+        let mut jobs = due(self.policy_jobs(cache, outcome));
+        for action in &outcome.decision.actions {
+            if !jobs.is_empty() {
+                break;
+            }
+            let Some(job) = self.plan_job(cache, outcome, action) else { continue };
+            // After a conflict the decision itself is in doubt, and with it the next best action.
+            let is_in_doubt = memory.is_some_and(|memory| memory.met_a_conflict(&job.attempt.what));
+            jobs = due(vec![job]);
+            if is_in_doubt {
+                break;
             }
         }
-        (Vec::new(), waiting)
+        if jobs.is_empty() {
+            jobs = due(self.annotation_jobs(cache, outcome));
+        }
+        if jobs.is_empty() {
+            let release = |write: &Write| self.write_job(cache, Purpose::Release, write.clone(), Vec::new());
+            jobs = due(outcome.releases.iter().map(release).collect());
+        }
+        (jobs, waiting)
+    }
+
+    /// Guards come first: until they are in place, OLM approves by itself.
+    fn policy_jobs(&self, cache: &Cache, outcome: &Outcome) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        if let Some((veto, writes)) = &outcome.guards {
+            jobs.extend(writes.iter().map(|w| self.write_job(cache, Purpose::Guard, w.clone(), vec![veto.clone()])));
+        }
+        for (policy, assessment) in &outcome.assessments {
+            let policies = || vec![(policy.clone(), assessment.generation)];
+            if let Some(name) = &assessment.undescribed_crd {
+                let what = WriteKey::DescribeCrd(name.clone());
+                let attempt = Attempt { what, version: String::new(), policies: policies() };
+                jobs.push(Job { attempt, task: Task::DescribeCrd(name.clone()), rests_on: Facts::new() });
+            }
+            if let Some(write) = &assessment.write {
+                let mut job = self.write_job(cache, Purpose::Policy(policy.clone()), write.clone(), policies());
+                if let Task::Write(Write { reported: true, .. }, assessed) = &mut job.task {
+                    *assessed = Some((policy.clone(), Box::new(assessment.clone())));
+                }
+                jobs.push(job);
+            }
+        }
+        jobs
+    }
+
+    fn annotation_jobs(&self, cache: &Cache, outcome: &Outcome) -> Vec<Job> {
+        let mut annotations = BTreeMap::<_, Value>::new();
+        for mark in &outcome.decision.marks {
+            annotations.entry(&mark.subscription).or_default()[mark.key] = json!(mark.value);
+        }
+        let patches = annotations.into_iter().filter_map(|(name, annotations)| {
+            let subscription = cache.inventory.subscriptions.get(&self.namespace, name)?;
+            let write = Write::patch(subscription, json!({"metadata": {"annotations": annotations}}));
+            Some(self.write_job(cache, Purpose::Annotations, write, outcome.claimants()))
+        });
+        patches.collect()
+    }
+
+    fn write_job(&self, cache: &Cache, purpose: Purpose, write: Write, policies: Vec<(Name, i64)>) -> Job {
+        let (Operation::Create(body) | Operation::Patch(body) | Operation::PatchStatus(body) | Operation::Delete(body)) =
+            &write.operation;
+        let version = &body.get("preconditions").unwrap_or(&body["metadata"])["resourceVersion"];
+        Job {
+            rests_on: self.facts_for_write(cache, &write, &policies),
+            attempt: Attempt {
+                what: WriteKey::of(purpose, &write),
+                version: version.as_str().unwrap_or_default().into(),
+                policies,
+            },
+            task: Task::Write(write, None),
+        }
     }
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use plangate_api::{Name, status::Text};
 use tokio::time::Instant;
 
+use super::key::WriteKey;
 use crate::{backoff::Backoff, client::Error, notices::Notice};
 
 const DELETION_RETRY: Duration = Duration::from_secs(10);
@@ -22,10 +23,9 @@ const FIGHT_SPAN: Duration = Duration::from_secs(10);
 pub(crate) struct Memory {
     /// By plan UID.
     pub outdated_since: HashMap<String, Timestamp>,
-    /// By [`Attempt::what`].
-    setbacks: HashMap<String, Setback>,
-    /// By [`Attempt::what`]: when the count began, and the count.
-    repeats: HashMap<String, (Instant, u32)>,
+    setbacks: HashMap<WriteKey, Setback>,
+    /// When the count began, and the count.
+    repeats: HashMap<WriteKey, (Instant, u32)>,
     /// The IDs of the notices about holds that still stand.
     pub announced: HashSet<String>,
     /// The names of plans that others have approved, until they are checked.
@@ -40,19 +40,29 @@ pub(crate) struct Held {
     pub package: String,
     pub reason: Text,
     pub deliberate: bool,
+    /// It comes and goes in the normal course of things.
+    pub passing: bool,
     pub since: Timestamp,
 }
 
 /// One thing that a pass means to do.
 #[derive(Clone)]
 pub(super) struct Attempt {
-    /// Such as `update Subscription operators/etcd`.
-    pub what: String,
+    pub what: WriteKey,
     /// The version of the object that it rests on. A newer one ends the wait after a conflict.
     pub version: String,
     /// The policies on whose behalf it is made, with their generations. An edit ends the wait after a failure.
     pub policies: Vec<(Name, i64)>,
-    pub deletion: bool,
+}
+
+/// Where an attempt failed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    Request,
+    /// In making sure of what it rests on.
+    Check,
+    /// It waits for a watch to work again, not for time to pass.
+    WatchDown,
 }
 
 struct Setback {
@@ -60,8 +70,7 @@ struct Setback {
     retry_at: Instant,
     backoff: Backoff,
     conflict: bool,
-    /// It waits for a watch to work again, not for time to pass.
-    blind: bool,
+    cause: Cause,
     /// `None` while it is not worth reporting.
     message: Option<String>,
 }
@@ -74,6 +83,11 @@ impl Memory {
                 if setback.conflict { before.version != attempt.version } else { before.policies != attempt.policies };
             setback.retry_at > Instant::now() && !overtaken
         })
+    }
+
+    /// Whether its last try met an object that had changed, which the watch is about to show.
+    pub(super) fn met_a_conflict(&self, key: &WriteKey) -> bool {
+        self.setbacks.get(key).is_some_and(|setback| setback.conflict)
     }
 
     /// Returns an error if this has had to be done over and over.
@@ -89,23 +103,23 @@ impl Memory {
     }
 
     /// Returns what to tell of it, unless it is an everyday conflict.
-    pub(super) fn failed(&mut self, attempt: Attempt, error: &Error, blind: bool) -> Option<String> {
+    pub(super) fn failed(&mut self, attempt: Attempt, error: &Error, cause: Cause) -> Option<String> {
         let mut backoff = self.setbacks.get(&attempt.what).map(|setback| setback.backoff).unwrap_or_default();
         let conflict = matches!(error.code(), Some(404 | 409));
         let mut wait = backoff.after(error);
-        if attempt.deletion && !conflict && !blind {
+        if attempt.what.is_deletion() && !conflict && cause == Cause::Request {
             wait = DELETION_RETRY.max(error.retry_after());
         }
-        let notable = if conflict || blind { backoff.failures > CONFLICTS_TOLERATED } else { true };
+        let notable = if conflict || cause == Cause::WatchDown { backoff.failures > CONFLICTS_TOLERATED } else { true };
         let message = notable.then(|| format!("cannot {}: {error}", attempt.what));
         let setback =
-            Setback { attempt, retry_at: Instant::now() + wait, backoff, conflict, blind, message: message.clone() };
+            Setback { attempt, retry_at: Instant::now() + wait, backoff, conflict, cause, message: message.clone() };
         self.setbacks.insert(setback.attempt.what.clone(), setback);
         message
     }
 
     /// Forgets the setbacks of what is no longer wanted.
-    pub(super) fn keep_only(&mut self, waiting: &HashSet<String>) {
+    pub(super) fn keep_only(&mut self, waiting: &HashSet<WriteKey>) {
         self.setbacks.retain(|what, _| waiting.contains(what));
         self.repeats.retain(|_, (since, _)| since.elapsed() < FIGHT_SPAN);
     }
@@ -122,12 +136,12 @@ impl Memory {
 
     /// A watch works again. Returns whether something was waiting for that.
     pub fn retry_now(&mut self) -> bool {
-        self.setbacks
-            .values_mut()
-            .filter(|setback| setback.blind)
-            .map(|setback| setback.retry_at = Instant::now())
-            .count()
-            > 0
+        let mut any = false;
+        for setback in self.setbacks.values_mut().filter(|setback| setback.cause == Cause::WatchDown) {
+            setback.retry_at = Instant::now();
+            any = true;
+        }
+        any
     }
 }
 
@@ -137,14 +151,14 @@ mod tests {
 
     fn attempt(version: &str, generation: i64) -> Attempt {
         let policies = vec![(Name::new("policies", "acorn"), generation)];
-        Attempt { what: "update it".into(), version: version.into(), policies, deletion: false }
+        Attempt { what: WriteKey::Approve(Name::new("", "it")), version: version.into(), policies }
     }
 
     #[test]
     fn a_conflict_waits_for_a_newer_object_and_is_not_reported() {
         let mut memory = Memory::default();
         let conflict = Error::Refused { code: 409, message: String::new(), retry_after: Duration::from_secs(600) };
-        assert_eq!(memory.failed(attempt("1", 1), &conflict, false), None);
+        assert_eq!(memory.failed(attempt("1", 1), &conflict, Cause::Request), None);
         assert!(memory.must_wait(&attempt("1", 1)) && !memory.must_wait(&attempt("2", 1)));
     }
 
@@ -152,9 +166,12 @@ mod tests {
     fn a_failure_waits_until_the_policy_is_edited_whatever_the_object_does() {
         let mut memory = Memory::default();
         let refusal = Error::Refused { code: 500, message: "no".into(), retry_after: Duration::from_secs(600) };
-        memory.failed(attempt("1", 1), &refusal, false);
+        memory.failed(attempt("1", 1), &refusal, Cause::Request);
         assert!(memory.must_wait(&attempt("2", 1)) && !memory.must_wait(&attempt("1", 2)));
-        assert_eq!(memory.failure_of(&Name::new("policies", "acorn")).as_deref(), Some("cannot update it: no"));
+        assert_eq!(
+            memory.failure_of(&Name::new("policies", "acorn")).as_deref(),
+            Some("cannot approve InstallPlan it: no")
+        );
     }
 
     #[test]

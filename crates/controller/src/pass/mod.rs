@@ -4,106 +4,98 @@
 //! no write waits in line on an old decision.
 
 mod conclude;
+mod facts;
 mod jobs;
+mod key;
 mod memory;
 mod plans;
 mod write;
 
-use std::{collections::HashSet, sync::Arc};
-
-use futures::{StreamExt, stream};
-use plangate_api::{
-    Kind,
-    olm::{OperatorGroup, Subscription},
-    text::printable,
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
 };
+
+use futures::future::join_all;
+use plangate_api::{Name, marks, text::printable};
 use plangate_policy::{Member, Surroundings, evaluate};
 use tokio::time::Instant;
 
 pub(crate) use self::memory::Memory;
 use self::{
     conclude::Outcome,
+    facts::Fact,
     jobs::{Job, Task},
-    memory::Attempt,
+    key::WriteKey,
+    memory::{Attempt, Cause},
 };
-use crate::{
-    cache::{Cache, Watched},
-    client::{Error, Path},
-    context::Context,
-    lookups,
-};
+use crate::{cache::Cache, client::Error, context::Context};
 
-/// A pass that has not settled by then starts afresh, behind the others.
-const ROUNDS: usize = 24;
+/// A pass that has not settled by then reports what it has found, and starts afresh after [`REST`].
+const ROUNDS: usize = 48;
+const REST: Duration = Duration::from_secs(1);
 /// One namespace never takes more permits than this, so that its slow requests cannot hold up the rest.
 const PERMITS: usize = 8;
 
 struct Pass {
     context: Arc<Context>,
     namespace: String,
-    /// Nothing irreversible is done before the policies are known to be current as of this moment.
-    as_of: Instant,
-    /// The `as_of` for which the policies' look-ups were last confirmed.
-    looked_up: Option<Instant>,
-    /// The UIDs of the plans that were known at that moment.
-    plans_seen: HashSet<String>,
-    /// The kinds that were listed uncached in this pass.
-    refreshed: Vec<Kind>,
+    /// When the pass began, or last did something irreversible. No check from before then counts.
+    began: Instant,
+    /// For each job that is due, a moment after whatever called for it. What it rests on must be current as of then.
+    due_since: HashMap<(WriteKey, Vec<(Name, i64)>), Instant>,
+    /// By policy: the moment as of which its look-ups were confirmed.
+    looked_up: HashMap<Name, Instant>,
     /// The split plan that this pass has filled, by UID.
     filled: Option<String>,
 }
 
 enum Step {
     Done,
-    /// The jobs must wait for the policies to be confirmed.
-    Confirm(Vec<Attempt>),
-    /// Likewise for what their templates look up.
-    LookUp(Vec<Attempt>),
-    /// The jobs create what must not be there twice, so the cache's word is not taken for its absence.
-    Refresh(Kind, Vec<Attempt>),
+    /// The jobs must wait until these are known to be current, each as of its moment.
+    Confirm(BTreeMap<Fact, Instant>, Vec<Attempt>),
     Run(Vec<Job>),
 }
 
 pub(crate) async fn pass(context: Arc<Context>, namespace: String, asked: Instant) {
-    let Some(mut pass) = Pass::begin(context.clone(), namespace, asked) else { return };
-    for _ in 0..ROUNDS {
+    let Some(mut pass) = Pass::begin(context.clone(), namespace) else { return };
+    let mut rounds = 0;
+    loop {
         let Ok(permit) = context.permits.acquire().await else { return };
         if !context.leadership.leads() {
             return;
         }
+        rounds += 1;
         // Boxed, so that thousands of passes that wait for a permit stay small.
-        match pass.next_step() {
+        match pass.next_step(rounds > ROUNDS) {
             Step::Done => return context.metrics.decisions.observe(asked.elapsed().as_secs_f64()),
-            Step::Confirm(attempts) => {
+            Step::Confirm(facts, attempts) => {
                 drop(permit);
-                let policy = attempts.iter().flat_map(|attempt| &attempt.policies).map(|(policy, _)| policy).next();
-                let confirmed = Box::pin(context.freshness.confirm(&context, pass.as_of, policy)).await;
-                pass.fail_all(attempts, confirmed);
+                Box::pin(pass.confirm(facts, attempts)).await;
             }
-            Step::LookUp(attempts) => {
-                let confirmed = Box::pin(lookups::confirm(&context, &pass.namespace, pass.as_of)).await;
-                pass.looked_up = confirmed.is_ok().then_some(pass.as_of);
-                pass.fail_all(attempts, confirmed);
-            }
-            Step::Refresh(Kind::OperatorGroup, attempts) => Box::pin(pass.refresh::<OperatorGroup>(attempts)).await,
-            Step::Refresh(_, attempts) => Box::pin(pass.refresh::<Subscription>(attempts)).await,
-            Step::Run(jobs) => {
+            Step::Run(mut jobs) => {
                 let more: Vec<_> =
                     (1..jobs.len().min(PERMITS)).map_while(|_| context.permits.try_acquire().ok()).collect();
-                Box::pin(pass.run(jobs, 1 + more.len())).await;
+                // The rest are decided again. A long list of them is no sign of a pass that cannot settle.
+                if jobs.len() > 1 + more.len() {
+                    jobs.truncate(1 + more.len());
+                    rounds = rounds.saturating_sub(2);
+                }
+                Box::pin(pass.run(jobs)).await;
             }
         }
     }
-    context.passes.push(pass.namespace);
 }
 
 impl Pass {
     /// `None` where there can be nothing to do.
-    fn begin(context: Arc<Context>, namespace: String, as_of: Instant) -> Option<Self> {
+    fn begin(context: Arc<Context>, namespace: String) -> Option<Self> {
         let mut cache = context.cache.lock();
+        let marked = cache.inventory.subscriptions.in_namespace(&namespace).iter().any(|subscription| {
+            [marks::MANAGED, marks::MANUAL_FOR, marks::VETOES].iter().any(|key| subscription.meta.annotations.has(key))
+        });
         let plans = cache.inventory.plans.in_namespace(&namespace);
-        let plans_seen = plans.iter().filter(|plan| plan.awaits_approval()).map(|plan| plan.meta.uid.clone()).collect();
-        let marked = cache.inventory.subscriptions.in_namespace(&namespace).iter().any(|s| s.marked_by().is_some());
         let half_made = plans.iter().any(|plan| plan.split_from().is_some() && !plan.approved);
         if !context.leadership.leads() || !(cache.homes.contains_key(&namespace) || marked || half_made) {
             cache.memories.remove(&namespace);
@@ -111,57 +103,83 @@ impl Pass {
         }
         drop(cache);
         context.metrics.passes.inc();
-        Some(Self { context, namespace, as_of, looked_up: None, plans_seen, refreshed: Vec::new(), filled: None })
+        let (due_since, looked_up) = (HashMap::new(), HashMap::new());
+        Some(Self { context, namespace, began: Instant::now(), due_since, looked_up, filled: None })
     }
 
-    fn next_step(&mut self) -> Step {
+    fn next_step(&mut self, out_of_rounds: bool) -> Step {
         let context = self.context.clone();
         let mut cache = context.cache.lock();
         loop {
             let outcome = self.evaluate(&mut cache);
-            let (jobs, waiting) = self.due_jobs(&cache, &outcome);
-            let attempts = || jobs.iter().map(|job| job.attempt.clone()).collect();
-            if jobs.is_empty() {
+            let (jobs, mut waiting) = self.due_jobs(&cache, &outcome);
+            if jobs.is_empty() || out_of_rounds {
+                if !jobs.is_empty() {
+                    context.passes.push_after(self.namespace.clone(), REST);
+                }
+                waiting.extend(jobs.into_iter().map(|job| job.attempt.what));
                 self.conclude(&mut cache, outcome, &waiting);
                 return Step::Done;
             }
             if let Some(why) = cache.blind_spot().filter(|_| jobs.iter().any(Job::is_irreversible)) {
                 let error = Error::Unmet(why.to_owned());
                 for job in jobs.into_iter().filter(Job::is_irreversible) {
-                    self.fail(&mut cache, job.attempt, &error, true);
+                    self.fail(&mut cache, job.attempt, &error, Cause::WatchDown);
                 }
                 continue;
             }
-            for plan in cache.inventory.plans.in_namespace(&self.namespace).iter().filter(|plan| plan.awaits_approval())
-            {
-                if plan.split_from().is_none() && self.plans_seen.insert(plan.meta.uid.clone()) {
-                    self.as_of = Instant::now();
+            let step = self.run_or_confirm(&cache, jobs);
+            if let Step::Run(jobs) = &step {
+                // The violation goes on record before its repair.
+                for (policy, assessment) in jobs.iter().filter_map(Job::reported) {
+                    cache.policies.get_mut(policy).into_iter().for_each(|entry| entry.record(&context, assessment));
                 }
             }
-            let current = context.freshness.is_confirmed(self.as_of);
-            let looked_up =
-                self.looked_up == Some(self.as_of) || lookups::relied_on(&cache, &self.namespace).next().is_none();
-            let unconfirmed = |job: &Job| job.is_irreversible() && !(current && looked_up);
-            if jobs.iter().all(unconfirmed) {
-                return if current { Step::LookUp(attempts()) } else { Step::Confirm(attempts()) };
+            return step;
+        }
+    }
+
+    /// Runs the jobs that are sure of all that they rest on; with none such, makes sure.
+    fn run_or_confirm(&mut self, cache: &Cache, jobs: Vec<Job>) -> Step {
+        let last_news = self.context.passes.last_push(&self.namespace).map_or(self.began, |at| at.max(self.began));
+        let due_before = std::mem::take(&mut self.due_since);
+        let (mut ready, mut unsure, mut attempts) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for job in jobs {
+            let id = (job.attempt.what.clone(), job.attempt.policies.clone());
+            let as_of = due_before.get(&id).copied().unwrap_or(last_news);
+            self.due_since.insert(id, as_of);
+            let mut is_ready = true;
+            for fact in job.rests_on.iter().filter(|fact| !self.is_sure_of(cache, fact, as_of)) {
+                let latest = unsure.entry(fact.clone()).or_insert(as_of);
+                *latest = as_of.max(*latest);
+                is_ready = false;
             }
-            let unrefreshed = |job: &Job| {
-                job.creates().filter(|kind| {
-                    matches!(kind, Kind::OperatorGroup | Kind::Subscription) && !self.refreshed.contains(kind)
-                })
-            };
-            if let Some(kind) = jobs.iter().find_map(unrefreshed) {
-                return Step::Refresh(
-                    kind,
-                    jobs.iter().filter(|job| job.creates() == Some(kind)).map(|job| job.attempt.clone()).collect(),
-                );
+            if is_ready {
+                ready.push(job);
+            } else {
+                attempts.push(job.attempt);
             }
-            let jobs: Vec<_> = jobs.into_iter().filter(|job| !unconfirmed(job)).collect();
-            // The violation goes on record before its repair.
-            for (policy, assessment) in jobs.iter().filter_map(Job::reported) {
-                cache.policies.get_mut(policy).into_iter().for_each(|entry| entry.record(&context, assessment));
+        }
+        if ready.is_empty() { Step::Confirm(unsure, attempts) } else { Step::Run(ready) }
+    }
+
+    async fn confirm(&mut self, facts: BTreeMap<Fact, Instant>, attempts: Vec<Attempt>) {
+        let policy = attempts.iter().flat_map(|attempt| &attempt.policies).map(|(policy, _)| policy).next();
+        let outcomes = join_all(facts.iter().map(|(fact, as_of)| self.make_sure_of(fact, *as_of, policy))).await;
+        let (mut caches, mut others) = (Ok(()), Ok(()));
+        for ((fact, as_of), outcome) in facts.into_iter().zip(outcomes) {
+            match fact {
+                Fact::Policies | Fact::Objects(..) => caches = caches.and(outcome),
+                Fact::Lookups(policy) if outcome.is_ok() => drop(self.looked_up.insert(policy, as_of)),
+                Fact::Lookups(_) | Fact::Package(_) => others = others.and(outcome),
             }
-            return Step::Run(jobs);
+        }
+        self.context.freshness.note_outcome(&caches);
+        if let Err(error) = caches.and(others) {
+            let mut cache = self.context.cache.lock();
+            for attempt in attempts {
+                self.fail(&mut cache, attempt, &error, Cause::Check);
+            }
         }
     }
 
@@ -178,6 +196,7 @@ impl Pass {
             namespace,
             inventory: &cache.inventory,
             policies: &policies,
+            removed_claims: cache.removed_claims.get(namespace).map_or(&[], Vec::as_slice),
             offers: &cache.offers,
             own_namespace: Some(&context.options.own_namespace),
             outdated_since: &outdated_since,
@@ -187,29 +206,25 @@ impl Pass {
         self.announce_approvals(&cache.inventory, memory, &evaluation);
         Outcome {
             assessments: evaluation.assessments(),
+            guards: evaluation.guards().map(|(veto, writes)| ((veto.policy.clone(), veto.generation), writes)),
             releases: evaluation.releases(|policy| context.options.in_scope(policy)),
             claims: evaluation.claims,
             decision: evaluation.decision,
         }
     }
 
-    async fn refresh<T: Watched>(&mut self, attempts: Vec<Attempt>) {
-        let listed = self.context.client.list::<T>(&Path::all(T::KIND, &self.namespace)).await;
-        let learned = listed.map(|objects| {
-            objects.into_iter().for_each(|object| self.context.cache.lock().learn(object));
-            self.refreshed.push(T::KIND);
-        });
-        self.fail_all(attempts, learned);
-    }
-
-    async fn run(&mut self, jobs: Vec<Job>, concurrency: usize) {
-        let filled =
-            stream::iter(jobs).map(|job| self.run_one(job)).buffer_unordered(concurrency).collect::<Vec<_>>().await;
+    async fn run(&mut self, jobs: Vec<Job>) {
+        let uses_up_the_checks = jobs.iter().any(Job::is_irreversible);
+        let filled = join_all(jobs.into_iter().map(|job| self.run_one(job))).await;
         self.filled = filled.into_iter().flatten().next().or(self.filled.take());
+        if uses_up_the_checks {
+            self.began = Instant::now();
+            self.due_since.clear();
+        }
     }
 
     /// Returns the UID of the plan that it has filled, if that was the job.
-    async fn run_one(&self, Job { attempt, task }: Job) -> Option<String> {
+    async fn run_one(&self, Job { attempt, task, .. }: Job) -> Option<String> {
         let mut filled = None;
         let outcome = match task {
             Task::Write(write, assessed) => self.write(&write).await.map(|written| {
@@ -226,26 +241,18 @@ impl Pass {
                 }
             }),
             Task::Plan(step) => self.act(step).await.map(|uid| filled = uid),
+            Task::DescribeCrd(name) => self.describe_crd(&name).await,
         };
         let mut cache = self.context.cache.lock();
         let memory = cache.memories.entry(self.namespace.clone()).or_default();
         if let Err(error) = outcome.and_then(|()| memory.succeeded(&attempt)) {
-            self.fail(&mut cache, attempt, &error, false);
+            self.fail(&mut cache, attempt, &error, Cause::Request);
         }
         filled
     }
 
-    fn fail_all(&self, attempts: Vec<Attempt>, outcome: Result<(), Error>) {
-        if let Err(error) = outcome {
-            let mut cache = self.context.cache.lock();
-            attempts
-                .into_iter()
-                .for_each(|attempt| self.fail(&mut cache, Attempt { deletion: false, ..attempt }, &error, false));
-        }
-    }
-
-    fn fail(&self, cache: &mut Cache, attempt: Attempt, error: &Error, blind: bool) {
-        if let Some(message) = cache.memories.entry(self.namespace.clone()).or_default().failed(attempt, error, blind) {
+    fn fail(&self, cache: &mut Cache, attempt: Attempt, error: &Error, cause: Cause) {
+        if let Some(message) = cache.memories.entry(self.namespace.clone()).or_default().failed(attempt, error, cause) {
             self.context.metrics.error("pass");
             tracing::warn!(namespace = self.namespace, "{}", printable(&message));
         }

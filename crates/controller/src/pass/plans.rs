@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 
 use super::{
     Memory, Pass,
+    conclude::Outcome,
     jobs::{Job, Task},
+    key::WriteKey,
     memory::Attempt,
 };
 use crate::{
@@ -35,19 +37,16 @@ pub(super) enum PlanStep {
 }
 
 impl Pass {
-    pub(super) fn plan_job(
-        &self,
-        cache: &Cache,
-        action: &Action,
-        everyone: &dyn Fn() -> Vec<(Name, i64)>,
-    ) -> Option<Job> {
+    pub(super) fn plan_job(&self, cache: &Cache, outcome: &Outcome, action: &Action) -> Option<Job> {
+        let named = |name: &str| Name::new(&self.namespace, name);
+        let everyone = || outcome.claimants();
         let find = |name: &str| cache.inventory.plans.get(&self.namespace, name);
         let granting = |grants: &[(String, Grant)]| {
-            grants.iter().map(|(_, grant)| (grant.policy.clone(), grant.generation)).collect()
+            grants.iter().map(|(_, grant)| (grant.policy.clone(), grant.generation)).collect::<Vec<_>>()
         };
-        let (verb, plan, policies, step) = match action {
+        let (what, plan, policies, step) = match action {
             Action::Approve { plan, grants } => {
-                ("approve", find(plan)?, granting(grants), self.approval(find(plan)?, grants))
+                (WriteKey::Approve(named(plan)), find(plan)?, granting(grants), self.approval(find(plan)?, grants))
             }
             Action::Replan { plan, why } => {
                 let notice = Notice::normal(
@@ -56,15 +55,28 @@ impl Pass {
                     "Replanned",
                     format!("deleted so that OLM plans again: {why}"),
                 );
-                ("delete", find(plan)?, everyone(), PlanStep::Delete(Write::delete(find(plan)?), Some(notice)))
+                (
+                    WriteKey::DeletePlan(named(plan)),
+                    find(plan)?,
+                    everyone(),
+                    PlanStep::Delete(Write::delete(find(plan)?), Some(notice)),
+                )
             }
-            Action::Discard { plan } => {
-                ("delete", find(plan)?, everyone(), PlanStep::Delete(Write::delete(find(plan)?), None))
-            }
+            Action::Discard { plan } => (
+                WriteKey::DeletePlan(named(plan)),
+                find(plan)?,
+                everyone(),
+                PlanStep::Delete(Write::delete(find(plan)?), None),
+            ),
             Action::Regroup { subscription, plan } => {
                 let subscription = cache.inventory.subscriptions.get(&self.namespace, subscription)?;
                 let write = Write::patch_status(subscription, reference_to(find(plan)?));
-                ("refer a Subscription to", find(plan)?, everyone(), PlanStep::Plain(write))
+                (
+                    WriteKey::Regroup { subscription: subscription.meta.full_name() },
+                    find(plan)?,
+                    everyone(),
+                    PlanStep::Plain(write),
+                )
             }
             Action::Split { plan, name, grants } => {
                 let source = find(plan)?;
@@ -82,25 +94,22 @@ impl Pass {
                         PlanStep::Fill { split: split.clone(), source, source_version, csvs }
                     }
                 };
-                ("split", source, granting(grants), step)
+                (WriteKey::Split(named(plan)), source, granting(grants), step)
             }
         };
         let split_version =
             if let Action::Split { name, .. } = action { find(name).map(|split| split.meta.revision()) } else { None };
-        let attempt = Attempt {
-            what: format!("{verb} InstallPlan {}", plan.meta.full_name()),
-            version: format!("{} {split_version:?}", plan.meta.resource_version),
-            policies,
-            deletion: verb == "delete",
-        };
-        Some(Job { attempt, task: Task::Plan(Box::new(step)) })
+        let attempt = Attempt { what, version: format!("{} {split_version:?}", plan.meta.resource_version), policies };
+        let rests_on = self.facts_for_action(cache, outcome, action, &attempt.policies);
+        Some(Job { attempt, task: Task::Plan(Box::new(step)), rests_on })
     }
 
     /// One request sets `approved` and records why, provided that the plan is still as it was judged.
     fn approval(&self, plan: &Plan, grants: &[(String, Grant)]) -> PlanStep {
         let record: BTreeMap<_, _> = grants.iter().map(|(csv, grant)| (csv, grant)).collect();
         let patch = json!({"metadata": {"annotations": {marks::APPROVAL: json!(record).to_string()}}, "spec": {"approved": true}});
-        let why = list(grants.iter().map(|(csv, grant)| grant.message(csv)));
+        let why =
+            list(grants.iter().map(|(csv, grant)| format!("{} (generation {})", grant.message(csv), grant.generation)));
         let notice = match plan.split_from() {
             Some(source) => {
                 Notice::normal(&self.context, plan, "Split", format!("approved as the allowed part of {source}: {why}"))

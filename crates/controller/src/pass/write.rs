@@ -1,6 +1,6 @@
 //! Sends one write to an object of OLM's.
 
-use plangate_api::Meta;
+use plangate_api::{Kind, Meta, olm::Crd};
 use plangate_policy::{Operation, Write};
 use serde::Deserialize;
 
@@ -48,5 +48,18 @@ impl Pass {
             ));
         }
         Ok(metadata)
+    }
+
+    /// A list by name needs no right beyond those for the watch.
+    pub(super) async fn describe_crd(&self, name: &str) -> Result<(), Error> {
+        let whole = self.context.client.list::<Crd>(&Path::all(Kind::CustomResourceDefinition, "").named(name)).await?;
+        let crds = &mut self.context.cache.lock().inventory.crds;
+        match (whole.into_iter().next(), crds.get("", name).cloned()) {
+            (Some(Crd { meta, spec: spec @ Some(_) }), Some(known)) if known.meta.uid == meta.uid => {
+                crds.insert(Crd { spec, ..known });
+                Ok(())
+            }
+            _ => Err(Error::conflict("it has changed since it was seen")),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Compares one policy with the cluster, one kind of object at a time.
 
 mod catalog;
+mod crd_users;
 mod group;
 mod operator;
 mod plan;
@@ -15,12 +16,13 @@ use plangate_api::{
 };
 use serde_json::json;
 
-pub(crate) use self::{group::Groups, subscription::make_manual};
+pub(crate) use self::group::Groups;
 use crate::{
     Assessment, Evaluation, Intent, State, Write,
     assessment::{Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
-    evaluate::summary as problem_summary,
+    evaluate::{closing, summary as problem_summary},
     extensions,
+    modes::make_manual,
     subject::Subject,
 };
 
@@ -69,12 +71,11 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
             summary::assess(&case, &mut out);
         }
     }
-    let closing = is_closing(inventory, namespace);
-    if !reading.enforced || evaluation.paused_by.is_some() || closing {
+    if !reading.enforced || evaluation.paused_by.is_some() || closing(inventory, reading).is_some() {
         out.write = None;
     }
     // Whatever else is going on, OLM must not approve by itself what a claim restricts.
-    if reading.enforced && !closing && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
+    if reading.enforced && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
         // The mode rides along with the marks only: a change that the policy states can be refused, and for good.
         let mends_it = |write: &Write| {
             write.kind == Kind::Subscription && !write.reported && reading.must_have && subject.provider.is_none()

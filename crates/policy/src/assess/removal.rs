@@ -1,14 +1,18 @@
 //! A `mustnothave` policy. It deletes in the order Subscription, CSV, CRDs, OperatorGroup.
 
+use std::collections::HashMap;
+
 use plangate_api::{
     Kind, Object,
-    bundle::Requirement,
-    marks,
-    olm::{Crd, Csv},
+    olm::Crd,
     spec::{GroupRemoval, Removal},
 };
 
-use super::{Case, group, operator, plan};
+use super::{
+    Case,
+    crd_users::{Use, other_use},
+    group, operator, plan,
+};
 use crate::{
     Assessment, State, Write,
     assessment::{Bearing, CATALOG, CRD, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN},
@@ -33,7 +37,7 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
     remove(&subject.csvs, |_| csv_kept.clone(), out);
     match &operator::crds(case)[..] {
         [] => operator::no_crds(out),
-        crds => remove(crds, |crd| keep(removal.custom_resource_definitions).or_else(|| other_user(case, crd)), out),
+        crds => remove_crds(case, crds, keep(removal.custom_resource_definitions), out),
     }
     let stays = (subscription_kept.is_some() && !subject.subscriptions.is_empty())
         || (csv_kept.is_some() && !subject.csvs.is_empty());
@@ -63,18 +67,18 @@ pub(super) fn not_applicable(out: &mut Assessment) {
 
 /// Why nothing at all may be deleted: the policy states versions, and this installation is not shown to be one of them.
 fn spared(case: &Case) -> Option<String> {
-    let (subject, rules) = (case.subject, &case.intent.rules);
-    if rules.versions.allow_any() {
+    let (subject, versions) = (case.subject, &case.intent.rules.versions);
+    if versions.allow_any() {
         return None;
     }
     let outside = |name: &str| format!("{name} is not among the versions that the policy forbids");
     if !subject.csvs.is_empty() {
-        let other = subject.csvs.iter().find(|csv| !rules.allow(&csv.meta.name, csv.bundle.version()));
+        let other = subject.csvs.iter().find(|csv| !versions.contain(&csv.meta.name, csv.bundle.version()));
         return other.map(|csv| outside(&csv.meta.name));
     }
     if let Some(name) = subject.subscription().and_then(|s| s.installed_csv().or(s.pending_csv())) {
         let planned = plan::relevant(case).find_map(|plan| plan.csv(name)?.bundle.version());
-        return (!rules.allow(name, planned)).then(|| outside(name));
+        return (!versions.contain(name, planned)).then(|| outside(name));
     }
     // With the CSV gone, only the last status of this generation can tell that its removal is what is under way.
     let to_go = |(r#type, kind): (&str, Kind)| {
@@ -111,37 +115,23 @@ fn remove<T: Object>(objects: &[&T], kept_because: impl Fn(&T) -> Option<String>
     }
 }
 
-/// Another installation that uses the CRD. Deleting it would delete that one's data.
-fn other_user(case: &Case, crd: &Crd) -> Option<String> {
-    let is_other = |package: &str, namespace: &str| (package, namespace) != (case.subject.package, case.namespace);
-    let shares = |package: &str, namespace: &str| {
-        package == case.subject.package || crd.meta.labels.has(&marks::operator_label(package, namespace))
-    };
-    let by_csv = case.inventory.csvs.iter().find(|csv| {
-        let own = csv.meta.namespace == case.namespace && csv.belongs_to(case.subject.package);
-        let labelled_alike = crd.operator_labels().any(|label| csv.meta.labels.has(label));
-        !own && (labelled_alike
-            || uses_api_of(csv, crd)
-            || csv.bundle.package().is_some_and(|p| shares(p, &csv.meta.namespace)))
-    });
-    let by_subscription = || {
-        let mut all = case.inventory.subscriptions.iter();
-        all.find(|s| is_other(&s.spec.package, &s.meta.namespace) && shares(&s.spec.package, &s.meta.namespace))
-    };
-    let user = by_csv.map(|csv| &csv.meta).or_else(|| by_subscription().map(|subscription| &subscription.meta))?;
-    Some(format!("{} uses it", user.full_name()))
-}
-
-/// Only a CRD's name is known here, so its kind is recognized by the start of the plural. A wrong guess keeps a CRD.
-fn uses_api_of(csv: &Csv, crd: &Crd) -> bool {
-    let Some((plural, group)) = crd.meta.name.split_once('.') else { return false };
-    let required =
-        csv.bundle.requires.iter().filter_map(|r| if let Requirement::Api(api) = r { Some(api) } else { None });
-    csv.bundle.apis.iter().chain(required).any(|api| {
-        let mut kind = api.rsplit('/').next().unwrap_or_default().to_lowercase();
-        kind.pop();
-        api.split('/').next() == Some(group) && plural.starts_with(&kind)
-    })
+fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Assessment) {
+    let uses: HashMap<_, _> = crds
+        .iter()
+        .filter(|_| kept.is_none())
+        .filter_map(|crd| Some((&crd.meta.name, other_use(case, crd)?)))
+        .collect();
+    remove(crds, |crd| kept.clone().or_else(|| uses.get(&crd.meta.name).map(Use::words)), out);
+    let undescribed = uses.iter().filter(|(_, found)| matches!(found, Use::KindNeeded)).map(|(name, _)| *name).min();
+    if let Some(name) = undescribed {
+        out.undescribed_crd = Some(name.clone());
+        out.find_of(
+            Kind::CustomResourceDefinition,
+            false,
+            "Present",
+            "the operator's CustomResourceDefinition is present",
+        );
+    }
 }
 
 fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessment) {

@@ -9,10 +9,10 @@ use plangate_api::{
     status::Truth,
     text::list,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Case, resolution};
-use crate::{Assessment, Write, assessment::GROUP, subject::Subject, write::replacing};
+use crate::{Assessment, Write, assessment::GROUP, modes::record_claim, subject::Subject, write::replacing};
 
 const KIND: Kind = Kind::Subscription;
 
@@ -107,10 +107,10 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         patch["metadata"]["annotations"][marks::RETARGETED_AT] = format!("{:.0}", case.evaluation.given.now).into();
     }
     let policy = &case.subject.reading.name;
-    if !subscription.carries_marks_of(policy) {
+    if !subscription.carries_marks_of(policy) || subscription.meta.annotations.has(marks::MANUAL_FOR) {
         patch["metadata"]["labels"][marks::MANAGED] = "".into();
         patch["metadata"]["annotations"][marks::MANAGED] = policy.dotted().into();
-        record_mode(subscription, &mut patch);
+        record_claim(subscription, &mut patch);
     }
     let automatic = case.subject.installed().is_some() && !case.evaluation.decision.restricted;
     // OLM drops installedCSV for a moment during some upgrades; that is no reason to flip the mode back and forth.
@@ -120,7 +120,7 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
     let flips = subscription.is_manual() != (mode == "Manual");
     if flips {
         patch["spec"]["installPlanApproval"] = mode.into();
-        record_mode(subscription, &mut patch);
+        record_claim(subscription, &mut patch);
     }
     if patch != json!({}) {
         // Under Automatic, OLM acts on the change without asking.
@@ -164,23 +164,4 @@ fn installing<'a>(case: &'a Case) -> impl Iterator<Item = (&'a Plan, &'a Planned
     let running = case.inventory.plans.in_namespace(case.namespace).iter().filter(|plan| plan.is_running());
     let planned = running.flat_map(|plan| plan.csvs.iter().map(move |csv| (plan, csv)));
     planned.filter(|(_, csv)| csv.bundle.package() == Some(case.subject.package))
-}
-
-/// The write that keeps OLM from approving for a claimed Subscription, whatever state its policy is in.
-pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
-    if subscription.is_manual() || subscription.malformed || subscription.meta.is_deleting() {
-        return None;
-    }
-    let mut patch = json!({"spec": {"installPlanApproval": "Manual"}});
-    record_mode(subscription, &mut patch);
-    Some(Write::patch(subscription, patch).unreported())
-}
-
-/// Records the mode of a Subscription that plangate did not create, once, so that it can be given back.
-fn record_mode(subscription: &Subscription, patch: &mut Value) {
-    let annotations = &subscription.meta.annotations;
-    if !annotations.has(marks::ORIGINAL_APPROVAL) && !annotations.has(marks::CREATED_BY) {
-        let mode = if subscription.is_manual() { "Manual" } else { "Automatic" };
-        patch["metadata"]["annotations"][marks::ORIGINAL_APPROVAL] = mode.into();
-    }
 }

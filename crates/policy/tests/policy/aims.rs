@@ -86,3 +86,23 @@ fn the_first_write_of_a_restricting_policy_sets_its_subscription_manual_and_noth
         }
     }
 }
+
+#[test]
+fn a_spec_that_cannot_be_read_vetoes_whatever_part_of_it_is_at_fault() {
+    let deep = format!("{}{}", "[".repeat(130), "]".repeat(130));
+    for spec in [
+        json!({"subscription": {"config": {"env": "DEEP"}}}),
+        json!({"subscription": {"name": "DEEP"}}),
+        json!({"subscription": "DEEP"}),
+        json!({"remediationAction": "DEEP"}),
+        json!({"versions": "DEEP"}),
+        json!("DEEP"),
+    ] {
+        let mut spoiled = policy(&json!({"spec": spec}));
+        spoiled.spec = spoiled.spec.replace("\"DEEP\"", &deep).into();
+        spoiled.status = Cluster::new().status(&policy(&json!({})));
+        let reading = reading(&spoiled);
+        assert_eq!(reading.exact_claim(), Some(("ops", "acorn")), "{spec}");
+        assert!(problems(&reading).contains("nested too deeply"), "{spec}");
+    }
+}

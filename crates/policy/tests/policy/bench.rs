@@ -70,6 +70,7 @@ impl Cluster {
             namespace: "ops",
             inventory: &self.0,
             policies: &[Member { reading: &reading(policy), status: &policy.status }],
+            removed_claims: &[],
             offers: &Offers::new(),
             own_namespace: None,
             outdated_since: &HashMap::new(),

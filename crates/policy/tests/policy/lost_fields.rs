@@ -29,7 +29,9 @@ fn a_dropped_field_makes_the_policy_invalid_until_it_is_edited() {
     let ranged = cluster.status(&stored(1, true, true, &none));
     let told = cluster.status(&stored(1, true, false, &ranged));
     let edited = cluster.status(&stored(2, true, false, &told));
+    let removed = cluster.status(&stored(2, false, false, &ranged));
     for (case, policy, lost) in [
+        ("removed, and added again by an edit that was not evaluated", stored(3, true, false, &removed), true),
         ("after it was evaluated", stored(1, false, false, &ranged), true),
         ("still, once reported", stored(1, false, false, &told), true),
         ("before any evaluation", stored(1, true, false, &none), true),

@@ -14,7 +14,7 @@ const EVERYTHING: &[&str] = &["sub", "acorn.v1.0.0", CRD, "group"];
 
 fn labeled(installations: &[(&str, &str)]) -> Value {
     let labels: Value = installations.iter().map(|(package, ns)| (marks::operator_label(package, ns), "")).collect();
-    json!({"metadata": {"labels": labels}})
+    json!({"metadata": {"labels": labels}, "spec": {"names": {"kind": "Widget"}}})
 }
 
 fn leftovers() -> Cluster {
@@ -73,6 +73,7 @@ fn the_spec_decides_what_goes() {
         (keeping("clusterServiceVersions"), &["sub", CRD]),
         (keeping("subscriptions"), &["acorn.v1.0.0", CRD]),
         (json!({"versions": ["acorn.v1.0"]}), &[]),
+        (json!({"versions": ["acorn.v0.9.0"], "subscription": {"startingCSV": "acorn.v1.0.0"}}), &[]),
         (json!({"versionRange": "<1"}), &[]),
         (json!({"versions": [""]}), &[]),
         (json!({"versions": ["{{ if false }}acorn.v1.0.0{{ end }}"]}), &[]),
@@ -116,6 +117,18 @@ fn a_crd_stays_while_another_installation_uses_it() {
         let api = json!({"type": role, "value": {"group": "example.com", "version": "v1", "kind": kind}});
         installed().and::<Csv>("far", "birch.v1", providing("birch", "1.0.0", &[api]))
     };
+    let requiring = |namespace: &str, r#type: &str, value: Value| {
+        installed().and::<Csv>(
+            namespace,
+            "birch.v1",
+            providing("birch", "1.0.0", &[json!({"type": r#type, "value": value})]),
+        )
+    };
+    let widget = json!({"gvk": {"group": "example.com", "version": "v2", "kind": "Widget"}});
+    let nested = json!({"all": {"constraints": [{"any": {"constraints": [widget]}}]}});
+    let acorn = json!({"packageName": "acorn", "versionRange": ">=1.0.0"});
+    let by_name = json!({"spec": {"customresourcedefinitions": {"required": [{"name": CRD}]}}});
+    let oddly_named = with(labeled(&[("acorn", "ops")]), &json!({"spec": {"names": {"kind": "Index"}}}));
     let shared = || installed().and::<Crd>("", CRD, labeled(&[("acorn", "ops"), ("birch", "far")]));
     for (case, cluster, stays) in [
         ("the same operator elsewhere", installed().and::<Csv>("far", "a.v2", providing("acorn", "2.0.0", &[])), true),
@@ -128,6 +141,16 @@ fn a_crd_stays_while_another_installation_uses_it() {
         ("another operator requires the API", api("olm.gvk.required", "Widget"), true),
         ("a labeled CSV without properties", shared().and::<Csv>("far", "b", labeled(&[("birch", "far")])), true),
         ("a labeled Subscription", shared().and::<Subscription>("far", "b", subscribing("birch", "")), true),
+        ("its plural is not its kind's", api("olm.gvk.required", "Index").and::<Crd>("", CRD, oddly_named), true),
+        ("it is required deep in a constraint", requiring("far", "olm.constraint", nested), true),
+        ("a CEL rule may require it", requiring("far", "olm.constraint", json!({"cel": {"rule": "true"}})), true),
+        ("its package is required in another namespace", requiring("far", "olm.package.required", acorn), false),
+        (
+            "a spec requires it by name",
+            installed().and::<Csv>("far", "b", with(providing("birch", "1.0.0", &[]), &by_name)),
+            true,
+        ),
+        ("a kind that only starts alike", api("olm.gvk", "Widge"), false),
         ("another kind of the same group", api("olm.gvk", "Gadget"), false),
         ("a label that has outlived its installation", shared(), false),
     ] {
@@ -185,4 +208,23 @@ fn an_operator_from_elsewhere_displaces_only_an_unused_subscription_of_this_poli
         let write = cluster.and::<Csv>("far", "acorn.v1.0.0", provider).assess(&policy(&json!({}))).write;
         assert_eq!(write.is_some_and(|write| matches!(write.operation, Operation::Delete(_))), goes, "{case}");
     }
+}
+
+#[test]
+fn a_crd_whose_group_another_operator_uses_waits_until_its_kind_is_read() {
+    let gadget = json!({"type": "olm.gvk", "value": {"group": "example.com", "version": "v1", "kind": "Gadget"}});
+    let metadata_only = with(labeled(&[("acorn", "ops")]), &json!({"spec": null}));
+    let cluster = Cluster::new().and::<Crd>("", CRD, metadata_only).and::<Csv>(
+        "far",
+        "b",
+        providing("birch", "1.0.0", &[gadget]),
+    );
+    let assessment = cluster.assess(&forbidding(&json!({})));
+    assert_eq!((assessment.undescribed_crd.as_deref(), assessment.write), (Some(CRD), None));
+}
+
+#[test]
+fn a_policy_whose_own_namespace_is_being_deleted_deletes_nothing() {
+    let closing = json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}});
+    assert_eq!(deleted(installed().and::<Namespace>("", "policies", closing), forbidding(&json!({}))), [] as [&str; 0]);
 }

@@ -5,6 +5,7 @@ mod naive;
 mod properties;
 mod ranges;
 mod recordings;
+mod removals;
 mod replanning;
 mod verdicts;
 mod windows;

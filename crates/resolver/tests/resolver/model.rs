@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use plangate_api::marks;
 use plangate_api::spec::{Dependencies, Neighbors, SharedPlans};
 use plangate_resolver::window::Window;
-use plangate_resolver::{Rules, Stance, Wanted};
+use plangate_resolver::{Parts, Rules, Stance, Wanted};
 use serde_json::{Value, json};
 
 use crate::world::{NAMESPACE, World, after, claim, mark, open, within};
@@ -86,6 +86,8 @@ pub struct Terms {
     pub old_enough: Option<bool>,
     pub window_open: Option<bool>,
     pub dependencies: Dependencies,
+    /// `parts: ["*"]`.
+    pub any_part: bool,
     pub neighbors: Neighbors,
     pub shared_plans: SharedPlans,
 }
@@ -101,6 +103,7 @@ impl Terms {
                 .map(|enough| SignedDuration::from_secs(if enough { 60 } else { 2 * PLAN_AGE })),
             windows: self.window_open.map(window).into_iter().collect(),
             dependencies: self.dependencies,
+            parts: Parts(self.any_part.then(|| "*".to_owned()).into_iter().collect()),
             neighbors: self.neighbors,
             shared_plans: self.shared_plans,
             ..self.up_to.map_or_else(open, |version| within(&format!("<={version}")))
@@ -226,7 +229,7 @@ pub fn build(operators: &[Operator]) -> World {
         for (index, policy) in operator.policies.iter().enumerate() {
             let stance = match policy {
                 Policy::MustHave(terms) => Stance::Wants(Arc::new(terms.rules())),
-                Policy::MustNotHave => Stance::Forbids,
+                Policy::MustNotHave => Stance::Forbids(SharedPlans::Split),
                 Policy::Invalid => Stance::Invalid("a field is wrong".into()),
                 Policy::Unresolved => Stance::Unresolved("a look-up".into()),
             };

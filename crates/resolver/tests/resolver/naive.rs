@@ -47,7 +47,7 @@ fn would_upgrade(terms: &Terms) -> bool {
     !terms.no_upgrades && terms.old_enough != Some(false) && terms.window_open != Some(false)
 }
 
-fn restricts(policy: &Policy) -> bool {
+pub fn restricts(policy: &Policy) -> bool {
     let Policy::MustHave(terms) = policy else { return true };
     terms.up_to.is_some()
         || terms.no_upgrades
@@ -108,7 +108,22 @@ fn requires((parent, release): Node, (child, child_release): Node) -> bool {
 }
 
 fn may_be_dependency(operator: &Operator) -> bool {
-    operator.policies.is_empty() && !matches!(operator.subscriber, Subscriber::Manual | Subscriber::Automatic)
+    // A Subscription that names a policy counts as having been claimed.
+    let is_marked = is_subscribed(operator) && operator.has(Fault::LabelForged);
+    operator.policies.is_empty()
+        && !is_marked
+        && !matches!(operator.subscriber, Subscriber::Manual | Subscriber::Automatic)
+}
+
+/// Vetoes on packages that nobody subscribes to are all that keeps OLM from approving by itself.
+fn only_vetoes_restrict(all: &[Operator]) -> bool {
+    let is_plain_veto = |operator: &Operator, policy: &Policy| {
+        matches!(policy, Policy::MustNotHave) || (matches!(policy, Policy::Invalid) && !is_subscribed(operator))
+    };
+    let restricting = || all.iter().flat_map(|o| o.policies.iter().filter(|p| restricts(p)).map(move |p| (o, p)));
+    restricting().next().is_some()
+        && restricting().all(|(operator, policy)| is_plain_veto(operator, policy))
+        && all.iter().all(|operator| operator.subscriber != Subscriber::Manual)
 }
 
 fn is_planned((operator, release): Node) -> bool {
@@ -133,12 +148,15 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
     let wide = reading == Reading::Wide;
     let nodes: Vec<Node> = all.iter().flat_map(|o| o.planned.iter().chain(existing(o)).map(move |r| (o, r))).collect();
     let any_restricts = all.iter().flat_map(|operator| &operator.policies).any(restricts);
-    let invites = |terms: &Terms| terms.neighbors == Neighbors::AllowAutomatic || !any_restricts;
+    let left_pinned =
+        |o: &Operator| o.subscriber == Subscriber::Manual && o.policies.is_empty() && o.has(Fault::LabelForged);
+    let invites =
+        |terms: &Terms| terms.neighbors == Neighbors::AllowAutomatic || !(any_restricts || all.iter().any(left_pinned));
     let is_neighbor = |operator: &Operator| {
         by_itself(operator).is_none()
             && is_subscribed(operator)
             && operator.subscriber != Subscriber::Manual
-            && all.iter().filter_map(governor).any(invites)
+            && (all.iter().filter_map(governor).any(invites) || only_vetoes_restrict(all))
     };
 
     let brings_in = |root: Node| {
@@ -148,7 +166,9 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
             return wide && is_planned(root) && is_neighbor(root.0) && reached().into_iter().any(|n| is(n, operator));
         };
         let follows = terms.dependencies == Dependencies::Follow && would_upgrade(terms);
-        let fits = |operator: &Operator| is_planned(root) || !is_upgrade(operator) || follows;
+        let carried = is_planned(root) && (is_upgrade(root.0) || would_upgrade(terms));
+        let is_named = |operator: &Operator| terms.any_part || !matches!(operator.subscriber, Subscriber::Suite(_));
+        let fits = |operator: &Operator| is_named(operator) && (carried || !is_upgrade(operator) || follows);
         let narrow = |node: Node| {
             may_be_dependency(node.0)
                 && node.0.fault.is_none()
@@ -169,6 +189,8 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
                 && may_be_dependency(node.0)
                 && by_itself(node.0).is_none()
                 && fits(node.0)
+                && (!is_upgrade(operator) || would_upgrade(terms) || (wide && carried))
+                && is_named(operator)
                 && reaches(node)
         };
         counts
@@ -177,7 +199,9 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
                 || reach(&nodes, root, |n| wide || narrow(n)).into_iter().any(carries))
     };
     let is_dependency = may_be_dependency(operator) && nodes.iter().copied().any(brings_in);
-    if is_dependency || is_neighbor(operator) { Outcome::Allowed } else { Outcome::Held }
+    let is_required = || nodes.iter().any(|parent| nodes.iter().any(|n| is(*n, operator) && requires(*parent, *n)));
+    let olm_would_add = wide && only_vetoes_restrict(all) && !is_subscribed(operator) && is_required();
+    if is_dependency || olm_would_add || is_neighbor(operator) { Outcome::Allowed } else { Outcome::Held }
 }
 
 fn is(node: Node, operator: &Operator) -> bool {

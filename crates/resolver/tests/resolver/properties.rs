@@ -46,6 +46,7 @@ fn policy(random: &mut Rng) -> Policy {
         old_enough: one_in(random, 8).then(|| random.bool()),
         window_open: one_in(random, 8).then(|| random.bool()),
         dependencies: pick(random, &[Dependencies::None, Required, Required, Required, Follow, Follow]),
+        any_part: random.bool(),
         neighbors: if one_in(random, 5) { Neighbors::AllowAutomatic } else { Neighbors::Hold },
         shared_plans: pick(random, &[SharedPlans::Wait, SharedPlans::Split, SharedPlans::Split]),
     })
@@ -89,7 +90,7 @@ fn operator(random: &mut Rng, package: &str, packages: &[&str]) -> Operator {
     }
 }
 
-fn namespaces() -> impl Iterator<Item = (Rng, Vec<Operator>)> {
+pub fn namespaces() -> impl Iterator<Item = (Rng, Vec<Operator>)> {
     (0..CASES).map(|seed| {
         let mut random = Rng::with_seed(seed);
         let packages = &PACKAGES[..random.usize(2..=PACKAGES.len())];
@@ -187,7 +188,7 @@ fn a_split_part_is_allowed_whole_and_neither_empty_nor_everything() {
     let mut splits = 0;
     for (_, operators) in namespaces() {
         let decision = build(&operators).decide();
-        let Some(Action::Split { grants, .. }) = &decision.action else { continue };
+        let Some(Action::Split { grants, .. }) = decision.action() else { continue };
         let part: Vec<_> = grants.iter().map(|(csv, _)| csv.as_str()).collect();
         let context = format!("{part:?} of {operators:?}");
         let is_in = |operator: &&Operator| part.contains(&operator.csv(operator.planned.as_ref().unwrap()).as_str());
@@ -200,8 +201,10 @@ fn a_split_part_is_allowed_whole_and_neither_empty_nor_everything() {
         for member in planned(&alone) {
             assert_eq!(naive::outcome(&alone, member, Reading::Wide), Outcome::Allowed, "{context}");
         }
-        let asks =
-            |policy: &Policy| matches!(policy, Policy::MustHave(terms) if terms.shared_plans == SharedPlans::Split);
+        let asks = |policy: &Policy| match policy {
+            Policy::MustHave(terms) => terms.shared_plans == SharedPlans::Split,
+            other => matches!(other, Policy::MustNotHave),
+        };
         assert!(operators.iter().flat_map(|operator| &operator.policies).any(asks), "{context}");
         splits += 1;
     }

@@ -52,7 +52,7 @@ fn every_snapshot_is_read_and_nothing_is_approved_without_a_policy_or_against_on
     for path in snapshots {
         let mut world = load(&path);
         let decision = world.decide();
-        assert_eq!(decision.action, None, "{path:?}");
+        assert_eq!(decision.action(), None, "{path:?}");
         let unreadable = decision.plans.iter().flat_map(|plan| plan.holds()).any(|(_, hold)| *hold == Hold::Unreadable);
         // There the catalog and the image disagree on the CSV's name.
         assert!(!unreadable || path.parent().unwrap().ends_with("bundle-name-mismatch"), "{path:?}");
@@ -141,7 +141,7 @@ fn a_recorded_plan_is_split_unless_the_allowed_part_needs_the_held_one() {
     ] {
         let mut world = recording(name, held);
         world.govern(allowed, Rules { shared_plans: SharedPlans::Split, ..open() });
-        let part = match world.decide().action {
+        let part = match world.decide().action().cloned() {
             Some(Action::Split { grants, .. }) => Some(grants.into_iter().map(|(csv, _)| csv).collect::<String>()),
             None => None,
             other => panic!("{name}: {other:?}"),

@@ -1,7 +1,7 @@
 //! The rule's verdicts, one example at a time.
 
 use plangate_api::spec::{Dependencies, Neighbors, SharedPlans};
-use plangate_resolver::{Action, Claim, Hold, Rules, Stance, Versions, Wanted};
+use plangate_resolver::{Action, Claim, Hold, Parts, Rules, Stance, Versions, Wanted};
 use serde_json::json;
 
 use crate::model::Fault::*;
@@ -115,10 +115,59 @@ fn an_allowed_csv_brings_in_what_it_requires() {
     assert_verdicts([parent(), upgrade("b").by(Olm)], "policy dependency");
     assert_verdicts([parent(), upgrade("b").by(Manual)], "policy NoPolicy");
     assert_verdicts([parent(), upgrade("b").by(Automatic)], "policy NoPolicy");
-    assert_verdicts([install("a").on(pinned), upgrade("b").by(Suite("a".into()))], "policy dependency");
     let alone = install("a").on(|t| t.dependencies = Dependencies::None).needs("b");
     assert_verdicts([alone, dependency("b")], "policy DependencyNotAllowed");
     assert_verdicts([upgrade("a").on(pinned).needs("b"), dependency("b")], "VersionNotAllowed DependencyNotAllowed");
+}
+
+#[test]
+fn an_owner_brings_in_only_the_parts_that_its_policy_names() {
+    for (parts, owner, required, expected) in [
+        (&["odf-csi"][..], "a", false, "dependency"),
+        (&["x", "odf-*"], "a", false, "dependency"),
+        (&["*-c*i"], "a", false, "dependency"),
+        (&[], "a", false, "DependencyNotAllowed"),
+        (&["odf", "*odf", "odf-csi-*", "odf-cs*si"], "a", false, "DependencyNotAllowed"),
+        // An owner that is no operator does not make a hand-made Subscription a dependency either.
+        (&[], "someone", true, "DependencyNotAllowed"),
+        (&["odf-csi"], "someone", true, "dependency"),
+        (&["odf-csi"], "someone", false, "NoPolicy"),
+    ] {
+        let parent = if required { settled("a").needs("odf-csi") } else { settled("a") };
+        let mut world = build(&[parent, install("odf-csi").by(Suite(owner.into()))]);
+        world.govern("a", Rules { parts: Parts(parts.iter().map(ToString::to_string).collect()), ..within("1") });
+        assert_eq!(words(&world.decide().plans[0]), expected, "{parts:?} {owner} {required}");
+    }
+}
+
+#[test]
+fn a_first_install_carries_no_upgrade_that_the_policy_would_not_approve() {
+    type Restriction = fn(&mut Terms);
+    let cases: [(Restriction, &str); 4] = [
+        (pinned, "dependency"),
+        (|t| t.no_upgrades = true, "UpgradesDisabled"),
+        (|t| t.window_open = Some(false), "OutsideWindow"),
+        (|t| t.old_enough = Some(false), "TooYoung"),
+    ];
+    for (restrict, verdict) in cases {
+        let chain =
+            |parent: Operator| [parent.needs("b").on(restrict), dependency("b").needs("c"), upgrade("c").by(Olm)];
+        assert_verdicts(chain(settled("a")), &format!("dependency {verdict}"));
+        assert_verdicts(chain(install("a")), &format!("policy dependency {verdict}"));
+    }
+}
+
+#[test]
+fn beside_a_veto_alone_automatic_operators_go_on_as_under_olm() {
+    let veto = |policy| Operator { installed: None, ..settled("f").by(Nobody).under(policy) };
+    let neighbor = || upgrade("b").by(Automatic);
+    for policy in [Policy::MustNotHave, Policy::Invalid] {
+        assert_verdicts([veto(policy.clone()), neighbor().needs("c"), dependency("c")], "neighbor dependency");
+        assert_verdicts([veto(policy.clone()), neighbor(), settled("m").by(Manual)], "NoPolicy");
+        assert_verdicts([veto(policy), neighbor(), settled("p").by(Automatic).on(pinned)], "NoPolicy");
+    }
+    assert_verdicts([veto(Policy::Unresolved), neighbor()], "NoPolicy");
+    assert_verdicts([neighbor().needs("f"), dependency("f").under(Policy::MustNotHave)], "neighbor Forbidden");
 }
 
 #[test]
@@ -193,7 +242,7 @@ fn the_pause_stops_every_write_and_says_so() {
     let mut world = build(&[upgrade("a").allowed(), settled("b").by(Olm)]);
     world.paused = true;
     let decision = world.decide();
-    assert_eq!((&decision.action, &decision.marks), (&None, &vec![]));
+    assert_eq!((&decision.actions, &decision.marks), (&vec![], &vec![]));
     let plan = &decision.plans[0];
     assert!(matches!(plan.why_waiting(&plan.csvs[0]), Some(Hold::Paused { .. })));
 }
@@ -208,7 +257,7 @@ fn only_an_unapproved_plan_that_has_a_status_and_a_referrer_is_considered() {
     ] {
         let mut world = build(&[install("a").allowed()]);
         world.object(kind, name)[part][field] = value;
-        assert_eq!((world.decide().plans, world.decide().action), (vec![], None), "{field}");
+        assert_eq!((world.decide().plans, world.decide().actions), (vec![], vec![]), "{field}");
     }
 }
 
@@ -244,7 +293,7 @@ fn a_split_takes_the_largest_part_that_is_whole() {
             "c.v1.0.0",
         ),
     ] {
-        let part = match build(&operators).decide().action {
+        let part = match build(&operators).decide().action().cloned() {
             Some(Action::Split { grants, .. }) => grants.into_iter().map(|(csv, _)| csv).collect(),
             None => vec![],
             other => panic!("{why}: {other:?}"),

@@ -8,7 +8,9 @@ use plangate_api::catalog::Channel;
 use plangate_api::olm::{Csv, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Inventory, Name, Stored, marks};
-use plangate_resolver::{Action, Basis, Claim, Decision, JudgedPlan, Rules, Situation, Stance, Verdict, Versions};
+use plangate_resolver::{
+    Action, Basis, Claim, Decision, JudgedPlan, Listing, RemovedClaim, Rules, Situation, Stance, Verdict, Versions,
+};
 use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "operators";
@@ -23,8 +25,10 @@ pub fn after(seconds: i64) -> Timestamp {
 pub struct World {
     pub objects: Vec<Value>,
     pub claims: Vec<Claim>,
+    pub removed_claims: Vec<RemovedClaim>,
     pub paused: bool,
-    pub channels: HashMap<&'static str, Channel>,
+    /// With when the package server was asked. `None` for a package that it does not have.
+    pub channels: HashMap<&'static str, (Option<Channel>, Timestamp)>,
     pub outdated_since: HashMap<String, Timestamp>,
 }
 
@@ -40,7 +44,7 @@ impl World {
     pub fn inventory(&self) -> Inventory {
         fn store<T: Stored>(inventory: &mut Inventory, object: &Value) {
             if object["kind"] == T::KIND.to_string() {
-                T::table(inventory).insert(serde_json::from_str(&object.to_string()).unwrap());
+                T::table(inventory).insert(plangate_api::read(&object.to_string()).unwrap());
             }
         }
         let mut inventory = Inventory::default();
@@ -58,7 +62,10 @@ impl World {
             inventory,
             claims: &self.claims,
             paused_by: self.paused.then_some(NAMESPACE),
-            channels: &self.channels.iter().map(|(package, channel)| (*package, channel)).collect(),
+            removed_claims: &self.removed_claims,
+            listings: &(self.channels.iter())
+                .map(|(package, (channel, asked))| (*package, Listing { channel: channel.as_ref(), asked: *asked }))
+                .collect(),
             outdated_since: &self.outdated_since,
             now,
         })
@@ -96,7 +103,7 @@ pub fn mark(subscription: &mut Value, policy: &str) {
 
 pub fn claim(policy: &str, package: &str, stance: Stance) -> Claim {
     let (package, namespace) = (Some(package.to_owned()), Some(NAMESPACE.to_owned()));
-    Claim { policy: Name::new("policies", policy), generation: 1, package, namespace, stance }
+    Claim { policy: Name::new("policies", policy), generation: 1, package, namespace, stance, closing: None }
 }
 
 /// Allows every version and upgrade.
@@ -123,5 +130,5 @@ pub fn words(plan: &JudgedPlan) -> String {
 }
 
 pub fn approved(decision: &Decision) -> Option<&str> {
-    if let Some(Action::Approve { plan, .. }) = &decision.action { Some(plan) } else { None }
+    if let Some(Action::Approve { plan, .. }) = decision.action() { Some(plan) } else { None }
 }
