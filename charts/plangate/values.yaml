@@ -18,7 +18,8 @@ crds:
 policyNamespaces: []
 
 admissionPolicy:
-  # Lets a user write an OperatorPolicy only if that user could do the same by hand. Needs Kubernetes 1.30.
+  # Lets a user write an OperatorPolicy only if that user could do the same by hand, and edit plangate's annotations on
+  # a Subscription only with the right to approve plans. Needs Kubernetes 1.30.
   # Turning it off requires policyNamespaces.
   enabled: true
   # User names that may write any policy. The default delivers policies from an Open Cluster Management hub.
