@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use plangate_api::{Kind, Name, marks, olm::Subscription, plan::PlannedCsv};
+use plangate_api::olm::{OperatorGroup, Subscription};
+use plangate_api::{Inventory, Kind, Name, marks, plan::PlannedCsv};
 use plangate_policy::State;
 use plangate_resolver::equivalence;
 use serde_json::{Value, json};
@@ -41,6 +42,12 @@ pub fn adopt(snapshot: &mut Snapshot, question: &Question, policy_namespace: Opt
         let claims = evaluation.claims.iter().filter(|claim| claim.is_exact());
         let mut covered: BTreeSet<_> = claims.filter_map(|claim| claim.package.as_deref()).collect();
 
+        // One Manual Subscription makes OLM ask a person for its whole namespace.
+        let needed_a_person = subscriptions.iter().any(Subscription::is_manual);
+        let group = match snapshot.inventory.groups.in_namespace(namespace) {
+            [group] => Some(stated_group(group)),
+            _ => None,
+        };
         let mut policies = Vec::new();
         for subscription in subscriptions {
             let package = subscription.spec.package.as_str();
@@ -50,7 +57,14 @@ pub fn adopt(snapshot: &mut Snapshot, question: &Question, policy_namespace: Opt
             let full_name = subscription.meta.full_name();
             let mut warn = |what: String| adoption.warnings.push(format!("Subscription {full_name} {what}"));
             let name = free_name(&taken, policy_namespace.unwrap_or(namespace), subscription);
-            let policy = policy_for(subscription, &name, &on_offer);
+            let mut policy = policy_for(subscription, &name, &on_offer, needed_a_person);
+            if let Some(group) = &group {
+                policy["spec"]["operatorGroup"] = group.clone();
+            }
+            let parts = parts_of(&snapshot.inventory, subscription);
+            if !parts.is_empty() {
+                policy["spec"]["parts"] = json!(parts);
+            }
             if let Some(why) = obstacle(subscription, subscriptions, &policy) {
                 warn(format!("is left out: {why}"));
                 continue;
@@ -67,6 +81,10 @@ pub fn adopt(snapshot: &mut Snapshot, question: &Question, policy_namespace: Opt
             policies.push(policy);
         }
 
+        if group.is_none() && !policies.is_empty() {
+            let outcome = "so its policies state none, and an empty cluster would get one for all namespaces";
+            adoption.warnings.push(format!("namespace {namespace} does not show exactly one OperatorGroup, {outcome}"));
+        }
         // What is on offer and gets no policy could pass as a dependency, or as a neighbor where nothing restricts.
         let exposed = on_offer.iter().find(|csv| csv.bundle.package().is_none_or(|name| !covered.contains(name)));
         if let Some(csv) = exposed.filter(|_| !policies.is_empty()) {
@@ -91,7 +109,7 @@ fn free_name(taken: &BTreeSet<Name>, namespace: &str, subscription: &Subscriptio
 }
 
 /// It has no `startingCSV`, since a policy always allows its own.
-fn policy_for(subscription: &Subscription, name: &Name, on_offer: &[&PlannedCsv]) -> Value {
+fn policy_for(subscription: &Subscription, name: &Name, on_offer: &[&PlannedCsv], needed_a_person: bool) -> Value {
     let spec = &subscription.spec;
     let stated = [
         ("name", json!(spec.package)),
@@ -116,13 +134,43 @@ fn policy_for(subscription: &Subscription, name: &Name, on_offer: &[&PlannedCsv]
         subscription.pending_csv().is_some() || on_offer.iter().any(|csv| csv.bundle.package() == Some(&spec.package));
     // A Subscription goes on naming a CSV that was deleted, and a plan may offer it again.
     let installed = subscription.installed_csv().filter(|name| on_offer.iter().all(|csv| csv.name != *name));
-    if subscription.is_manual() || is_pending || installed.is_none() {
+    if needed_a_person || is_pending || installed.is_none() {
         policy["spec"]["versions"] = json!([installed.unwrap_or(NOTHING)]);
     }
     if plangate_policy::template::has_template(&policy["spec"]) {
         policy["metadata"]["annotations"][marks::DISABLE_TEMPLATES] = "true".into();
     }
     policy
+}
+
+/// Without it, an empty cluster would get a group for all namespaces.
+fn stated_group(group: &OperatorGroup) -> Value {
+    let mut stated = json!({"name": group.meta.name});
+    for key in ["targetNamespaces", "selector", "serviceAccountName", "staticProvidedAPIs", "upgradeStrategy"] {
+        let value = group.spec.get(key).unwrap_or(&Value::Null);
+        if !equivalence::is_empty(value) && (key != "upgradeStrategy" || value != "Default") {
+            stated[key] = value.clone();
+        }
+    }
+    stated
+}
+
+/// The packages whose Subscriptions this operator owns, directly or through others that it owns.
+fn parts_of<'a>(inventory: &'a Inventory, root: &'a Subscription) -> BTreeSet<&'a str> {
+    let (subscriptions, csvs) =
+        (inventory.subscriptions.in_namespace(&root.meta.namespace), inventory.csvs.in_namespace(&root.meta.namespace));
+    let (mut parts, mut pending) = (BTreeSet::new(), vec![root]);
+    while let Some(owner) = pending.pop() {
+        let own_csvs = csvs.iter().filter(|csv| csv.belongs_to(&owner.spec.package));
+        let uids: Vec<_> = own_csvs.map(|csv| &csv.meta.uid).chain([&owner.meta.uid]).collect();
+        for part in subscriptions.iter().filter(|subscription| subscription.is_derived()) {
+            let is_owned = part.meta.owner_references.iter().any(|by| !by.uid.is_empty() && uids.contains(&&by.uid));
+            if is_owned && parts.insert(part.spec.package.as_str()) {
+                pending.push(part);
+            }
+        }
+    }
+    parts
 }
 
 /// Why no policy can govern the Subscription as it is.
