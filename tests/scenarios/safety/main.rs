@@ -1,0 +1,59 @@
+//! Nothing is wrongly approved or deleted when something disappears, lags, cannot be read, or is written by others.
+
+mod deletions;
+mod forged;
+mod grants;
+mod lag;
+mod passes;
+mod restore;
+mod stored;
+mod taken_away;
+mod withdrawn;
+
+use std::process::ExitCode;
+
+use plangate_tests::*;
+
+fn main() -> ExitCode {
+    let mut setup = Setup::default();
+    setup.cluster.olm_crds = OlmCrds::strictest();
+    let alone = setup.clone().without_controller();
+    // Those that wait for a veto to run out go first.
+    Suite::with(setup)
+        .confined(taken_away::confined())
+        .own_cluster(alone.clone(), restore::own_cluster())
+        .own_cluster(alone.clone(), stored::all())
+        .own_cluster(alone.clone(), passes::own_cluster())
+        .own_cluster(alone, grants::own_cluster())
+        .shared(taken_away::shared())
+        .confined(withdrawn::all())
+        .confined(lag::all())
+        .confined(passes::confined())
+        .confined(restore::confined())
+        .shared(forged::all())
+        .shared(grants::shared())
+        .shared(deletions::all())
+        .run()
+}
+
+fn mode(subscription: &Value) -> &str {
+    subscription.text("/spec/installPlanApproval")
+}
+
+fn forbidding(w: &World, package: &Package) -> Value {
+    let keeps_the_group = json!({"operatorGroups": "Keep"});
+    w.policy(package).spec(json!({"complianceType": "mustnothave", "removalBehavior": keeps_the_group}))
+}
+
+/// Publishes both at 1.0.0, and installs the second as the first one's dependency, under this spec.
+async fn install_with_dependency(w: &World, [parent, dependency]: &[Package; 2], spec: Value) -> Result<()> {
+    w.prepare([parent.bundle("1.0.0").requires(dependency, ">=1.0.0"), dependency.bundle("1.0.0")]).await?;
+    w.install(&w.pinned(parent, &["1.0.0"]).spec(spec), parent, "1.0.0").await?;
+    w.installed(dependency, "1.0.0").await
+}
+
+/// The words of a text between two others.
+fn between<'a>(text: &'a str, before: &str, after: &str) -> Result<&'a str> {
+    let found = text.split_once(before).and_then(|(_, rest)| rest.split_once(after));
+    found.map(|(words, _)| words).with_context(|| format!("{text:?} has no {before:?} and {after:?}"))
+}
