@@ -94,7 +94,7 @@ async fn sigterm_hands_over_at_once_to_a_warm_standby(w: World) -> Result<()> {
     assert_eq!(standby.metric("cluster_policy_governance_info", &[]).await?, None);
     // From here on it could not fill a cold cache.
     let _no_lists = standby.proxy().inject(Fault::Status(500), |to| {
-        to.verb == "list" && ["subscriptions", "clusterserviceversions"].contains(&to.resource.as_str())
+        to.namespace.is_empty() && (to.is("list", "subscriptions") || to.is("list", "clusterserviceversions"))
     });
     assert!(leader.terminate().await?.success());
     takes_over(standby).await?;
