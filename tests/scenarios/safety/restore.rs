@@ -3,7 +3,11 @@
 use plangate_tests::*;
 
 pub fn own_cluster() -> Vec<Scenario> {
-    scenarios![a_pin_that_a_restore_takes_back_holds_again, a_leader_goes_on_working_after_a_restore]
+    scenarios![
+        a_policy_that_a_restore_takes_back_grants_nothing,
+        a_pin_that_a_restore_takes_back_holds_again,
+        a_leader_goes_on_working_after_a_restore
+    ]
 }
 
 pub fn confined() -> Vec<Scenario> {
@@ -38,6 +42,21 @@ async fn a_pin_that_a_restore_takes_back_holds_again(w: World) -> Result<()> {
     let acorn = restore_to_an_older_pin(&w, &[], 400).await?;
     w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
+}
+
+/// No watch event ever tells that it is gone.
+async fn a_policy_that_a_restore_takes_back_grants_nothing(w: World) -> Result<()> {
+    let [acorn, birch] = w.packages(["acorn", "birch"]);
+    w.start_controller(&[]).await?;
+    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")]).await?;
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    let backup = w.back_up().await?;
+    w.install(&w.pinned(&birch, &["1.0.0"]), &birch, "1.0.0").await?;
+    w.restore(&backup).await?;
+    advance_versions(&w, 400).await?;
+    w.create(&w.subscription(&birch)).await?;
+    w.event(&birch.name, "Held").await?;
+    w.never_released(&[&birch.csv("1.0.0")]).await
 }
 
 async fn a_leader_goes_on_working_after_a_restore(w: World) -> Result<()> {
