@@ -9,7 +9,14 @@ use plangate_tests::objects::planned_csvs;
 use plangate_tests::*;
 
 /// Whole in the checkout.
-const OWN: [&str; 4] = ["multi-sequential", "dep-package", "replan-after-catalog-update", "split-with-dependency"];
+const OWN: [&str; 6] = [
+    "multi-sequential",
+    "dep-package",
+    "replan-after-catalog-update",
+    "split-with-dependency",
+    "failed-csv-goes-back",
+    "failed-plan-reinstalled",
+];
 
 /// Played too where the full set of recordings is at hand.
 const FURTHER: &str = "catalog-update-alone catalog-update-with-neighbour catalog-update-withdrawn channel-switch \
@@ -75,7 +82,7 @@ impl Player<'_> {
                 w.create(&subscription.spec(json!({"installPlanApproval": approval})).spec(body)).await.map(drop)
             }
             ["create", "a", "plan", "with", "only", csvs, "taken", "from", plan] => self.split(plan, csvs).await,
-            [verb @ ("patch" | "delete"), object] => {
+            [verb @ ("patch" | "patch-status" | "delete"), object] => {
                 let (resource, name) = object.split_once('/').context("no name")?;
                 let mut kinds = [PLAN, SUBSCRIPTION, CSV, OPERATOR_GROUP].into_iter();
                 let kind = kinds.find(|kind| kind.plural() == resource).context("an unknown kind")?;
@@ -85,6 +92,7 @@ impl Player<'_> {
                 };
                 match verb {
                     "delete" => w.delete(kind, &w.ns, &name).await,
+                    "patch-status" => w.patch_status(kind, &w.ns, &name, body).await.map(drop),
                     _ => w
                         .patch(kind, &w.ns, &name, body.with(json!({"metadata": {"resourceVersion": null}})))
                         .await
@@ -126,9 +134,11 @@ impl Player<'_> {
         if recorded[0].items("/items").iter().all(|object| object["kind"] == "ConfigMap") {
             return Ok(());
         }
-        let expected = digest(recorded[0].items("/items"));
+        // Elsewhere, CSVs fail over each other's CRDs, which the stand-in does not play.
+        let with_phases = self.folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("failed-"));
+        let expected = digest(recorded[0].items("/items"), with_phases);
         let objects = [SUBSCRIPTION, PLAN, CSV].map(|kind| w.site.mirror.objects(kind, &w.ns)).concat();
-        let actual = digest(&objects.into_iter().map(Arc::unwrap_or_clone).collect::<Vec<_>>());
+        let actual = digest(&objects.into_iter().map(Arc::unwrap_or_clone).collect::<Vec<_>>(), with_phases);
         let (missing, surplus) = (&expected - &actual, &actual - &expected);
         ensure!(actual == expected, "OLM had {missing:#?}, the stand-in has {surplus:#?}");
         self.snapshots += 1;
@@ -137,7 +147,7 @@ impl Player<'_> {
 }
 
 /// What a controller reads of each object, without what is random or differs between namespaces.
-fn digest(objects: &[Value]) -> BTreeSet<String> {
+fn digest(objects: &[Value], with_phases: bool) -> BTreeSet<String> {
     let of = |kind: Kind<'static>| objects.iter().filter(move |object| object["kind"] == kind.kind);
     let plans: BTreeMap<_, _> = of(PLAN).map(|plan| (plan.name(), &plan["spec"]["generation"])).collect();
     let subscriptions = of(SUBSCRIPTION).map(|s| {
@@ -152,7 +162,14 @@ fn digest(objects: &[Value]) -> BTreeSet<String> {
             states.map(|f| s.text(f))
         )
     });
-    let csvs = of(CSV).map(|csv| format!("CSV {} replaces {:?}", csv.name(), csv.text("/spec/replaces")));
+    let csvs = of(CSV).map(|csv| {
+        format!(
+            "CSV {} {} replaces {:?}",
+            csv.name(),
+            if with_phases { csv.text("/status/phase") } else { "" },
+            csv.text("/spec/replaces")
+        )
+    });
     subscriptions.chain(csvs).chain(of(PLAN).map(plan_digest)).collect()
 }
 

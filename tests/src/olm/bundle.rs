@@ -60,6 +60,10 @@ pub enum Defect {
     BrokenStep,
     /// Its Deployment never becomes available, and the CSV ends `Failed`.
     NeverReady,
+    /// Its last step fails the plan, and the CSV succeeds all the same.
+    BrokenLastStep,
+    /// Its CSV stays `Installing` until a test makes the Deployment available.
+    Slow,
 }
 
 /// One entry of one channel. To put a bundle in two channels, add it twice.

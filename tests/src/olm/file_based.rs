@@ -3,7 +3,7 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
-use super::bundle::Bundle;
+use super::bundle::{Bundle, Defect};
 use super::catalog::Catalog;
 use crate::json::Object;
 
@@ -21,6 +21,7 @@ impl Catalog {
                 Some(Bundle {
                     skips: entry.items("/skips").iter().filter_map(Value::as_str).map(String::from).collect(),
                     skip_range: entry["skipRange"].as_str().map(String::from),
+                    defect: defect(document),
                     inline: document.text("/image").is_empty(),
                     ..bundle.in_channel(channel.text("/name")).replaces(entry.text("/replaces"))
                 })
@@ -48,6 +49,15 @@ impl Catalog {
         documents.extend(once.map(document));
         documents
     }
+}
+
+/// In the recordings, a bundle that never gets ready has a property for it, and a broken one has an invalid Service.
+fn defect(document: &Value) -> Option<Defect> {
+    document.items("/properties").iter().find_map(|property| {
+        let object = base64::prelude::BASE64_STANDARD.decode(property.text("/value/data")).unwrap_or_default();
+        let is_service = serde_json::from_slice::<Value>(&object).is_ok_and(|object| object["kind"] == "Service");
+        is_service.then_some(Defect::BrokenStep).or((property["type"] == "lab.unready").then_some(Defect::NeverReady))
+    })
 }
 
 fn entry(bundle: &Bundle) -> Value {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::bundle::{Bundle, Defect, PROPERTIES};
 use super::objects::operator_label;
 use super::pass::{GENERATED_BY, Pass, condition, conditions};
 use crate::api::tolerate;
-use crate::json::Object;
+use crate::json::{Object, now};
 use crate::kind::{CRD, CSV, OPERATOR_GROUP, PLAN, SUBSCRIPTION};
 
 /// How the CSV of a defective bundle remembers that it must not succeed.
@@ -35,7 +35,13 @@ impl Pass<'_> {
     }
 
     async fn run_plan(&self, plan: &Arc<Value>) -> Result<()> {
-        let plan = self.set_status(PLAN, plan, json!({"phase": "Installing"})).await?;
+        let started = plan["status"]["startTime"].as_str().map_or_else(now, str::to_owned);
+        let plan = self.set_status(PLAN, plan, json!({"phase": "Installing", "startTime": started})).await?;
+        if let Some(refusal) = self.refusal().await? {
+            self.set_status(PLAN, &plan, json!({"message": format!("retrying execution due to error: {refusal}")}))
+                .await?;
+            bail!("the plan is retried without end: {refusal}");
+        }
         self.linger().await;
         let (mut steps, mut failure) = (plan.items("/status/plan").to_vec(), None);
         for step in &mut steps {
@@ -56,6 +62,22 @@ impl Pass<'_> {
         self.set_status(PLAN, &plan, status.with(json!({"phase": phase, "plan": steps, "message": failure})))
             .await
             .map(drop)
+    }
+
+    /// OLM runs a plan as the OperatorGroup's service account, if that names one.
+    async fn refusal(&self) -> Result<Option<String>> {
+        let groups = self.all(OPERATOR_GROUP);
+        let Some(account) = groups.iter().find_map(|group| group["spec"]["serviceAccountName"].as_str()) else {
+            return Ok(None);
+        };
+        let (namespace, resource, group) = (self.namespace, CSV.plural(), CSV.group());
+        let user = format!("system:serviceaccount:{namespace}:{account}");
+        let right = json!({"verb": "create", "group": group, "resource": resource, "namespace": namespace});
+        let refusal = format!(
+            "{resource}.{group} is forbidden: User {user:?} cannot create resource {resource:?} in API group {group:?} \
+             in the namespace {namespace:?}"
+        );
+        Ok((!self.api.as_user(&user, &[])?.may(right).await?).then_some(refusal))
     }
 
     /// The step's new status, or why it fails the plan. Only what plangate can see is really created.

@@ -40,6 +40,9 @@ pub fn installed_csv(namespace: &str, bundle: &Bundle) -> Value {
     }))
 }
 
+/// On a CSV: has the stand-in act as if its operator said `Upgradeable=False`.
+pub const NOT_UPGRADEABLE: &str = "example.com/not-upgradeable";
+
 /// The label that OLM puts on everything that belongs to one operator.
 pub fn operator_label(package: &str, namespace: &str) -> String {
     let key: String = format!("{package}.{namespace}").chars().take(63).collect();
@@ -135,10 +138,13 @@ fn subscription_step(namespace: &str, bundle: &Bundle) -> Value {
 fn steps(namespace: &str, bundle: &Bundle) -> Vec<Value> {
     let mut objects = vec![bundle.csv_object(namespace)];
     objects.extend(bundle.crds());
-    if bundle.defect == Some(Defect::BrokenStep) {
-        objects.push(Kind::new("v1", "Service").object(namespace, &format!("{}-metrics", bundle.package)));
-    }
+    let broken = |defect| {
+        let service = Kind::new("v1", "Service").object(namespace, &format!("{}-metrics", bundle.package));
+        Some(service).filter(|_| bundle.defect == Some(defect))
+    };
+    objects.extend(broken(Defect::BrokenStep));
     objects.push(Kind::new("v1", "ServiceAccount").object(namespace, &bundle.package));
+    objects.extend(broken(Defect::BrokenLastStep));
     // An image is unpacked into a ConfigMap, and its steps only point there.
     let unpacked = json!({
         "kind": "ConfigMap", "name": bundle.name, "namespace": bundle.source_namespace,

@@ -85,10 +85,8 @@ impl<'a> Problem<'a> {
         for orphan in &chosen {
             self.check_orphan(orphan, &candidates)?;
         }
-        let mut obstacle = None;
-        if !self.choose(&candidates, &mut chosen, &mut obstacle) {
-            let demands = self.subscriptions.iter().zip(&candidates).map(|(s, options)| self.demand(s, options));
-            return Err(unsatisfiable(&obstacle.into_iter().chain(demands).collect::<Vec<_>>().join(", ")));
+        if !self.choose(&candidates, &mut chosen, &mut None) {
+            return Err(self.blame(candidates, &chosen));
         }
         let mut solution = Solution::default();
         for bundle in chosen.into_iter().filter(|bundle| !bundle.source.is_empty()) {
@@ -99,6 +97,22 @@ impl<'a> Problem<'a> {
             if subscription.is_some() { &mut solution.subscribed } else { &mut solution.dependencies }.push(bundle);
         }
         Ok(solution)
+    }
+
+    /// Like OLM, names only the Subscriptions without which there would be no conflict.
+    fn blame(&self, mut candidates: Vec<Vec<&'a Bundle>>, fixed: &[&'a Bundle]) -> Unresolved {
+        let (mut subscriptions, mut obstacle) = (self.subscriptions.to_vec(), None);
+        for at in (0..candidates.len()).rev() {
+            let mut others = candidates.clone();
+            others.remove(at);
+            if !self.choose(&others, &mut fixed.to_vec(), &mut None) {
+                candidates = others;
+                subscriptions.remove(at);
+            }
+        }
+        self.choose(&candidates, &mut fixed.to_vec(), &mut obstacle);
+        let demands = subscriptions.iter().zip(&candidates).map(|(s, options)| self.demand(s, options));
+        unsatisfiable(&obstacle.into_iter().chain(demands).collect::<Vec<_>>().join(", "))
     }
 
     /// What would satisfy a Subscription, best first.
@@ -166,6 +180,13 @@ impl<'a> Problem<'a> {
             let before = chosen.len();
             let same_api = |other: &Bundle| other.values("olm.gvk").any(|api| Need::Api(api).concerns(option));
             match chosen.iter().find(|other| other.package == option.package || same_api(other)) {
+                Some(other) if other.package != option.package => {
+                    let api = option.values("olm.gvk").next().unwrap_or(&Value::Null);
+                    let [group, version, kind] = ["/group", "/version", "/kind"].map(|field| api.text(field));
+                    let (one, another) = (self.identify(other), self.identify(option));
+                    obstacle.get_or_insert(format!("{one} and {another} provide {kind} ({group}/{version})"));
+                    continue;
+                }
                 Some(other) if other.name != option.name => continue,
                 Some(_) => {}
                 None => chosen.push(option),

@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 
 use super::bundle::Bundle;
 use super::install::DEFECT;
-use super::objects::{operator_label, owner_reference};
+use super::objects::{NOT_UPGRADEABLE, operator_label, owner_reference};
 use super::pass::{COPIED_FROM, Pass, condition, conditions};
 use crate::json::{Object, now};
 use crate::kind::{CSV, DEPLOYMENT, OPERATOR_GROUP, PLAN};
 
 type Phase = (&'static str, &'static str, String);
+
+/// OLM's record of a CSV's phases keeps this many.
+const PHASES_KEPT: usize = 20;
 
 impl Pass<'_> {
     /// Deletes plans and Deployments whose owners are all gone.
@@ -45,7 +48,9 @@ impl Pass<'_> {
         let installed = self.installed();
         for (csv, bundle) in &installed {
             let replaced = installed.iter().any(|(other, _)| other.text("/spec/replaces") == csv.name());
-            if !replaced && csv["metadata"]["deletionTimestamp"].is_null() {
+            // OLM never takes `Replacing` back, even when the replacement is deleted.
+            let is_stranded = csv.text("/status/phase") == "Replacing";
+            if !replaced && !is_stranded && csv["metadata"]["deletionTimestamp"].is_null() {
                 self.run_csv(csv, bundle).await?;
             }
         }
@@ -63,12 +68,16 @@ impl Pass<'_> {
             });
             csv = self.patch(CSV, &csv, json!({"metadata": {"annotations": annotations}})).await?;
         }
-        let phase = match obstacle(&csv, &groups) {
+        let old = self.named(CSV, csv.text("/spec/replaces"));
+        let objection = old.as_ref().and_then(|old| old.annotation(NOT_UPGRADEABLE));
+        let objection = objection
+            .map(|why| ("Pending", "OperatorConditionNotUpgradeable", format!("operator is not upgradeable: {why}")));
+        let phase = match objection.or_else(|| obstacle(&csv, &groups)) {
             Some(phase) => phase,
             None => self.deploy(&csv, bundle).await?,
         };
         let csv = self.set_phase(&csv, phase).await?;
-        if let Some(old) = self.named(CSV, csv.text("/spec/replaces")) {
+        if let Some(old) = old {
             self.set_phase(&old, ("Replacing", "BeingReplaced", format!("being replaced by csv: {}", csv.name())))
                 .await?;
             if csv.text("/status/phase") == "Succeeded" && old["metadata"]["deletionTimestamp"].is_null() {
@@ -79,12 +88,18 @@ impl Pass<'_> {
     }
 
     async fn set_phase(&self, csv: &Arc<Value>, (phase, reason, message): Phase) -> Result<Arc<Value>> {
-        self.set_status(CSV, csv, json!({"phase": phase, "reason": reason, "message": message})).await
+        if [csv.text("/status/phase"), csv.text("/status/reason")] == [phase, reason] {
+            return Ok(csv.clone());
+        }
+        let entered = json!({"phase": phase, "reason": reason, "message": message, "lastTransitionTime": now()});
+        let record: Vec<_> = csv.items("/status/conditions").iter().chain([&entered]).collect();
+        let kept = json!({"conditions": record[record.len().saturating_sub(PHASES_KEPT)..]});
+        self.set_status(CSV, csv, entered.with(kept)).await
     }
 
     /// Also plays the kubelet, once for each CSV: after that a test may do with the Deployment what it likes.
     async fn deploy(&self, csv: &Value, bundle: &Bundle) -> Result<Phase> {
-        let ready = csv.annotation(DEFECT).is_none();
+        let ready = !matches!(csv.annotation(DEFECT), Some("NeverReady" | "Slow"));
         for wanted in csv.items("/spec/install/spec/deployments") {
             let name = wanted.text("/name");
             let labels = json!({
@@ -103,7 +118,11 @@ impl Pass<'_> {
                 let deployment = self.mirror.wrote(DEPLOYMENT, self.api.apply(&object).await?);
                 self.set_status(DEPLOYMENT, &deployment, deployment_status(&deployment, ready)).await?;
             }
-            if !ready {
+            let is_up =
+                ready || self.named(DEPLOYMENT, name).is_some_and(|live| live["status"]["availableReplicas"] == 1);
+            if !is_up && csv.annotation(DEFECT) == Some("Slow") {
+                return Ok(("Installing", "InstallWaiting", format!("installing: waiting for deployment {name}")));
+            } else if !is_up {
                 let cause = format!("deployment {name:?} exceeded its progress deadline");
                 let message = format!("install failed: deployment {name} not ready before timeout: {cause}");
                 return Ok(("Failed", "InstallCheckFailed", message));
