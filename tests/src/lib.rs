@@ -74,4 +74,4 @@ pub use self::site::{Setup, Site};
 pub use self::suite::{Scenario, Suite};
 pub use self::tools::{plangate, repository, shared, tool};
 pub use self::wait::{Outcome, eventually, patience};
-pub use self::world::{Backup, World};
+pub use self::world::{Backup, World, says};

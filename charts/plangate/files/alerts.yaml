@@ -11,6 +11,25 @@ groups:
           description: >-
             {{ $labels.package }} in {{ $labels.operator_namespace }} is held: {{ $labels.reason }}.
             The remedy is in status.holds of that namespace's OperatorPolicies.
+      - alert: PlangateUpgradeFailed
+        expr: max by (operator_namespace, package) (plangate_hold_age_seconds{reason="UpgradeFailed"}) >= 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: An operator's upgrade or installation has failed.
+          description: >-
+            {{ $labels.package }} in {{ $labels.operator_namespace }} has failed, and OLM rolls nothing back.
+            plangate status shows the way out.
+      - alert: PlangateNamespaceBlocked
+        expr: max by (operator_namespace) (plangate_hold_age_seconds{reason="OlmBlocked"}) >= 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: OLM cannot install or upgrade operators in a namespace.
+          description: >-
+            OLM is stuck in {{ $labels.operator_namespace }}. plangate explain names the cause and its remedy.
       - alert: PlangatePlanFailed
         expr: max by (operator_namespace) (plangate_failed_plans) > 0
         for: 5m

@@ -84,7 +84,7 @@ spec:
                     type: string
                   upgradesAvailable:
                     default: Compliant
-                    description: The verdict when an InstallPlan waits for approval.
+                    description: The verdict when an InstallPlan waits for approval, or OLM offers no way to an allowed upgrade.
                     enum:
                     - Compliant
                     - NonCompliant
@@ -124,6 +124,19 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+              recover:
+                description: The way out of a failed upgrade. The ClusterServiceVersion from is refused from now on. Where it has failed, plangate deletes it and puts to in its place, if the version rules allow that. CRDs and their objects stay.
+                properties:
+                  from:
+                    description: The one that has failed, such as etcd.v1.5.0.
+                    type: string
+                  to:
+                    description: The one that it was replacing, which then runs again; or another of the channel, which is installed afresh.
+                    type: string
+                required:
+                - from
+                - to
+                type: object
               remediationAction:
                 default: inform
                 description: 'With enforce, plangate makes the cluster match this policy and approves the InstallPlans that it allows. With inform it only reports: the policy neither allows nor blocks anything.'

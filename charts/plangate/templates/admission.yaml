@@ -45,6 +45,10 @@ spec:
       expression: variables.spec.?complianceType.orValue('') == 'mustnothave'
     - name: removal
       expression: variables.spec.?removalBehavior.orValue({})
+    - name: recovers
+      expression: >-
+        has(variables.spec.recover) ||
+        dyn(object).metadata.?annotations[?'plangate/spec'].orValue('').matches(r'recover|\\')
   # One authorizer check in each expression: three would exceed CEL's cost limit.
   validations:
     {{- range list
@@ -54,18 +58,22 @@ spec:
       (list "patch" "operatorgroups" "!has(variables.spec.operatorGroup)")
       (list "patch" "installplans" "")
       (list "delete" "subscriptions" "!variables.removes || variables.removal.?subscriptions.orValue('') == 'Keep'")
-      (list "delete" "clusterserviceversions" "!variables.removes || variables.removal.?clusterServiceVersions.orValue('') == 'Keep'")
+      (list "delete" "clusterserviceversions" "!variables.recovers && (!variables.removes || variables.removal.?clusterServiceVersions.orValue('') == 'Keep')")
+      (list "delete" "installplans" "!variables.recovers")
+      (list "patch" "subscriptions/status" "!variables.recovers")
+      (list "patch" "clusterserviceversions/status" "!variables.recovers")
       (list "delete" "operatorgroups" "!variables.removes || variables.removal.?operatorGroups.orValue('') == 'Keep'")
     }}
     {{- $verb := index . 0 }}
-    {{- $resource := index . 1 }}
+    {{- $path := splitList "/" (index . 1) }}
+    {{- $resource := first $path }}
     - expression: >-
         {{- with index . 2 }}
         {{ . }} ||
         {{- end }}
-        authorizer.group('operators.coreos.com').resource('{{ $resource }}').namespace(variables.target).check('{{ $verb }}').allowed()
+        authorizer.group('operators.coreos.com').resource('{{ $resource }}'){{ range rest $path }}.subresource('{{ . }}'){{ end }}.namespace(variables.target).check('{{ $verb }}').allowed()
       messageExpression: >-
-        'to write this OperatorPolicy you need the right to {{ $verb }} {{ $resource }}.operators.coreos.com ' + variables.where
+        'to write this OperatorPolicy you need the right to {{ $verb }} {{ $resource }}.operators.coreos.com{{ range rest $path }}/{{ . }}{{ end }} ' + variables.where
       reason: Forbidden
     {{- end }}
     - expression: >-

@@ -21,11 +21,11 @@ rules:
   - apiGroups: [operators.coreos.com]
     resources: [installplans]
     verbs: [get, list, watch, create, patch, delete]
-  # Point a Subscription at its CSV or a newer plan, and give a split plan its steps.
+  # Point a Subscription at its CSV or a newer plan, give a split plan its steps, and wake the old CSV for `recover`.
   - apiGroups: [operators.coreos.com]
-    resources: [subscriptions/status, installplans/status]
+    resources: [subscriptions/status, installplans/status, clusterserviceversions/status]
     verbs: [patch]
-  # See what is installed, and remove it for `mustnothave`.
+  # See what is installed, and remove it for `mustnothave` or `recover`.
   - apiGroups: [operators.coreos.com]
     resources: [clusterserviceversions]
     verbs: [list, watch, delete]

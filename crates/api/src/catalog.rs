@@ -1,5 +1,8 @@
 //! Slim views of CatalogSources and of the PackageManifests that tell what they offer.
 
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Deserializer};
 
@@ -29,6 +32,10 @@ pub struct Connection {
 }
 
 impl CatalogSource {
+    pub fn last_connect(&self) -> Option<Timestamp> {
+        self.status.connection_state.as_ref()?.last_connect.as_ref()?.parse().ok()
+    }
+
     pub fn is_ready(&self) -> bool {
         self.status.connection_state.as_ref().is_some_and(|connection| connection.last_observed_state == "READY")
     }
@@ -81,6 +88,31 @@ pub struct Channel {
     pub deprecation: Option<Deprecation>,
     #[serde(deserialize_with = "null_as_empty")]
     pub entries: Vec<Entry>,
+}
+
+impl Channel {
+    pub fn entry(&self, csv: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.name == csv)
+    }
+
+    /// Orders CSVs from old to new. A PackageManifest has no edges, so this goes by version, except among those with the
+    /// same three numbers: the head is last, and a rebuild such as `2.7.0-11` follows `2.7.0`.
+    pub fn rank<'a>(&self, csv: &'a str, version: Option<&'a Version>) -> impl Ord + use<'a> {
+        let numbers = version.map(|version| (version.major, version.minor, version.patch));
+        let is_rebuild = version.is_some_and(|version| version.pre.starts_with(|c: char| c.is_ascii_digit()));
+        (numbers, csv == self.head, is_rebuild, version, csv)
+    }
+
+    /// Newest first.
+    pub fn newest_first(&self) -> Vec<&Entry> {
+        let mut entries: Vec<_> = self.entries.iter().collect();
+        entries.sort_by_key(|entry| Reverse(self.rank(&entry.name, entry.version.as_ref())));
+        entries
+    }
+
+    pub fn is_newer(&self, entry: &Entry, csv: &str, version: &Version) -> bool {
+        self.rank(&entry.name, entry.version.as_ref()) > self.rank(csv, Some(version))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

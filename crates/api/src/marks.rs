@@ -20,6 +20,12 @@ pub const OFFERED: &str = "plangate/offered";
 pub const REPLANNED: &str = "plangate/replanned";
 /// On a Subscription: JSON, changed only to make OLM resolve again.
 pub const NUDGED: &str = "plangate/nudged";
+/// On a Subscription: the failed CSV that is being replaced. The steps of a recovery remove the other signs of it.
+pub const RECOVERING: &str = "plangate/recovering";
+/// On a Subscription that has installed nothing: when the policy that created it was found to be gone.
+pub const ABANDONED_AT: &str = "plangate/abandoned-at";
+/// On a Subscription: JSON, the `startingCSV`s that OLM could not resolve together.
+pub const CLASHES: &str = "plangate/clashes";
 /// On an InstallPlan: JSON, the policy and generation that allowed each CSV.
 pub const APPROVAL: &str = "plangate/approval";
 /// On an InstallPlan that plangate made: the name of the plan that it is a part of.

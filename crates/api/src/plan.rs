@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,6 +18,10 @@ pub struct Plan {
     pub phase: Phase,
     /// OLM's own words on why the plan has failed or cannot start.
     pub problem: String,
+    /// When OLM began to run it.
+    pub started: Option<Timestamp>,
+    /// Of one that has failed or is retrying: the CSV whose step it stopped at.
+    pub stopped_at: Option<String>,
     /// Sorted by name. Taken from the steps, which are what OLM runs.
     pub csvs: Vec<PlannedCsv>,
 }
@@ -44,6 +49,10 @@ pub struct PlannedCsv {
     pub subscribes: bool,
     /// All of its steps have run.
     pub finished: bool,
+    /// A step of its CRDs has run.
+    pub applied_crds: bool,
+    /// It has no steps yet. OLM before v0.25 makes the plan first, and unpacks the bundle afterwards.
+    pub unpacking: bool,
 }
 
 impl Plan {
@@ -81,12 +90,17 @@ impl From<Wire> for Plan {
         let csvs = planned_csvs(&status.plan, &status.bundle_lookups);
         let stalled = status.conditions.into_iter().find(|c| c.r#type == "Installed" && c.status == "False");
         let problem = stalled.map(|condition| condition.message).filter(|message| !message.is_empty());
+        let problem = problem.unwrap_or(status.message);
+        let has_stopped = spec.approved && (status.phase == Phase::Failed || !problem.is_empty());
+        let stopped_at = status.plan.into_iter().find(|step| has_stopped && !step.has_run()).map(|step| step.resolving);
         Self {
+            started: status.start_time,
+            stopped_at,
             meta: metadata,
             approved: spec.approved,
             generation: spec.generation,
             phase: status.phase,
-            problem: problem.unwrap_or(status.message),
+            problem,
             csvs,
         }
     }
@@ -94,7 +108,7 @@ impl From<Wire> for Plan {
 
 /// Whatever the plan would do that no readable CSV step accounts for becomes an entry with no release, and so is held.
 fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
-    let lookups: HashMap<&str, &str> = lookups.iter().map(|l| (l.identifier.as_str(), l.properties.as_str())).collect();
+    let lookups: HashMap<&str, &Lookup> = lookups.iter().map(|lookup| (lookup.identifier.as_str(), lookup)).collect();
     let unreadable = |name: &str| PlannedCsv { name: name.to_owned(), finished: true, ..PlannedCsv::default() };
     let mut csvs: HashMap<&str, PlannedCsv> = HashMap::new();
     for Step { resolving, resource, .. } in steps.iter().filter(|step| step.resource.kind == "ClusterServiceVersion") {
@@ -102,13 +116,15 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
         let mut csv =
             PlannedCsv { catalog: Name::new(&resource.source_namespace, &resource.source_name), ..unreadable(name) };
         if resolving == name && !csvs.contains_key(name) {
-            csv.bundle = bundle_of(resource, lookups.get(name).copied()).unwrap_or_default();
+            csv.bundle =
+                bundle_of(resource, lookups.get(name).map(|lookup| lookup.properties.as_str())).unwrap_or_default();
         }
         csvs.insert(name, csv);
     }
     for step in steps {
         let csv = csvs.entry(&step.resolving).or_insert_with(|| unreadable(&step.resolving));
-        csv.finished &= matches!(step.status.as_str(), "Created" | "Present" | "NotCreated");
+        csv.finished &= step.has_run();
+        csv.applied_crds |= step.resource.kind == "CustomResourceDefinition" && step.has_run();
         if step.resource.kind == "Subscription" {
             csv.subscribes = true;
             let manifest: Value = serde_json::from_str(&step.resource.manifest).unwrap_or_default();
@@ -117,8 +133,9 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
             }
         }
     }
-    for name in lookups.into_keys() {
-        csvs.entry(name).or_insert_with(|| PlannedCsv { finished: false, ..unreadable(name) });
+    for (name, lookup) in lookups {
+        let unpacking = lookup.conditions.iter().any(|c| c.r#type == "BundleLookupPending" && c.status == "True");
+        csvs.entry(name).or_insert_with(|| PlannedCsv { finished: false, unpacking, ..unreadable(name) });
     }
     let mut csvs: Vec<_> = csvs.into_values().collect();
     csvs.sort_by(|a, b| a.name.cmp(&b.name));
@@ -162,6 +179,7 @@ struct WireSpec {
 struct WireStatus {
     phase: Phase,
     message: String,
+    start_time: Option<Timestamp>,
     conditions: Vec<Condition>,
     plan: Vec<Step>,
     bundle_lookups: Vec<Lookup>,
@@ -173,6 +191,13 @@ struct Step {
     resolving: String,
     resource: Resource,
     status: String,
+}
+
+impl Step {
+    /// OLM goes on to the next step while a CRD waits for its API.
+    fn has_run(&self) -> bool {
+        matches!(self.status.as_str(), "Created" | "Present" | "NotCreated" | "WaitingForApi")
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -190,4 +215,5 @@ struct Resource {
 struct Lookup {
     identifier: String,
     properties: String,
+    conditions: Vec<Condition>,
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The fields that config-policy-controller's CRD lacks.
-pub const EXTENSION_FIELDS: [&str; 7] =
-    ["dependencies", "minimumAge", "neighbors", "parts", "sharedPlans", "upgradeWindows", "versionRange"];
+pub const EXTENSION_FIELDS: [&str; 8] =
+    ["dependencies", "minimumAge", "neighbors", "parts", "recover", "sharedPlans", "upgradeWindows", "versionRange"];
 
 const DURATION: &str = r"^([0-9]+(\.[0-9]+)?[wdhms])+$";
 const PACKAGE_PATTERN: &str = r"^[A-Za-z0-9*._-]{1,253}$";
@@ -111,6 +111,11 @@ pub struct Spec {
     #[schemars(length(max = 64))]
     pub upgrade_windows: Vec<UpgradeWindow>,
 
+    /// The way out of a failed upgrade. The ClusterServiceVersion from is refused from now on. Where it has failed,
+    /// plangate deletes it and puts to in its place, if the version rules allow that. CRDs and their objects stay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recover: Option<Recover>,
+
     /// What an enforced mustnothave policy deletes. Deleting a policy never uninstalls anything.
     #[serde(default)]
     pub removal_behavior: RemovalBehavior,
@@ -118,6 +123,15 @@ pub struct Spec {
     /// Whether each of these situations makes the policy NonCompliant.
     #[serde(default)]
     pub compliance_config: ComplianceConfig,
+}
+
+/// A failed ClusterServiceVersion, and the one to run instead.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Recover {
+    /// The one that has failed, such as etcd.v1.5.0.
+    pub from: String,
+    /// The one that it was replacing, which then runs again; or another of the channel, which is installed afresh.
+    pub to: String,
 }
 
 /// A time of the week in which upgrades may be approved.
@@ -174,7 +188,7 @@ pub struct ComplianceConfig {
     pub catalog_source_unhealthy: Compliance,
     /// The verdict when one of the operator's Deployments is missing or unavailable.
     pub deployments_unavailable: Compliance,
-    /// The verdict when an InstallPlan waits for approval.
+    /// The verdict when an InstallPlan waits for approval, or OLM offers no way to an allowed upgrade.
     pub upgrades_available: Compliance,
     /// The verdict when the package, the channel or the installed version is deprecated.
     pub deprecations_present: Compliance,

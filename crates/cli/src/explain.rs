@@ -1,13 +1,15 @@
 //! `plangate explain`: each waiting plan as a tree of its CSVs, with their verdicts.
 
-use plangate_api::{Name, olm::Subscription, text::list};
+use std::collections::HashSet;
+
+use plangate_api::{Name, olm::Subscription, status::HoldStatus, text::list};
 use plangate_resolver::{Action, Decision, JudgedCsv, JudgedPlan, Verdict};
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
 use crate::output::{Color, Report, Text};
 use crate::snapshot::Snapshot;
-use crate::status::hold_on;
+use crate::status::holds_on;
 
 /// Deeper levels of the tree are not indented further.
 const DEEPEST_INDENT: usize = 16;
@@ -16,6 +18,8 @@ const DEEPEST_INDENT: usize = 16;
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
     plans: Vec<ExplainedPlan>,
+    /// The holds that are not about a waiting plan.
+    troubles: Vec<Trouble>,
     faulty_policies: Vec<FaultyPolicy>,
     /// Some Subscription's pending CSV has no plan that passes. An old plan that nobody waits on does not count.
     #[serde(skip)]
@@ -24,6 +28,14 @@ pub struct Explanation {
     namespace: Option<String>,
     #[serde(skip)]
     name: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Trouble {
+    namespace: String,
+    subscription: String,
+    #[serde(flatten)]
+    hold: HoldStatus,
 }
 
 #[derive(Serialize)]
@@ -71,7 +83,7 @@ struct ExplainedCsv {
 
 /// With a `name`, only the plans that have it, or have a CSV, package or Subscription of that name.
 pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>) -> Explanation {
-    let (mut plans, mut something_waits) = (Vec::new(), false);
+    let (mut plans, mut troubles, mut something_waits) = (Vec::new(), Vec::new(), false);
     let is_asked = |names: [Option<&str>; 3]| name.is_none() || names.contains(&name);
     let faulty_policies = snapshot.judge(question, |snapshot, namespace, evaluation| {
         let decision = &evaluation.decision;
@@ -80,7 +92,15 @@ pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>)
         let shown: Vec<_> = decision.plans.iter().filter(asked).collect();
         let is_shown = |s: &&Subscription| shown.iter().any(|plan| plan.csv(&s.status.current_csv).is_some());
         let subscriptions = snapshot.inventory.subscriptions.in_namespace(namespace).iter();
-        something_waits |= subscriptions.filter(is_shown).any(|s| hold_on(evaluation, s).is_some());
+        something_waits |= subscriptions.clone().filter(is_shown).any(|s| evaluation.verdict_on(s).is_some());
+        for s in
+            subscriptions.filter(|s| is_asked([Some(&s.meta.name), Some(&s.spec.package), Some(&s.status.current_csv)]))
+        {
+            let verdict = evaluation.verdict_on(s);
+            for hold in holds_on(snapshot, evaluation, s).into_iter().filter(|hold| Some(hold) != verdict.as_ref()) {
+                troubles.push(Trouble { namespace: namespace.to_owned(), subscription: s.meta.name.clone(), hold });
+            }
+        }
         plans.extend(shown.iter().map(|plan| ExplainedPlan {
             namespace: namespace.to_owned(),
             name: plan.name.clone(),
@@ -90,6 +110,7 @@ pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>)
     });
     Explanation {
         plans,
+        troubles,
         faulty_policies,
         something_waits,
         namespace: question.namespace.clone(),
@@ -158,7 +179,8 @@ impl ExplainedPlan {
         (roots, children)
     }
 
-    fn write(&self, text: &mut Text) {
+    /// `told` has the holds of the plans above, which OLM repeats in every later plan of a namespace.
+    fn write<'a>(&'a self, text: &mut Text, told: &mut HashSet<(&'a str, &'a str)>) {
         let (color, outcome) = match self.outcome {
             Outcome::Approve => (Color::Green, "would be approved"),
             Outcome::Pass => (Color::Green, "passes, but a newer plan goes first"),
@@ -179,7 +201,15 @@ impl ExplainedPlan {
             text.plain(&indent).plain(if is_last { "└─ " } else { "├─ " });
             let elsewhere = csv.children.iter().filter(|child| !children[at].contains(child));
             let elsewhere = list(elsewhere.map(|child| &self.csvs[*child].name));
-            csv.write(text, &format!("{inner}{}", if children[at].is_empty() { "  " } else { "│ " }), &elsewhere);
+            let is_news = csv.reason.is_none() || told.insert((&self.namespace, &csv.message));
+            csv.write_verdict(text, is_news);
+            if is_news {
+                csv.write_details(
+                    text,
+                    &format!("{inner}{}", if children[at].is_empty() { "  " } else { "│ " }),
+                    &elsewhere,
+                );
+            }
             let is_too_deep = inner.chars().count() > 3 * DEEPEST_INDENT;
             pending.extend(siblings(&children[at], if is_too_deep { &indent } else { &inner }));
         }
@@ -187,18 +217,22 @@ impl ExplainedPlan {
 }
 
 impl ExplainedCsv {
-    /// `elsewhere` names what it requires that is not shown under it.
-    fn write(&self, text: &mut Text, indent: &str, elsewhere: &str) {
+    fn write_verdict(&self, text: &mut Text, is_news: bool) {
+        let above = if is_news { "" } else { ", as above" };
         text.plain(&self.name);
         if let Some(old) = self.upgrade_from.as_ref().filter(|_| self.verdict != "present") {
             text.plain(format!(" (upgrade from {old})"));
         }
         text.plain(": ").colored(if self.verdict == "held" { Color::Red } else { Color::Green }, self.verdict);
         match self.reason {
-            Some(reason) if self.verdict == "held" => text.line(format!(" ({reason})")),
-            Some(reason) => text.line(format!(" by {}, but waits ({reason})", list(&self.policy))),
+            Some(reason) if self.verdict == "held" => text.line(format!(" ({reason}){above}")),
+            Some(reason) => text.line(format!(" by {}, but waits ({reason}){above}", list(&self.policy))),
             None => text.line(""),
         }
+    }
+
+    /// `elsewhere` names what it requires that is not shown under it.
+    fn write_details(&self, text: &mut Text, indent: &str, elsewhere: &str) {
         text.plain(indent).line(&self.message);
         if let Some(remedy) = &self.remedy {
             text.plain(indent).line(format!("remedy: {remedy}"));
@@ -211,7 +245,7 @@ impl ExplainedCsv {
 
 impl Report for Explanation {
     fn all_is_well(&self) -> bool {
-        !self.something_waits && !self.faulty_policies.iter().any(|policy| policy.invalid)
+        !self.something_waits && self.troubles.is_empty() && !self.faulty_policies.iter().any(|policy| policy.invalid)
     }
 
     fn write(&self, text: &mut Text) {
@@ -220,11 +254,18 @@ impl Report for Explanation {
             let place = self.namespace.as_ref().map(|name| format!(" in namespace {name}; -A shows all"));
             text.line(format!("No InstallPlan{named} waits for approval{}.", place.unwrap_or_default()));
         }
+        let mut told = HashSet::new();
         for (at, plan) in self.plans.iter().enumerate() {
             if at > 0 {
                 text.line("");
             }
-            plan.write(text);
+            plan.write(text, &mut told);
+        }
+        for Trouble { namespace, subscription, hold } in &self.troubles {
+            text.line("");
+            text.plain(format!("Subscription {namespace}/{subscription}: ")).colored(Color::Red, &hold.reason).line("");
+            text.line(format!("  {}", hold.message));
+            text.line(format!("  remedy: {}", hold.remedy));
         }
         if !self.faulty_policies.is_empty() {
             text.line("");

@@ -1,14 +1,13 @@
 //! `plangate status`: each Subscription, governed or not, and why it waits.
 
-use std::collections::HashMap;
-
 use plangate_api::{
     Name,
     olm::Subscription,
     status::HoldStatus,
     text::{list, printable},
 };
-use plangate_policy::Evaluation;
+use plangate_policy::{Evaluation, Trouble};
+use plangate_resolver::Blocker;
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
@@ -35,13 +34,15 @@ struct Row {
     installed: Option<String>,
     #[serde(rename = "pendingCSV")]
     pending: Option<String>,
+    state: &'static str,
     hold: Option<HoldStatus>,
+    #[serde(rename = "furtherHolds", skip_serializing_if = "Vec::is_empty")]
+    further: Vec<HoldStatus>,
 }
 
 pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
     let mut subscriptions = Vec::new();
     let faulty_policies = snapshot.judge(question, |snapshot, namespace, evaluation| {
-        let blocked = if snapshot.has_groups { blocked_by_olm(evaluation) } else { HashMap::new() };
         let rows = snapshot.inventory.subscriptions.in_namespace(namespace).iter().map(|subscription| {
             let package = &subscription.spec.package;
             if subscription.malformed {
@@ -55,13 +56,17 @@ pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
             }
             let claims = evaluation.claims.iter().filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
             let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
+            let mut holds = holds_on(snapshot, evaluation, subscription).into_iter();
+            let operator = evaluation.decision.operators.get(&subscription.meta.name);
             Row {
                 namespace: namespace.to_owned(),
                 name: subscription.meta.name.clone(),
                 package: package.clone(),
                 installed: subscription.installed_csv().map(str::to_owned),
                 pending: subscription.pending_csv().map(str::to_owned),
-                hold: hold_on(evaluation, subscription).or_else(|| blocked.get(policies.first()?).cloned()),
+                state: operator.map_or("", |operator| operator.state.name()),
+                hold: holds.next(),
+                further: holds.collect(),
                 policies,
             }
         });
@@ -70,18 +75,14 @@ pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
     Status { subscriptions, faulty_policies, namespace: question.namespace.clone() }
 }
 
-/// Why the Subscription's pending CSV is not being approved.
-pub fn hold_on(evaluation: &Evaluation, subscription: &Subscription) -> Option<HoldStatus> {
-    let pending = subscription.pending_csv()?;
-    let plan = evaluation.decision.waiting_plan(pending)?;
-    Some(plan.why_waiting(plan.csv(pending)?)?.describe(pending))
-}
-
-/// By policy: why OLM can make or run no plan, as the policy's status says it.
-fn blocked_by_olm(evaluation: &Evaluation) -> HashMap<Name, HoldStatus> {
-    let assessments = evaluation.assessments().into_iter();
-    let blocked = |hold: &HoldStatus| hold.reason == "OlmBlocked";
-    assessments.filter_map(|(policy, found)| Some((policy, found.holds.into_iter().find(blocked)?))).collect()
+/// Without the OperatorGroups, their absence says nothing.
+pub fn holds_on(snapshot: &Snapshot, evaluation: &Evaluation, subscription: &Subscription) -> Vec<HoldStatus> {
+    let mut holds = evaluation.holds_on(subscription);
+    if !snapshot.has_groups {
+        let groupless = Trouble::blocked(&Blocker::NoGroup).describe(Some(subscription));
+        holds.retain(|hold| *hold != groupless);
+    }
+    holds
 }
 
 impl Report for Status {
@@ -116,11 +117,17 @@ impl Report for Status {
                 None => text.line("-"),
             }
         }
-        let holds = self.subscriptions.iter().filter_map(|row| Some((row, row.hold.as_ref()?)));
+        let holds =
+            self.subscriptions.iter().flat_map(|row| row.hold.iter().chain(&row.further).map(move |hold| (row, hold)));
         if holds.clone().next().is_some() || !self.faulty_policies.is_empty() {
             text.line("");
         }
-        holds.for_each(|(row, hold)| text.line(format!("{}/{}: {}", row.namespace, row.name, hold.message)));
+        for (row, hold) in holds {
+            text.line(format!("{}/{}: {}", row.namespace, row.name, hold.message));
+            if hold.reason == "UpgradeFailed" {
+                text.line(format!("  remedy: {}", hold.remedy));
+            }
+        }
         self.faulty_policies.iter().for_each(|policy| policy.write(text));
     }
 }

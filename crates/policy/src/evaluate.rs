@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use plangate_api::{Inventory, Name, olm::Csv, status::Status};
+use plangate_api::{
+    Inventory, Name,
+    olm::{Csv, Subscription},
+    status::Status,
+};
 use plangate_resolver::{Claim, Decision, Hold, Listings, RemovedClaim, Situation, Stance, decide, objections};
 
-use crate::{Assessment, Offers, Problem, Reading, State, assess, subject::Subject};
+use crate::{Assessment, Offers, Problem, Reading, State, Troubles, abandoned, assess, subject::Subject, trouble};
 
 /// A policy, located.
 #[derive(Clone, Copy)]
@@ -35,6 +39,8 @@ pub struct Surroundings<'a> {
 pub struct Evaluation<'a> {
     pub decision: Decision,
     pub claims: Vec<Claim>,
+    /// By Subscription.
+    pub troubles: BTreeMap<String, Troubles>,
     pub(crate) given: Surroundings<'a>,
     pub(crate) paused_by: Option<&'a str>,
     /// The policies aimed at this namespace, sorted by name.
@@ -64,8 +70,17 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
     let listings = claiming.filter_map(|subject| Some((subject.package, subject.listing(&given)?))).collect();
     let paused = |name: &&str| inventory.namespaces.get("", name).is_some_and(|namespace| namespace.is_paused());
     let paused_by = given.own_namespace.into_iter().chain([namespace]).find(paused);
-    let mut evaluation = Evaluation { decision: Decision::default(), claims, given, paused_by, listings, subjects };
+    let mut evaluation = Evaluation {
+        decision: Decision::default(),
+        claims,
+        troubles: BTreeMap::new(),
+        given,
+        paused_by,
+        listings,
+        subjects,
+    };
     evaluation.decision = decide(evaluation.situation());
+    evaluation.troubles = trouble::find(&evaluation);
     evaluation
 }
 
@@ -111,6 +126,22 @@ impl<'a> Evaluation<'a> {
             outdated_since,
             now,
         }
+    }
+
+    pub(crate) fn subscriptions(&self) -> &'a [Subscription] {
+        self.given.inventory.subscriptions.in_namespace(self.given.namespace)
+    }
+
+    /// The policy that speaks for a package here: an enforced one before one that informs.
+    pub(crate) fn subject_for(&self, package: &str) -> Option<&Subject<'a>> {
+        let subjects = self.subjects.iter().filter(|subject| subject.package == package);
+        subjects.min_by_key(|subject| (!subject.reading.enforced, !subject.reading.must_have))
+    }
+
+    /// When something changes by the passing of time alone.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        let troubles = self.troubles.values().filter_map(|troubles| troubles.wake_at);
+        troubles.chain(self.decision.wake_at).chain(abandoned::wake_at(self)).min()
     }
 
     /// The assessment of each policy aimed at this namespace. No two want to write to one object.

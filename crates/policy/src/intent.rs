@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use plangate_api::spec::{ComplianceConfig, ComplianceType, RemovalBehavior, SharedPlans, Spec, UpgradeApproval};
+use plangate_api::spec::{
+    ComplianceConfig, ComplianceType, Recover, RemovalBehavior, SharedPlans, Spec, UpgradeApproval,
+};
 use plangate_resolver::{
     Parts, Rules, Versions, Wanted, equivalence,
     range::VersionRange,
@@ -53,8 +55,16 @@ pub fn is_dns_name(text: &str) -> bool {
 /// `spec` has passed the schemas. With unrendered templates the result is good for its problems only.
 pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Intent, Vec<Problem>> {
     let mut builder = Builder { braces, problems: Vec::new() };
+    let recover = builder.recover(&spec);
+    let mut subscription = builder.subscription(&spec.subscription);
+    if let Some(recover) = &recover {
+        subscription.restart_at = Some(recover.to.clone());
+        // A new cluster must not wait on a start that is refused.
+        subscription.starting_csv.take_if(|start| *start == recover.from);
+    }
     let rules = Rules {
-        subscription: builder.subscription(&spec.subscription),
+        subscription,
+        recover,
         versions: builder.versions(&spec),
         upgrades: spec.upgrade_approval == UpgradeApproval::Automatic,
         minimum_age: spec.minimum_age.as_ref().and_then(|age| builder.parsed("spec.minimumAge", parse_duration(age))),
@@ -118,6 +128,7 @@ impl Builder {
             source: optional("source", is_dns_name, NAME),
             source_namespace: optional("sourceNamespace", is_dns_label, NAME),
             starting_csv: optional("startingCSV", usable, "the name of a CSV"),
+            restart_at: None,
             config: stated.get("config").filter(|config| !equivalence::is_empty(config)).map(quote_fractions),
         }
     }
@@ -140,6 +151,21 @@ impl Builder {
         let range =
             spec.version_range.as_ref().and_then(|text| self.parsed("spec.versionRange", text.parse::<VersionRange>()));
         Versions { names, range }
+    }
+
+    fn recover(&mut self, spec: &Spec) -> Option<Recover> {
+        let recover = spec.recover.clone()?;
+        for (key, name) in [("from", &recover.from), ("to", &recover.to)] {
+            let valid = is_dns_name(name) && !VersionRange::looks_like_range(name);
+            self.require(format!("spec.recover.{key}"), name, valid, "the name of a CSV, such as etcd.v1.4.2");
+        }
+        if recover.from == recover.to {
+            self.problems.push(Problem::new("spec.recover.to", "must differ from spec.recover.from"));
+        }
+        if spec.compliance_type == ComplianceType::MustNotHave {
+            self.problems.push(Problem::new("spec.recover", "has no meaning under mustnothave"));
+        }
+        Some(recover)
     }
 
     fn parts(&mut self, spec: &Spec) -> Parts {

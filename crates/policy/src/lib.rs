@@ -6,6 +6,7 @@
 //! Inventory, Offers, the time ───────────────────────────────────┘              Assessment ─ report ─► Status
 //! ```
 
+mod abandoned;
 mod assess;
 mod assessment;
 mod evaluate;
@@ -15,10 +16,12 @@ mod locate;
 mod modes;
 mod offers;
 mod read;
+mod recovery;
 mod report;
 mod shape;
 mod subject;
 pub mod template;
+mod trouble;
 mod write;
 
 pub use assessment::{Assessment, Finding};
@@ -26,6 +29,8 @@ pub use evaluate::{Evaluation, Member, Surroundings, evaluate, summary};
 pub use intent::{Intent, WantedGroup, is_dns_name};
 pub use offers::{Answered, Availability, OfferKey, Offers};
 pub use read::{Aim, Reading, State, Templates, read};
+pub use recovery::WayOut;
 pub use report::{DEGRADED, Report, condition, report};
 pub use shape::Problem;
+pub use trouble::{Gap, Trouble, Troubles};
 pub use write::{Operation, Write};

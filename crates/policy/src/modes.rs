@@ -4,7 +4,7 @@ use plangate_api::{Name, marks, olm::Subscription};
 use plangate_resolver::{Claim, Stance};
 use serde_json::{Value, json};
 
-use crate::{Evaluation, Reading, State, Surroundings, Write};
+use crate::{Evaluation, Reading, State, Surroundings, Write, abandoned};
 
 impl Evaluation<'_> {
     /// A veto on a package that has no Subscription works only if OLM asks before it installs. Where no policy governs,
@@ -31,7 +31,11 @@ impl Evaluation<'_> {
     /// another controller's.
     pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
         let subscriptions = self.given.inventory.subscriptions.in_namespace(self.given.namespace).iter();
-        subscriptions.filter_map(|s| self.release(s, &in_scope).or_else(|| self.give_mode_back(s))).collect()
+        let next = |s| {
+            let released = self.release(s, &in_scope).or_else(|| self.give_mode_back(s));
+            released.or_else(|| abandoned::write(self, s, &in_scope))
+        };
+        subscriptions.filter_map(next).collect()
     }
 
     /// One whose policy is gone or aimed elsewhere loses its label and annotation. One whose policy is too broken to

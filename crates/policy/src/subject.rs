@@ -10,7 +10,7 @@ use plangate_api::{
     text::list,
 };
 
-use plangate_resolver::Listing;
+use plangate_resolver::{Listing, Rules};
 
 use crate::{Answered, Availability, Intent, Member, Problem, Reading, State, Surroundings};
 
@@ -123,7 +123,19 @@ impl<'a> Subject<'a> {
         if offer.is_none() && !given.inventory.catalogs.get(&catalog.namespace, &catalog.name)?.is_ready() {
             return None;
         }
-        Some(Listing { channel: offer.and_then(|offer| offer.channel(&subscription.spec.channel)), asked: *asked })
+        Some(Listing {
+            offer,
+            channel: offer.and_then(|offer| offer.channel(&subscription.spec.channel)),
+            asked: *asked,
+        })
+    }
+
+    /// Those of a valid `musthave` policy whose operator belongs in this namespace.
+    pub fn rules(&self) -> Option<&Rules> {
+        match &self.state {
+            State::Valid(intent) if self.reading.must_have && self.provider.is_none() => Some(&intent.rules),
+            _ => None,
+        }
     }
 
     pub fn subscription(&self) -> Option<&'a Subscription> {

@@ -14,6 +14,8 @@ pub struct Write {
     pub irreversible: bool,
     /// The body may hold a Secret's value, which the API server's errors could quote.
     pub sensitive: bool,
+    /// It is a step of `recover`, which rests on the plans, the CSVs and the catalog.
+    pub recovers: bool,
 }
 
 /// Patches are JSON merge patches. Every body but a new object's carries a precondition on the object as it was seen.
@@ -28,7 +30,7 @@ pub enum Operation {
 
 impl Write {
     fn new(kind: Kind, target: Name, operation: Operation) -> Self {
-        Self { kind, target, operation, reported: true, irreversible: false, sensitive: false }
+        Self { kind, target, operation, reported: true, irreversible: false, sensitive: false, recovers: false }
     }
 
     pub fn create(kind: Kind, target: Name, mut object: Value) -> Self {

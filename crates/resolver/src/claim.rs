@@ -7,12 +7,12 @@ use plangate_api::{
     Name,
     catalog::{Channel, Entry},
     olm::Subscription,
-    spec::{Dependencies, Neighbors, SharedPlans},
+    spec::{Dependencies, Neighbors, Recover, SharedPlans},
 };
 use semver::Version;
 use serde_json::Value;
 
-use crate::{equivalence, range::VersionRange, window::Window};
+use crate::{JudgedCsv, equivalence, range::VersionRange, window::Window};
 
 /// An enforced policy's say over one package in one namespace. It needs no label.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,9 +49,15 @@ impl Claim {
         self.package.is_some() && self.namespace.is_some()
     }
 
-    /// Whether it asks for what it allows to be split off a held plan.
-    pub(crate) fn splits(&self) -> bool {
+    /// Whether it asks for this CSV, which it allows, to be split off a held plan.
+    pub(crate) fn splits(&self, csv: &JudgedCsv) -> bool {
         match &self.stance {
+            // A recovery has taken the operator down, so it must not wait for its neighbors.
+            Stance::Wants(rules)
+                if rules.recover.as_ref().is_some_and(|r| r.to == csv.name && csv.upgrade_from.is_none()) =>
+            {
+                true
+            }
             Stance::Wants(rules) => rules.shared_plans == SharedPlans::Split,
             Stance::Forbids(shared_plans) => *shared_plans == SharedPlans::Split,
             Stance::ProvidedFrom(..) | Stance::Invalid(_) | Stance::Unresolved(_) => false,
@@ -79,6 +85,7 @@ pub struct Rules {
     pub parts: Parts,
     pub shared_plans: SharedPlans,
     pub neighbors: Neighbors,
+    pub recover: Option<Recover>,
 }
 
 impl Rules {
@@ -90,6 +97,7 @@ impl Rules {
             minimum_age,
             windows,
             dependencies,
+            recover,
             subscription: _,
             parts: _,
             shared_plans: _,
@@ -100,21 +108,44 @@ impl Rules {
             || minimum_age.is_some()
             || !windows.is_empty()
             || *dependencies == Dependencies::None
+            || recover.is_some()
     }
 
     pub fn upgrade_at_any_time(&self) -> bool {
         self.upgrades && self.minimum_age.is_none() && self.windows.is_empty()
     }
 
-    /// The version rules: listed, in range, or the policy's own `startingCSV`.
+    /// The version rules: listed, in range, or the policy's own `startingCSV`; and not `recover.from`.
     pub fn allow(&self, csv: &str, version: Option<&Version>) -> bool {
-        self.versions.contain(csv, version) || self.subscription.starting_csv.as_deref() == Some(csv)
+        (self.versions.contain(csv, version) || self.subscription.starting_csv.as_deref() == Some(csv))
+            && !self.recover_from(csv)
+    }
+
+    pub fn allow_any(&self) -> bool {
+        self.versions.allow_any() && self.recover.is_none()
+    }
+
+    pub fn recover_from(&self, csv: &str) -> bool {
+        self.recover.as_ref().is_some_and(|recover| recover.from == csv)
+    }
+
+    /// Whether it is refused by name, so that nobody should be told to allow it.
+    pub fn ban(&self, csv: &str, version: Option<&Version>) -> bool {
+        let is_excluded = self.versions.range.as_ref().zip(version).is_some_and(|(range, version)| range.bans(version));
+        self.recover_from(csv) || (is_excluded && !self.allow(csv, version))
+    }
+
+    /// Newest first.
+    pub fn allowed<'a>(&self, channel: &'a Channel) -> Vec<&'a Entry> {
+        let mut entries = channel.newest_first();
+        entries.retain(|entry| self.allow(&entry.name, entry.version.as_ref()));
+        entries
     }
 
     /// The channel's highest version that the version rules allow.
     pub fn newest_allowed<'a>(&self, channel: &'a Channel) -> Option<&'a Entry> {
         let allowed = channel.entries.iter().filter(|entry| self.allow(&entry.name, entry.version.as_ref()));
-        allowed.max_by_key(|entry| (&entry.version, &entry.name))
+        allowed.max_by_key(|entry| channel.rank(&entry.name, entry.version.as_ref()))
     }
 }
 
@@ -165,6 +196,8 @@ pub struct Wanted {
     pub source_namespace: Option<String>,
     pub starting_csv: Option<String>,
     pub config: Option<Value>,
+    /// `recover.to`, at which a reinstall starts whatever `starting_csv` says.
+    pub restart_at: Option<String>,
 }
 
 impl Wanted {
@@ -177,9 +210,12 @@ impl Wanted {
             ("sourceNamespace", &self.source_namespace, &live.source_namespace),
             ("startingCSV", &self.starting_csv, &live.starting_csv),
         ];
-        let texts = texts.into_iter().filter_map(|(field, stated, live)| {
-            stated.as_deref().filter(|stated| stated != live).map(|stated| (field, stated.into()))
-        });
+        let restarts = self.restart_at.as_ref() == Some(&live.starting_csv);
+        let texts = texts.into_iter().filter(|(field, ..)| !restarts || *field != "startingCSV").filter_map(
+            |(field, stated, live)| {
+                stated.as_deref().filter(|stated| stated != live).map(|stated| (field, stated.into()))
+            },
+        );
         let config = self.config.as_ref().filter(|stated| !equivalence::same(stated, &live.config));
         texts.chain(config.map(|stated| ("config", stated.clone()))).collect()
     }

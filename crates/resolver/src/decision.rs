@@ -1,21 +1,25 @@
 //! From verdicts on plans to the one thing to do next in a namespace.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{olm::Subscription, plan::Plan, text::digest};
 
 use crate::{
-    Grant, Hold, JudgedCsv, JudgedPlan, Situation, Stance,
+    Blocker, Grant, Hold, JudgedCsv, JudgedPlan, Operator, Situation, Stance, Start, blockers,
     grants::Grants,
     graph::Graph,
-    judge::{describe, judge, refusal},
+    judge::{describe, judge},
     neighbors,
     nudge::{Nudge, nudge},
+    refusal::refusal,
     regroup::{regroup, regroup_for_split},
     replan::{Replan, mend_retarget_times, record_offers, release_generated, replan},
     scene::{Governor, Scene},
-    split, vetoes,
+    split, starts, vetoes,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +30,12 @@ pub struct Decision {
     pub actions: Vec<Action>,
     /// Annotations to change on Subscriptions.
     pub marks: Vec<Mark>,
+    /// By Subscription.
+    pub operators: BTreeMap<String, Operator>,
+    /// What stops every operator here, also one that has no Subscription yet.
+    pub blocker: Option<Blocker>,
+    /// Set while OLM cannot resolve the `startingCSV`s that plangate chose.
+    pub start: Option<Start>,
     /// Some claim here keeps OLM from approving by itself.
     pub restricted: bool,
     /// By plan UID, to be handed to the next decision.
@@ -100,9 +110,14 @@ pub fn decide(situation: Situation) -> Decision {
         (plan.meta.uid.clone(), situation.outdated_since.get(&plan.meta.uid).copied().unwrap_or(situation.now))
     });
     let holds_end = plans.iter().flat_map(JudgedPlan::holds).filter_map(|(_, hold)| hold.until());
+    let operators = blockers::operators(&scene);
+    let deadlines = operators.values().filter_map(|operator| operator.state.deadline());
     let mut decision = Decision {
         outdated_since: outdated.collect(),
-        wake_at: holds_end.chain(scene.removed.values().map(|removed| removed.until)).min(),
+        wake_at: holds_end.chain(scene.removed.values().map(|removed| removed.until)).chain(deadlines).min(),
+        operators,
+        blocker: blockers::of_the_namespace(&scene),
+        start: starts::choose_again(&scene),
         restricted: scene.restricted,
         plans,
         ..Decision::default()
@@ -206,7 +221,7 @@ pub fn objections(situation: Situation, plan: &Plan) -> Vec<(String, Hold)> {
         let hold = scene.package(&release.package).claims.iter().find_map(|claim| match &claim.stance {
             Stance::Forbids(_) => Some(Hold::Forbidden { policy: claim.policy.clone() }),
             Stance::Wants(rules) => {
-                refusal(&scene, Governor { claim, rules }, &describe(&scene, planned), &release.version)
+                refusal(&scene, Governor { claim, rules }, &describe(&scene, plan, planned), &release.version)
             }
             _ => None,
         })?;

@@ -8,8 +8,9 @@ use plangate_api::spec::Dependencies;
 use crate::{
     Basis, Claim, Hold, JudgedCsv, Stance, Unrequested, Verdict,
     graph::Graph,
-    judge::{grant, upgrade_refusal},
+    judge::grant,
     neighbors,
+    refusal::upgrade_refusal,
     scene::{Governor, Scene},
 };
 
@@ -126,7 +127,10 @@ impl<'a> Grants<'a> {
             let policy = || governor.claim.policy.clone();
             self.walk(root, governor, true, &mut vec![false; graph.nodes.len()], |csv| {
                 match governor.rules.dependencies {
-                    Dependencies::None => Some(Hold::DependencyNotAllowed(Unrequested::Refused { policy: policy() })),
+                    Dependencies::None => Some(Hold::DependencyNotAllowed(Unrequested::Refused {
+                        policy: policy(),
+                        upgrade: csv.upgrade_from.is_some(),
+                    })),
                     _ if csv.upgrade_from.is_none() => None,
                     Dependencies::Follow => upgrade_refusal(governor, csv.offered, scene.given.now),
                     Dependencies::Required => {

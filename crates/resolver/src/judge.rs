@@ -9,10 +9,10 @@ use plangate_api::{
 use semver::Version;
 
 use crate::{
-    Basis, Claim, Grant, Hold, JudgedCsv, Rules, Staleness, Stance, Verdict,
+    Basis, Claim, Grant, Hold, JudgedCsv, Staleness, Stance, Verdict,
+    refusal::refusal,
     replan::last_replan,
     scene::{Governor, Package, Scene},
-    window,
 };
 
 /// OLM can still make a plan for the old channel shortly after a Subscription has changed.
@@ -20,7 +20,7 @@ pub(crate) const RETARGET_MARGIN: SignedDuration = SignedDuration::from_secs(10)
 
 /// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`].
 pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
-    let mut csv = describe(scene, planned);
+    let mut csv = describe(scene, plan, planned);
     if let Some(release) = &planned.bundle.release {
         let package = scene.package(&release.package);
         csv.verdict = match liveness(scene, plan, planned, package) {
@@ -54,7 +54,7 @@ fn withdrawn(scene: &Scene, plan: &Plan, package: &str, csv: &JudgedCsv) -> Opti
     // Creation times are whole seconds. The plan after a replan is younger than the offer that it repeats.
     let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1) || replanned.is_some();
     let is_listed = match listing.channel {
-        Some(channel) => channel.entries.is_empty() || channel.entries.iter().any(|entry| entry.name == csv.name),
+        Some(channel) => channel.entries.is_empty() || channel.entry(&csv.name).is_some(),
         // A package server that cannot read the catalog says the same, so OLM settles it by planning again.
         None => replanned.is_some_and(|last| last.head.is_empty() && last.plan != plan.meta.uid),
     };
@@ -62,7 +62,7 @@ fn withdrawn(scene: &Scene, plan: &Plan, package: &str, csv: &JudgedCsv) -> Opti
 }
 
 /// The facts about a planned CSV, held as unreadable until it is judged.
-pub(crate) fn describe(scene: &Scene, planned: &PlannedCsv) -> JudgedCsv {
+pub(crate) fn describe(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
     let package = planned.bundle.package().map(|name| scene.package(name));
     let subscription = package.and_then(|package| package.subscriptions.first().copied());
     JudgedCsv {
@@ -73,7 +73,11 @@ pub(crate) fn describe(scene: &Scene, planned: &PlannedCsv) -> JudgedCsv {
         upgrade_from: package.and_then(|package| package.upgraded_by(&planned.name)).map(str::to_owned),
         offered: scene.offered(&planned.name, subscription),
         requires: Vec::new(),
-        verdict: Verdict::Held(Hold::Unreadable),
+        verdict: Verdict::Held(if planned.unpacking {
+            Hold::Unpacking
+        } else {
+            Hold::Unreadable { plan: plan.meta.name.clone() }
+        }),
     }
 }
 
@@ -81,7 +85,9 @@ pub(crate) fn describe(scene: &Scene, planned: &PlannedCsv) -> JudgedCsv {
 fn liveness(scene: &Scene, plan: &Plan, planned: &PlannedCsv, package: &Package) -> Option<Verdict> {
     let outdated = |staleness| Some(Verdict::Held(Hold::Outdated(staleness)));
     if package.subscriptions.len() > 1 {
-        let names = package.subscriptions.iter().map(|subscription| subscription.meta.name.clone()).collect();
+        let mut subscriptions = package.subscriptions.clone();
+        subscriptions.sort_by_key(|s| (s.installed_csv().is_none(), !s.was_claimed()));
+        let names = subscriptions.iter().map(|subscription| subscription.meta.name.clone()).collect();
         return Some(Verdict::Held(Hold::DuplicateSubscriptions { names }));
     }
     if package.claims.len() > 1 {
@@ -94,7 +100,7 @@ fn liveness(scene: &Scene, plan: &Plan, planned: &PlannedCsv, package: &Package)
     let current = &subscription.status.current_csv;
     let tracked = *current == planned.name || subscription.status.installed_csv == planned.name;
     if subscription.malformed {
-        Some(Verdict::Held(Hold::Unreadable))
+        Some(Verdict::Held(Hold::MalformedSubscription { name: subscription.meta.name.clone() }))
     } else if planned.subscribes {
         outdated(Staleness::Subscribed(subscription.meta.name.clone()))
     } else if tracked && scene.csv(&planned.name).is_some_and(|csv| !csv.meta.is_deleting()) {
@@ -122,7 +128,9 @@ fn claimed(scene: &Scene, claim: &Claim, package: &Package, csv: &JudgedCsv, ver
         Stance::Invalid(problem) => Hold::InvalidPolicy { policy, problem: problem.clone() },
         Stance::Unresolved(what) => Hold::UnresolvedPolicy { policy, waiting_for: what.clone() },
         Stance::Forbids(_) => Hold::Forbidden { policy },
-        Stance::ProvidedFrom(namespace, _) => Hold::ProvidedElsewhere { policy, namespace: namespace.clone() },
+        Stance::ProvidedFrom(namespace, _) => {
+            Hold::ProvidedElsewhere { policy, namespace: namespace.clone(), subscription: csv.subscription.clone() }
+        }
         Stance::Wants(_) if let Some(namespace) = &claim.closing => {
             Hold::Closing { policy, namespace: namespace.clone() }
         }
@@ -133,35 +141,6 @@ fn claimed(scene: &Scene, claim: &Claim, package: &Package, csv: &JudgedCsv, ver
         },
     };
     Verdict::Held(hold)
-}
-
-/// What a policy's own rules have against a CSV of its package.
-pub(crate) fn refusal(scene: &Scene, governor: Governor, csv: &JudgedCsv, version: &Version) -> Option<Hold> {
-    if governor.rules.allow(&csv.name, Some(version)) {
-        return csv.upgrade_from.as_ref().and_then(|_| upgrade_refusal(governor, csv.offered, scene.given.now));
-    }
-    let channel = csv.package.as_deref().and_then(|package| scene.channel(package));
-    let newest = channel.and_then(|channel| governor.rules.newest_allowed(channel));
-    let later = newest.filter(|entry| csv.upgrade_from.is_some() && entry.version.as_ref() > Some(version));
-    Some(Hold::VersionNotAllowed {
-        policy: governor.claim.policy.clone(),
-        version: version.clone(),
-        later: later.map(|entry| entry.name.clone()),
-    })
-}
-
-/// Why the policy would not now approve an upgrade that has been on offer since `offered`.
-pub(crate) fn upgrade_refusal(governor: Governor, offered: Timestamp, now: Timestamp) -> Option<Hold> {
-    let Rules { upgrades, minimum_age, windows, .. } = governor.rules;
-    let policy = || governor.claim.policy.clone();
-    if !upgrades {
-        return Some(Hold::UpgradesDisabled { policy: policy() });
-    }
-    let of_age = minimum_age.map(|age| offered.checked_add(age).unwrap_or(Timestamp::MAX));
-    match of_age.filter(|of_age| *of_age > now) {
-        Some(at) => Some(Hold::TooYoung { policy: policy(), until: window::next_opening(windows, at).unwrap_or(at) }),
-        None => window::next_opening(windows, now).map(|until| Hold::OutsideWindow { policy: policy(), until }),
-    }
 }
 
 pub(crate) fn grant(claim: &Claim, basis: Basis) -> Grant {

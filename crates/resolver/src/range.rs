@@ -70,6 +70,12 @@ impl VersionRange {
         self.alternatives.iter().any(|all| all.iter().all(|comparison| comparison.passes(version)))
     }
 
+    /// Whether it is left out by a `!=`, which someone wrote because it is bad.
+    pub fn bans(&self, version: &Version) -> bool {
+        let mut comparisons = self.alternatives.iter().flatten();
+        !self.contains(version) && comparisons.any(|one| one.operator == Operator::NotEqual && !one.passes(version))
+    }
+
     /// Whether an entry of `versions` is spelled like a range or a bare version, and so cannot name a CSV.
     /// The entry `*` has a meaning there, and is not counted.
     pub fn looks_like_range(text: &str) -> bool {

@@ -5,7 +5,7 @@ use plangate_api::{olm::Subscription, plan::Plan};
 use crate::{Action, Grant, JudgedPlan, scene::Scene};
 
 /// OLM deletes the oldest plans of a namespace beyond this number, even those that a Subscription waits on.
-const PLANS_KEPT: usize = 5;
+pub(crate) const PLANS_KEPT: usize = 5;
 
 /// With more waiting Subscriptions than plans kept, each on a plan of its own, OLM deletes one plan and makes another
 /// without end. The newest plan holds every wanted CSV, so those on the oldest can wait on that instead.

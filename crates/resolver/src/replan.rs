@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::{
     Hold, JudgedCsv, JudgedPlan, Mark, Staleness,
     judge::RETARGET_MARGIN,
+    regroup::PLANS_KEPT,
     scene::{Scene, recorded_offers},
 };
 
@@ -54,7 +55,7 @@ pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: 
         // OLM would forget the CSV along with the plan, and then fail the namespace for having it.
         && !referring.iter().any(|subscription| is_arriving(scene, plan, subscription))
         // An unreadable plan would come back as it is.
-        && !judged.holds().any(|(_, hold)| *hold == Hold::Unreadable)
+        && !judged.holds().any(|(_, hold)| matches!(hold, Hold::Unreadable { .. } | Hold::MalformedSubscription { .. } | Hold::Unpacking))
         // While resolution fails, a deleted plan is not made again.
         && scene.subscriptions.iter().all(|subscription| subscription.shows("ResolutionFailed").is_none())
         // OLM clears a reference to a deleted plan only where that changes the Subscription's conditions.
@@ -119,10 +120,17 @@ fn moved_on(scene: &Scene, plan: &Plan, csv: &JudgedCsv, subscription: &Subscrip
 }
 
 /// When the plan that a generated Subscription refers to is deleted, OLM looks up the plan in `olm.generated-by`, and
-/// the namespace can stop resolving for good. Before the install, though, OLM needs the annotation.
+/// the namespace can stop resolving for good. While that plan installs it, though, OLM needs the annotation.
 pub(crate) fn release_generated(scene: &Scene) -> Vec<Mark> {
-    let released = scene.subscriptions.iter().filter(|s| s.installed_csv().is_some()).filter_map(|subscription| {
+    let released = scene.subscriptions.iter().filter_map(|subscription| {
         let plan = subscription.meta.annotations.get(marks::OLM_GENERATED_BY)?;
+        // A new one can be seen before its plan, but it has no conditions yet.
+        let has_lost_its_plan = subscription.status.install_plan_ref.is_none()
+            && !subscription.status.conditions.is_empty()
+            && scene.given.inventory.plans.get(scene.given.namespace, plan).is_none();
+        if subscription.installed_csv().is_none() && !has_lost_its_plan {
+            return None;
+        }
         Some([
             Mark::new(subscription, marks::GENERATED_BY, Some(plan.to_owned())),
             Mark::new(subscription, marks::OLM_GENERATED_BY, None),
@@ -137,14 +145,17 @@ pub(crate) fn mend_retarget_times(scene: &Scene) -> Vec<Mark> {
     damaged.map(|s| Mark::new(s, marks::RETARGETED_AT, Some(format!("{:.0}", scene.given.now)))).collect()
 }
 
-/// Plans come and go, so the time from which an age counts is kept on the Subscription.
+/// Plans come and go, so the time from which an age counts is kept on the Subscription: always where a `minimumAge`
+/// needs it, and for the age of a hold once its plan is about to be deleted or pruned.
 pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
-    if scene.governors.values().all(|governor| governor.rules.minimum_age.is_none()) {
-        return Vec::new();
-    }
+    let ages_count = scene.governors.values().any(|governor| governor.rules.minimum_age.is_some());
+    let may_lose_its_plan = |s: &Subscription| {
+        let mut plans = plans.iter().filter(|plan| plan.csv(&s.status.current_csv).is_some_and(|c| c.hold().is_some()));
+        plans.any(|plan| scene.plans.len() >= PLANS_KEPT || plan.holds().any(|(_, hold)| leads_to_a_replan(hold)))
+    };
     let aging = |s: &&Subscription| match scene.governors.get(s.spec.package.as_str()) {
-        Some(governor) => governor.rules.minimum_age.is_some(),
-        None => scene.may_be_dependency(&s.spec.package),
+        Some(governor) => governor.rules.minimum_age.is_some() || may_lose_its_plan(s),
+        None => ages_count && scene.may_be_dependency(&s.spec.package),
     };
     let record = |subscription: &Subscription| {
         let pending = subscription.pending_csv()?;
@@ -161,4 +172,10 @@ pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
         Some(Mark::new(subscription, marks::OFFERED, Some(json!(offers).to_string())))
     };
     scene.subscriptions.iter().filter(aging).filter_map(record).collect()
+}
+
+fn leads_to_a_replan(hold: &Hold) -> bool {
+    // Every new plan is outdated for the Subscriptions that OLM has not reached yet.
+    !matches!(hold, Hold::Outdated(Staleness::OtherCsv(_)))
+        && matches!(hold, Hold::Outdated(_) | Hold::VersionNotAllowed { later: Some(_), .. })
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use plangate_api::{
     Inventory,
-    catalog::Channel,
+    catalog::{Channel, Offer},
     marks,
     olm::{Csv, Subscription},
     plan::Plan,
@@ -36,6 +36,8 @@ pub type Listings<'a> = HashMap<&'a str, Listing<'a>>;
 /// What a catalog has of the channel that a Subscription follows.
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
+    /// `None` if it has no such package.
+    pub offer: Option<&'a Offer>,
     /// `None` if it has no such package or channel.
     pub channel: Option<&'a Channel>,
     /// When the package server was asked. An answer from before a CSV was offered says nothing about it.

@@ -30,7 +30,7 @@ pub(crate) fn part(scene: &Scene, graph: &Graph, plan: &Plan, own: &[JudgedCsv],
         if orphans.is_empty() {
             let members: Vec<_> = trial.members().filter_map(|at| Some((at, grants.allowed(at)?))).collect();
             return Some(Part {
-                asked_for: members.iter().any(|(_, (by, _))| by.splits()),
+                asked_for: members.iter().any(|(at, (by, _))| by.splits(&own[*at])),
                 csvs: members.into_iter().map(|(at, (by, basis))| (own[at].name.clone(), grant(by, basis))).collect(),
                 left_out: trial.left_out,
             });
@@ -44,13 +44,16 @@ fn obstacle(scene: &Scene, plan: &Plan, judged: &JudgedPlan, csv: &str) -> Optio
     if judged.is_outdated() {
         return Some("the plan is outdated".into());
     }
+    if plan.csvs.iter().any(|csv| csv.unpacking) {
+        return Some("the plan is not complete yet".into());
+    }
     scene.plans.iter().find_map(|other| {
         let name = &other.meta.name;
         let tried = other.approved && other.split_from().is_some() && other.csv(csv).is_some();
         if other.is_running() {
             Some(format!("InstallPlan {name} has not finished"))
         } else if tried && other.phase == Phase::Failed {
-            Some(format!("that was tried in InstallPlan {name}, which failed; delete it to try again"))
+            Some(format!("that was tried in InstallPlan {name}, which failed"))
         } else if tried && other.split_from() == Some(&plan.meta.name) {
             Some(format!("InstallPlan {name} has already installed it"))
         } else {

@@ -25,6 +25,8 @@ pub struct RemovedClaim {
     pub restricted: bool,
     /// Another policy claimed the package too, and would be released by this one's removal.
     pub overlapped: bool,
+    /// Its Subscription had been marked and made `Manual`. Whoever removes the marks afterwards means it.
+    pub was_marked: bool,
 }
 
 /// The stored form of [`marks::VETOES`], by package.
@@ -52,7 +54,10 @@ pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
     for (package, record) in scene.subscriptions.iter().flat_map(records) {
         let Some(policy) = Name::from_dotted(&record.policy) else { continue };
         let until = record.until.map_or(latest, |until| until.min(latest));
-        removed.insert(package.clone(), RemovedClaim { policy, package, until, restricted: true, overlapped: false });
+        removed.insert(
+            package.clone(),
+            RemovedClaim { policy, package, until, restricted: true, overlapped: false, was_marked: false },
+        );
     }
     // The controller saw these go, so it knows when.
     for claim in scene.given.removed_claims.iter().filter(|claim| claim.until > now) {
@@ -62,7 +67,7 @@ pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
         let package = scene.package(name);
         let is_back = package.claims.iter().any(|claim| claim.policy == removed.policy);
         let is_needed = match package.claims[..] {
-            [] => !package.subscriptions.iter().any(|s| s.was_claimed() && s.is_manual()),
+            [] => !package.subscriptions.iter().any(|s| (s.was_claimed() || removed.was_marked) && s.is_manual()),
             _ => removed.overlapped && removed.restricted && !is_back,
         };
         is_needed && removed.until > now

@@ -10,6 +10,7 @@ pub fn all() -> Vec<Scenario> {
         a_tenant_writes_policies_for_its_own_namespace_only,
         a_tenant_may_label_a_policy_that_it_could_not_write,
         each_missing_right_is_named,
+        recover_needs_the_rights_to_do_it_by_hand,
         rights_in_all_namespaces_allow_templates_and_an_unstated_namespace,
         the_hubs_writer_needs_no_rights_on_olm,
     ]
@@ -170,6 +171,31 @@ async fn each_missing_right_is_named(w: World) -> Result<()> {
     // This one meets every check, so it also shows that together they stay within CEL's cost budget.
     let remover = user(&w, "remover", "", &[rule(OLM, "*", "*"), rule(CRD.group(), "*", "delete")]).await?;
     try_create(&remover, &with_crds).await.map(drop)
+}
+
+async fn recover_needs_the_rights_to_do_it_by_hand(w: World) -> Result<()> {
+    tenant(&w).await?;
+    let usual =
+        ["subscriptions", "operatorgroups", "installplans"].map(|it| [rule(OLM, it, "create"), rule(OLM, it, "patch")]);
+    let further = [
+        ("delete", "clusterserviceversions", ""),
+        ("delete", "installplans", ""),
+        ("patch", "subscriptions", "/status"),
+        ("patch", "clusterserviceversions", "/status"),
+    ];
+    let line = json!({"recover": {"from": "acorn.v1.1.0", "to": "acorn.v1.0.0"}});
+    let annotated = json!({"metadata": {"annotations": {"plangate/spec": line.to_string()}}});
+    for (at, missing @ (verb, resource, part)) in further.iter().enumerate() {
+        let others = further.iter().filter(|right| *right != missing);
+        let others = others.map(|(verb, resource, part)| rule(OLM, &format!("{resource}{part}"), verb));
+        let user = user(&w, &format!("lacking-{at}"), &w.ns, &[usual.concat(), others.collect()].concat()).await?;
+        try_create(&user, &policy(&w)).await?;
+        for recovering in [policy(&w).spec(line.clone()), policy(&w).with(annotated.clone())] {
+            let expected = format!("{verb} {resource}.{OLM}{part} in the namespace {}", w.ns);
+            assert_eq!(refusal(try_create(&user, &recovering).await)?, Some(expected));
+        }
+    }
+    Ok(())
 }
 
 async fn writes_anything(w: &World, writer: &Api) -> Result<()> {

@@ -24,6 +24,35 @@ tests:
       - {eval_time: 70m, alertname: PlangateHeldTooLong, exp_alerts: *held}
       - {eval_time: 85m, alertname: PlangateHeldTooLong, exp_alerts: []}
 
+  - name: a failed upgrade and the namespace that it blocks alert, and what passes by itself does not
+    interval: 1m
+    input_series:
+      - series: plangate_hold_age_seconds{operator_namespace="ops",package="db",reason="UpgradeFailed",deliberate="false"}
+        values: 0+60x20 stale
+      - series: plangate_hold_age_seconds{operator_namespace="ops",package="mq",reason="OlmBlocked",deliberate="false"}
+        values: 0+60x20 stale
+      - series: plangate_hold_age_seconds{operator_namespace="brief",package="mq",reason="OlmBlocked",deliberate="false"}
+        values: _x10 0+60x8 stale
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PlangateUpgradeFailed, exp_alerts: []}
+      - eval_time: 3m
+        alertname: PlangateUpgradeFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, operator_namespace: ops, package: db}
+            exp_annotations:
+              summary: An operator's upgrade or installation has failed.
+              description: db in ops has failed, and OLM rolls nothing back. plangate status shows the way out.
+      - {eval_time: 14m, alertname: PlangateNamespaceBlocked, exp_alerts: []}
+      - eval_time: 16m
+        alertname: PlangateNamespaceBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, operator_namespace: ops}
+            exp_annotations:
+              summary: OLM cannot install or upgrade operators in a namespace.
+              description: OLM is stuck in ops. plangate explain names the cause and its remedy.
+      - {eval_time: 23m, alertname: PlangateUpgradeFailed, exp_alerts: []}
+      - {eval_time: 23m, alertname: PlangateNamespaceBlocked, exp_alerts: []}
+
   - name: a plan that stays failed alerts, and one that is replaced soon does not
     interval: 1m
     input_series:

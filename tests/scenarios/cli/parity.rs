@@ -107,7 +107,7 @@ async fn agree(w: World, file: PathBuf, refuse: bool) -> Result<()> {
     let words = |hold: &Value, name: &str| json!([hold[name], hold["reason"], hold["message"], hold["remedy"]]);
     let csvs = explained.items("/plans").iter().flat_map(|plan| plan.items("/csvs"));
     let foretold: Vec<_> = csvs.map(|csv| words(csv, "name")).collect();
-    let is_ours = |hold: &&Value| hold.is_object() && hold["reason"] != "OlmBlocked";
+    let is_ours = |hold: &&Value| hold.is_object() && !["OlmBlocked", "UpgradeFailed"].contains(&hold.text("/reason"));
     for policy in &policies {
         let row =
             status.items("/subscriptions").iter().find(|row| row["package"] == policy.name()).context("no row")?;

@@ -22,7 +22,7 @@ async fn a_failed_plan_blames_only_the_operator_whose_steps_did_not_finish(w: Wo
     let (sound, broken) = (Subject::deliver(&w, w.policy(acorn)).await?, Subject::deliver(&w, w.policy(birch)).await?);
     broken.shows("a failed step", &[NONCOMPLIANT, PLANNED.not("InstallPlanFailed").saying("99999")]).await?;
     broken.lists("a failed step", PLAN, &[(plan.name(), "NonCompliant")]).await?;
-    broken.is_blocked(&birch.csv("1.0.0"), &format!("delete InstallPlan {}", plan.name())).await?;
+    w.hold(&broken.name, "UpgradeFailed", plan.name()).await?;
     let status = sound.shows("a neighbor's step", &[COMPLIANT, PLANNED.is("NoInstallPlansRequiringApproval")]).await?;
     assert_eq!(status["status"]["holds"], Value::Null);
     Ok(())

@@ -2,6 +2,7 @@
 
 mod arrange;
 mod observe;
+mod remedies;
 mod report;
 mod restore;
 mod statuses;
@@ -13,6 +14,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+pub use self::remedies::says;
 pub use self::restore::Backup;
 use crate::cluster::{Cluster, RELEASE};
 use crate::controller::{Controller, ControllerOptions};

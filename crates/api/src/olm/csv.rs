@@ -1,5 +1,6 @@
 //! A ClusterServiceVersion, reduced to its bundle, its Deployments and its phase.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::{
@@ -22,11 +23,41 @@ pub struct Csv {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(from = "WireStatus")]
 pub struct CsvStatus {
     pub phase: String,
     pub reason: String,
     pub message: String,
+    /// When it entered this phase.
+    pub since: Option<Timestamp>,
+    /// When it stopped waiting for its predecessor or an OperatorGroup, if it ever had to.
+    pub released: Option<Timestamp>,
+    /// Whether it has ever succeeded. `None` when OLM's record of its phases does not reach back far enough.
+    pub has_succeeded: Option<bool>,
+}
+
+/// OLM's record of a CSV's phases keeps this many.
+const PHASES_KEPT: usize = 20;
+
+impl CsvStatus {
+    /// The reason of a CSV whose predecessor says `Upgradeable=False`.
+    pub const NOT_UPGRADEABLE: &str = "OperatorConditionNotUpgradeable";
+    /// The reasons of a CSV that is `Failed` only for as long as its namespace lacks its one OperatorGroup.
+    pub const GROUPLESS: [&str; 2] = ["NoOperatorGroup", "TooManyOperatorGroups"];
+}
+
+impl From<WireStatus> for CsvStatus {
+    fn from(WireStatus { phase, reason, message, last_transition_time, conditions }: WireStatus) -> Self {
+        let waited =
+            |past: &WirePhase| past.reason == Self::NOT_UPGRADEABLE || Self::GROUPLESS.contains(&&*past.reason);
+        let released = conditions.iter().rposition(waited).and_then(|at| conditions.get(at + 1)?.last_transition_time);
+        let has_succeeded = if phase == "Succeeded" || conditions.iter().any(|past| past.phase == "Succeeded") {
+            Some(true)
+        } else {
+            (phase.is_empty() || (1..PHASES_KEPT).contains(&conditions.len())).then_some(false)
+        };
+        Self { phase, reason, message, since: last_transition_time, released, has_succeeded }
+    }
 }
 
 impl Csv {
@@ -92,6 +123,24 @@ struct WireCsv {
     metadata: Meta,
     spec: WireCsvSpec,
     status: CsvStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireStatus {
+    phase: String,
+    reason: String,
+    message: String,
+    last_transition_time: Option<Timestamp>,
+    conditions: Vec<WirePhase>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WirePhase {
+    phase: String,
+    reason: String,
+    last_transition_time: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]

@@ -24,7 +24,7 @@ pub struct Condition {
 
 impl Condition {
     /// How a failed resolution says that a CSV belongs to no Subscription.
-    pub const UNREFERENCED: &str = " exists and is not referenced";
+    const UNREFERENCED: &str = " exists and is not referenced";
 
     /// The CSVs of which it says that.
     pub fn unreferenced(&self) -> impl Iterator<Item = &str> {

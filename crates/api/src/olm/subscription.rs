@@ -42,6 +42,7 @@ pub struct SubscriptionStatus {
     pub installed_csv: String,
     pub install_plan_ref: Option<PlanRef>,
     pub conditions: Vec<Condition>,
+    pub last_updated: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -142,7 +142,7 @@ fn status_shows_governed_and_ungoverned_subscriptions_and_what_olm_is_stuck_on()
     let gist = |row: &Value| json!([row["name"], row["policies"], row["hold"]["reason"]]);
     assert_eq!(
         rows.iter().map(gist).collect::<Value>(),
-        json!([["acorn-sub", ["policies/acorn"], "OlmBlocked"], ["z", [], null]])
+        json!([["acorn-sub", ["policies/acorn"], "OlmBlocked"], ["z", [], "OlmBlocked"]])
     );
     assert_eq!(ran.status, 1);
 }

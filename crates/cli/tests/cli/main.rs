@@ -3,6 +3,7 @@
 mod adopt;
 mod check;
 mod explain;
+mod failures;
 mod input;
 mod manual;
 

@@ -222,6 +222,8 @@ impl Cache {
         let Some((namespace, package)) = reading.exact_claim() else { return };
         let others = self.homes.get(namespace).into_iter().flatten().filter_map(|name| self.policies.get(name));
         let overlapped = others.into_iter().any(|other| other.reading.exact_claim() == reading.exact_claim());
+        let mut subscriptions = self.inventory.subscriptions.in_namespace(namespace).iter();
+        let was_marked = subscriptions.any(|s| s.spec.package == package && s.was_claimed() && s.is_manual());
         let now = context.client.now();
         self.removed_claims.retain(|_, claims| {
             claims.retain(|claim| claim.until > now);
@@ -233,6 +235,7 @@ impl Cache {
             until: now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now),
             restricted: reading.restricts(),
             overlapped,
+            was_marked,
         });
     }
 

@@ -1,15 +1,15 @@
-//! The end of a pass: status, notices about holds, metrics, and when to look again.
+//! The end of a pass: status, and when to look again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use plangate_api::Name;
-use plangate_policy::{Assessment, Write};
-use plangate_resolver::{Claim, Decision, Hold, JudgedCsv, JudgedPlan, Staleness};
+use plangate_policy::{Assessment, Troubles, Write};
+use plangate_resolver::{Claim, Decision, Hold, JudgedPlan, Staleness};
 use tokio::time::Instant;
 
-use super::{Pass, key::WriteKey, memory::Held};
-use crate::{cache::Cache, notices::Notice, offers};
+use super::{Pass, key::WriteKey};
+use crate::{cache::Cache, offers};
 
 /// What one evaluation of the namespace found.
 pub(super) struct Outcome {
@@ -19,6 +19,9 @@ pub(super) struct Outcome {
     /// With the policy and generation that they are for.
     pub guards: Option<((Name, i64), Vec<Write>)>,
     pub releases: Vec<Write>,
+    /// By Subscription.
+    pub troubles: BTreeMap<String, Troubles>,
+    pub wake_at: Option<Timestamp>,
 }
 
 impl Outcome {
@@ -44,64 +47,11 @@ impl Pass {
             entry.set_failure(context, memory.failure_of(policy));
         }
 
-        // Where no policy is enforced, plans are none of our business.
-        let claimed: HashSet<_> =
-            outcome.claims.iter().filter(|claim| claim.is_exact()).map(|claim| &claim.package).collect();
-        let waits = if claimed.is_empty() { Vec::new() } else { waits(&outcome.decision) };
-        let mut announced = HashSet::new();
-        for (csv, hold) in waits.iter().filter(|(csv, hold)| !claimed.contains(&csv.package) && !is_passing(hold)) {
-            let Some(subscription) =
-                csv.subscription.as_ref().and_then(|name| inventory.subscriptions.get(&self.namespace, name))
-            else {
-                continue;
-            };
-            let words = hold.describe(&csv.name);
-            let notice = Notice::warning(
-                context,
-                subscription,
-                "Held",
-                format!("{}; to release it, {}", words.message, words.remedy),
-            );
-            if announced.insert(notice.id()) && !memory.announced.contains(&notice.id()) {
-                notice.announce(context);
-            }
-        }
-        memory.announced = announced;
-
         let now = context.client.now();
-        let blocked_since: HashMap<_, _> = memory
-            .held
-            .drain(..)
-            .filter(|held| held.reason == BLOCKED)
-            .map(|held| (held.package, held.since))
-            .collect();
-        memory.held.extend(waits.iter().map(|(csv, hold)| Held {
-            package: csv.package.clone().unwrap_or_default(),
-            reason: hold.reason().into(),
-            deliberate: hold.is_deliberate(),
-            passing: is_passing(hold),
-            since: csv.offered,
-        }));
-        let blocked = outcome
-            .assessments
-            .iter()
-            .map(|(_, found)| found)
-            .filter(|found| found.holds.iter().any(|hold| hold.reason == BLOCKED));
-        memory.held.extend(
-            blocked.filter(|found| claimed.contains(&found.package)).filter_map(|found| found.package.clone()).map(
-                |package| Held {
-                    since: blocked_since.get(&package).copied().unwrap_or(now),
-                    package,
-                    reason: BLOCKED.into(),
-                    deliberate: false,
-                    passing: true,
-                },
-            ),
-        );
-        memory.held.shrink_to_fit();
+        self.note_holds(inventory, memory, &outcome);
 
         let interventions = outcome.assessments.iter().filter_map(|(_, assessment)| assessment.wake_at(now));
-        let timers = interventions.chain(outcome.decision.wake_at).filter_map(|at| instant(at, now));
+        let timers = interventions.chain(outcome.wake_at).filter_map(|at| instant(at, now));
         if let Some(at) = timers.chain(memory.next_retry()).min() {
             context.passes.push_at(self.namespace.clone(), at);
         }
@@ -122,23 +72,7 @@ impl Pass {
     }
 }
 
-const BLOCKED: &str = "OlmBlocked";
 const ASK_AGAIN: std::time::Duration = std::time::Duration::from_secs(8);
-
-/// Each CSV that waits, once, with the reason from the newest plan that is not outdated.
-fn waits(decision: &Decision) -> Vec<(&JudgedCsv, Hold)> {
-    let (current, outdated): (Vec<_>, Vec<_>) = decision.plans.iter().partition(|plan| !plan.is_outdated());
-    let mut seen = HashSet::new();
-    let csvs = current.into_iter().chain(outdated).flat_map(|plan| plan.csvs.iter().map(move |csv| (plan, csv)));
-    // Of one package, a superseded CSV in an old plan does not wait: its successor does.
-    let waiting = csvs.filter_map(|(plan, csv)| Some((csv, plan.why_waiting(csv)?)));
-    waiting.filter(|(csv, _)| seen.insert(csv.package.as_ref().unwrap_or(&csv.name))).collect()
-}
-
-/// A hold that comes and goes in the normal course of things, and is no news.
-fn is_passing(hold: &Hold) -> bool {
-    matches!(hold, Hold::Outdated(_) | Hold::PlanInProgress { .. } | Hold::UnresolvedPolicy { .. })
-}
 
 /// The first moment of the monotonic clock that is surely past `at`.
 fn instant(at: Timestamp, now: Timestamp) -> Option<Instant> {

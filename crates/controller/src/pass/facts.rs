@@ -63,6 +63,11 @@ impl Pass {
             }
             _ => {}
         }
+        if write.recovers {
+            facts.extend([self.here(Kind::InstallPlan), self.here(Kind::ClusterServiceVersion)]);
+            let keys = policies.iter().filter_map(|(policy, _)| cache.policies.get(policy)?.reading.offer_key.clone());
+            facts.extend(keys.map(Fact::Package));
+        }
         facts
     }
 

@@ -10,6 +10,7 @@ use super::{
     Pass,
     conclude::Outcome,
     facts::{Fact, Facts},
+    fights,
     key::{Purpose, WriteKey},
     memory::Attempt,
     plans::PlanStep,
@@ -87,7 +88,7 @@ impl Pass {
             let policies = || vec![(policy.clone(), assessment.generation)];
             if let Some(name) = &assessment.undescribed_crd {
                 let what = WriteKey::DescribeCrd(name.clone());
-                let attempt = Attempt { what, version: String::new(), policies: policies() };
+                let attempt = Attempt { what, version: String::new(), content: String::new(), policies: policies() };
                 jobs.push(Job { attempt, task: Task::DescribeCrd(name.clone()), rests_on: Facts::new() });
             }
             if let Some(write) = &assessment.write {
@@ -123,6 +124,7 @@ impl Pass {
             attempt: Attempt {
                 what: WriteKey::of(purpose, &write),
                 version: version.as_str().unwrap_or_default().into(),
+                content: fights::content(body),
                 policies,
             },
             task: Task::Write(write, None),

@@ -9,23 +9,19 @@ use jiff::Timestamp;
 use plangate_api::{Name, status::Text};
 use tokio::time::Instant;
 
-use super::key::WriteKey;
+use super::{fights::Fights, key::WriteKey};
 use crate::{backoff::Backoff, client::Error, notices::Notice};
 
 const DELETION_RETRY: Duration = Duration::from_secs(10);
 /// OLM writes often, so a few conflicts in a row are normal and no fault to report.
 const CONFLICTS_TOLERATED: u32 = 5;
-/// Beyond this many writes to one object in [`FIGHT_SPAN`], something else is undoing them.
-const FIGHT_WRITES: u32 = 20;
-const FIGHT_SPAN: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Memory {
     /// By plan UID.
     pub outdated_since: HashMap<String, Timestamp>,
     setbacks: HashMap<WriteKey, Setback>,
-    /// When the count began, and the count.
-    repeats: HashMap<WriteKey, (Instant, u32)>,
+    pub(super) fights: Fights,
     /// The IDs of the notices about holds that still stand.
     pub announced: HashSet<String>,
     /// The names of plans that others have approved, until they are checked.
@@ -33,6 +29,8 @@ pub(crate) struct Memory {
     /// Approvals whose answer was lost, by plan name: what to announce, should they turn out to have succeeded.
     pub unconfirmed: HashMap<String, Notice>,
     pub held: Vec<Held>,
+    /// By package: its held CSV and since when, kept while OLM replaces the plan.
+    pub(super) first_held: HashMap<String, (String, Timestamp)>,
 }
 
 /// A CSV that waits, for the metrics.
@@ -51,6 +49,8 @@ pub(super) struct Attempt {
     pub what: WriteKey,
     /// The version of the object that it rests on. A newer one ends the wait after a conflict.
     pub version: String,
+    /// The same for a write that is made again because it was undone.
+    pub content: String,
     /// The policies on whose behalf it is made, with their generations. An edit ends the wait after a failure.
     pub policies: Vec<(Name, i64)>,
 }
@@ -77,12 +77,16 @@ struct Setback {
 
 impl Memory {
     pub(super) fn must_wait(&self, attempt: &Attempt) -> bool {
-        self.setbacks.get(&attempt.what).is_some_and(|setback| {
-            let before = &setback.attempt;
-            let overtaken =
-                if setback.conflict { before.version != attempt.version } else { before.policies != attempt.policies };
-            setback.retry_at > Instant::now() && !overtaken
-        })
+        self.fights.must_wait(attempt)
+            || self.setbacks.get(&attempt.what).is_some_and(|setback| {
+                let before = &setback.attempt;
+                let overtaken = if setback.conflict {
+                    before.version != attempt.version
+                } else {
+                    before.policies != attempt.policies
+                };
+                setback.retry_at > Instant::now() && !overtaken
+            })
     }
 
     /// Whether its last try met an object that had changed, which the watch is about to show.
@@ -90,16 +94,8 @@ impl Memory {
         self.setbacks.get(key).is_some_and(|setback| setback.conflict)
     }
 
-    /// Returns an error if this has had to be done over and over.
-    pub(super) fn succeeded(&mut self, attempt: &Attempt) -> Result<(), Error> {
-        let (_, count) = self.repeats.entry(attempt.what.clone()).or_insert((Instant::now(), 0));
-        *count += 1;
-        if *count > FIGHT_WRITES {
-            let message = "something keeps undoing the change; stop other tools from managing these fields".into();
-            return Err(Error::Refused { code: 0, message, retry_after: FIGHT_SPAN });
-        }
+    pub(super) fn succeeded(&mut self, attempt: &Attempt) {
         self.setbacks.remove(&attempt.what);
-        Ok(())
     }
 
     /// Returns what to tell of it, unless it is an everyday conflict.
@@ -121,17 +117,17 @@ impl Memory {
     /// Forgets the setbacks of what is no longer wanted.
     pub(super) fn keep_only(&mut self, waiting: &HashSet<WriteKey>) {
         self.setbacks.retain(|what, _| waiting.contains(what));
-        self.repeats.retain(|_, (since, _)| since.elapsed() < FIGHT_SPAN);
+        self.fights.forget_old_ones();
     }
 
     pub(super) fn failure_of(&self, policy: &Name) -> Option<String> {
         let concerning =
             self.setbacks.values().filter(|setback| setback.attempt.policies.iter().any(|(name, _)| name == policy));
-        concerning.filter_map(|setback| setback.message.clone()).min()
+        self.fights.about(policy).or_else(|| concerning.filter_map(|setback| setback.message.clone()).min())
     }
 
     pub(super) fn next_retry(&self) -> Option<Instant> {
-        self.setbacks.values().map(|setback| setback.retry_at).min()
+        self.setbacks.values().map(|setback| setback.retry_at).chain(self.fights.next_change()).min()
     }
 
     /// A watch works again. Returns whether something was waiting for that.
@@ -151,7 +147,12 @@ mod tests {
 
     fn attempt(version: &str, generation: i64) -> Attempt {
         let policies = vec![(Name::new("policies", "acorn"), generation)];
-        Attempt { what: WriteKey::Approve(Name::new("", "it")), version: version.into(), policies }
+        Attempt {
+            what: WriteKey::Approve(Name::new("", "it")),
+            version: version.into(),
+            content: String::new(),
+            policies,
+        }
     }
 
     #[test]
@@ -172,12 +173,5 @@ mod tests {
             memory.failure_of(&Name::new("policies", "acorn")).as_deref(),
             Some("cannot approve InstallPlan it: no")
         );
-    }
-
-    #[test]
-    fn a_write_that_is_undone_over_and_over_becomes_a_failure() {
-        let mut memory = Memory::default();
-        assert!((0..FIGHT_WRITES).all(|_| memory.succeeded(&attempt("1", 1)).is_ok()));
-        assert!(memory.succeeded(&attempt("1", 1)).is_err());
     }
 }

@@ -5,6 +5,8 @@
 
 mod conclude;
 mod facts;
+mod fights;
+mod holds;
 mod jobs;
 mod key;
 mod memory;
@@ -93,7 +95,9 @@ impl Pass {
     fn begin(context: Arc<Context>, namespace: String) -> Option<Self> {
         let mut cache = context.cache.lock();
         let marked = cache.inventory.subscriptions.in_namespace(&namespace).iter().any(|subscription| {
-            [marks::MANAGED, marks::MANUAL_FOR, marks::VETOES].iter().any(|key| subscription.meta.annotations.has(key))
+            let has = |key| subscription.meta.annotations.has(key);
+            [marks::MANAGED, marks::MANUAL_FOR, marks::VETOES].into_iter().any(has)
+                || (has(marks::CREATED_BY) && subscription.installed_csv().is_none())
         });
         let plans = cache.inventory.plans.in_namespace(&namespace);
         let half_made = plans.iter().any(|plan| plan.split_from().is_some() && !plan.approved);
@@ -208,6 +212,8 @@ impl Pass {
             assessments: evaluation.assessments(),
             guards: evaluation.guards().map(|(veto, writes)| ((veto.policy.clone(), veto.generation), writes)),
             releases: evaluation.releases(|policy| context.options.in_scope(policy)),
+            wake_at: evaluation.wake_at(),
+            troubles: evaluation.troubles,
             claims: evaluation.claims,
             decision: evaluation.decision,
         }
@@ -226,6 +232,12 @@ impl Pass {
     /// Returns the UID of the plan that it has filled, if that was the job.
     async fn run_one(&self, Job { attempt, task, .. }: Job) -> Option<String> {
         let mut filled = None;
+        let is_brewing =
+            self.context.cache.lock().memories.get(&self.namespace).is_some_and(|m| m.fights.is_brewing(&attempt));
+        let rival = match &task {
+            Task::Write(write, _) if is_brewing => self.rival(write).await,
+            _ => None,
+        };
         let outcome = match task {
             Task::Write(write, assessed) => self.write(&write).await.map(|written| {
                 let mut cache = self.context.cache.lock();
@@ -245,8 +257,15 @@ impl Pass {
         };
         let mut cache = self.context.cache.lock();
         let memory = cache.memories.entry(self.namespace.clone()).or_default();
-        if let Err(error) = outcome.and_then(|()| memory.succeeded(&attempt)) {
-            self.fail(&mut cache, attempt, &error, Cause::Request);
+        match outcome {
+            Ok(()) => {
+                memory.succeeded(&attempt);
+                if let Some(message) = memory.fights.wrote(&attempt, rival) {
+                    self.context.metrics.error("pass");
+                    tracing::warn!(namespace = self.namespace, "{}", printable(&message));
+                }
+            }
+            Err(error) => self.fail(&mut cache, attempt, &error, Cause::Request),
         }
         filled
     }

@@ -99,7 +99,8 @@ impl Pass {
         };
         let split_version =
             if let Action::Split { name, .. } = action { find(name).map(|split| split.meta.revision()) } else { None };
-        let attempt = Attempt { what, version: format!("{} {split_version:?}", plan.meta.resource_version), policies };
+        let version = format!("{} {split_version:?}", plan.meta.resource_version);
+        let attempt = Attempt { what, version, content: plan.meta.uid.clone(), policies };
         let rests_on = self.facts_for_action(cache, outcome, action, &attempt.policies);
         Some(Job { attempt, task: Task::Plan(Box::new(step)), rests_on })
     }

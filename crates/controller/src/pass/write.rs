@@ -4,7 +4,7 @@ use plangate_api::{Kind, Meta, olm::Crd};
 use plangate_policy::{Operation, Write};
 use serde::Deserialize;
 
-use super::Pass;
+use super::{Pass, fights};
 use crate::client::{Error, Path, Verb};
 
 #[derive(Deserialize)]
@@ -48,6 +48,13 @@ impl Pass {
             ));
         }
         Ok(metadata)
+    }
+
+    /// Who else writes what this patch would. A list by name needs no right beyond those for the watch.
+    pub(super) async fn rival(&self, write: &Write) -> Option<String> {
+        let (Operation::Patch(patch) | Operation::PatchStatus(patch)) = &write.operation else { return None };
+        let path = Path::all(write.kind, &write.target.namespace).named(&write.target.name);
+        fights::rival(&self.context.client.get(&path).await.ok()?["items"][0], patch)
     }
 
     /// A list by name needs no right beyond those for the watch.

@@ -8,7 +8,7 @@ use plangate_api::{
 use plangate_resolver::equivalence;
 use serde_json::{Map, Value, json};
 
-use super::{Case, plan::blocked};
+use super::Case;
 use crate::{Assessment, Evaluation, State, WantedGroup, Write, assessment::GROUP, write::replacing};
 
 /// What the enforced policies of one namespace want of its one OperatorGroup.
@@ -59,7 +59,6 @@ pub(super) fn too_many(groups: &[OperatorGroup], out: &mut Assessment) {
     let names = list(groups.iter().map(|group| &group.meta.name));
     let message = format!("the namespace has several OperatorGroups ({names}), so OLM installs nothing there");
     out.find(GROUP, false, "TooManyOperatorGroups", format!("{message}; delete all but one"));
-    blocked(out, message, "delete all but one of them");
     groups.iter().for_each(|group| out.relate(group, false, "one of several"));
 }
 
@@ -82,10 +81,8 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
             }
         }
         ([], _) => {
-            const MESSAGE: &str = "the namespace has no OperatorGroup, so OLM installs nothing there";
-            out.find_of(KIND, false, "Missing", MESSAGE);
+            out.find_of(KIND, false, "Missing", "the namespace has no OperatorGroup, so OLM installs nothing there");
             out.relate_absent(KIND, wanted_name(case), false, "not found");
-            blocked(out, MESSAGE.into(), "create one, or enforce the policy");
             if groups.creator().is_none_or(|creator| *creator == case.subject.reading.name) {
                 out.want(create(case));
             }

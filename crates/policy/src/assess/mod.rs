@@ -88,10 +88,6 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
     out
 }
 
-fn is_closing(inventory: &Inventory, namespace: &str) -> bool {
-    inventory.namespaces.get("", namespace).is_some_and(|namespace| namespace.meta.is_deleting())
-}
-
 fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
     if case.inventory.namespaces.get("", case.namespace).is_none() {
         let message = format!("spec.subscription.namespace: the namespace {} does not exist", case.namespace);

@@ -11,7 +11,7 @@ use plangate_resolver::JudgedPlan;
 
 use super::Case;
 use crate::{
-    Assessment, Evaluation,
+    Assessment, Evaluation, Trouble,
     assessment::{PLAN, passes},
     subject::Subject,
 };
@@ -20,20 +20,22 @@ use crate::{
 const HOLDS_SHOWN: usize = 32;
 const CSVS_NAMED: usize = 16;
 
-/// Adds a hold that is OLM's doing, not a policy's.
-pub(super) fn blocked(out: &mut Assessment, message: String, remedy: impl Into<String>) {
-    let (csv, reason) = (out.pending_csv.clone(), "OlmBlocked".into());
-    out.holds.push(HoldStatus { csv, reason, message, remedy: remedy.into(), until: None });
-}
-
-/// The policy's own CSV first, then those that share its plan, then others that are held on its account.
+/// The operator's own holds first, then the CSVs that share its plan, then others that are held on its account.
 pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatus> {
+    let wants_it_here = subject.reading.must_have && subject.provider.is_none();
+    let mut holds = match subject.subscription() {
+        Some(subscription) if wants_it_here => evaluation.holds_on(subscription),
+        Some(subscription) => evaluation.verdict_on(subscription).into_iter().collect(),
+        None => {
+            let blocker = evaluation.decision.blocker.iter().filter(|_| subject.rules().is_some());
+            blocker.map(|blocker| Trouble::blocked(blocker).describe(None)).collect()
+        }
+    };
+    holds.truncate(HOLDS_SHOWN);
     let pending = subject.subscription().and_then(Subscription::pending_csv);
     let plan = pending.and_then(|csv| evaluation.decision.waiting_plan(csv));
-    let own = plan.zip(pending).and_then(|(plan, name)| Some(plan.why_waiting(plan.csv(name)?)?.describe(name)));
     let on_its_account = (evaluation.decision.plans.iter().flat_map(JudgedPlan::holds))
         .filter(|(_, hold)| hold.policy() == Some(&subject.reading.name));
-    let mut holds: Vec<_> = own.into_iter().collect();
     for (csv, hold) in plan.into_iter().flat_map(JudgedPlan::holds).chain(on_its_account) {
         if holds.len() < HOLDS_SHOWN && holds.iter().all(|known| known.csv.as_ref() != Some(&csv.name)) {
             holds.push(hold.describe(&csv.name));
@@ -55,6 +57,15 @@ pub(super) fn none_found(case: &Case, out: &mut Assessment) {
 }
 
 pub(super) fn assess(case: &Case, out: &mut Assessment) {
+    assess_chosen(case, out);
+    let is_tolerated = passes(case.intent.compliance.upgrades_available);
+    let unoffered = out.holds.iter().find(|hold| hold.reason == "NoUpgradePath" && out.pending_csv.is_none());
+    if let Some(message) = unoffered.filter(|_| !is_tolerated).map(|hold| hold.message.clone()) {
+        out.find(PLAN, false, "NoUpgradePath", message);
+    }
+}
+
+fn assess_chosen(case: &Case, out: &mut Assessment) {
     let (Some(subscription), Some(plan)) = (case.subject.subscription(), chosen(case)) else {
         return none_found(case, out);
     };
@@ -76,8 +87,7 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
         );
     } else if failed_on(plan, current) {
         let message = format!("InstallPlan {name} failed before {current} was fully installed{problem}");
-        out.find(PLAN, false, "InstallPlanFailed", message.clone());
-        blocked(out, message, format!("remove the cause, then delete InstallPlan {name} so that OLM plans again"));
+        out.find(PLAN, false, "InstallPlanFailed", message);
     } else if plan.phase != Phase::RequiresApproval || subscription.pending_csv().is_none() {
         out.find(PLAN, true, "NoInstallPlansRequiringApproval", "no InstallPlan for the operator waits for approval");
         // A split leaves the source plan waiting for others, and a neighbor's failed step is not this operator's fault.
@@ -98,16 +108,6 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
         out.find(PLAN, upgrades_pass, "InstallPlanRequiresApproval", message);
     }
     out.relate(plan, compliant, format!("the InstallPlan is {:?}", plan.phase));
-    let vanished =
-        plan.phase == Phase::Complete && subscription.refers_to(plan) && subscription.installed_csv() == Some(current);
-    if vanished && case.subject.csvs.is_empty() {
-        let message = format!("{current} was deleted after its plan had completed, and OLM does not plan it again");
-        blocked(
-            out,
-            message,
-            format!("delete Subscription {}; an enforced policy creates it afresh", subscription.meta.name),
-        );
-    }
 }
 
 /// Only an operator whose own steps did not finish is blamed for a failed plan.

@@ -9,10 +9,11 @@ use plangate_api::{
     status::Truth,
     text::list,
 };
-use serde_json::json;
+use plangate_resolver::Start;
+use serde_json::{Value, json};
 
 use super::{Case, resolution};
-use crate::{Assessment, Write, assessment::GROUP, modes::record_claim, subject::Subject, write::replacing};
+use crate::{Assessment, Write, assessment::GROUP, modes::record_claim, recovery, subject::Subject, write::replacing};
 
 const KIND: Kind = Kind::Subscription;
 
@@ -53,7 +54,7 @@ fn missing(case: &Case, out: &mut Assessment) {
     out.find_of(KIND, false, "Missing", "the Subscription is missing");
     let rules = &case.intent.rules;
     let wanted = &rules.subscription;
-    let chooses_start = wanted.starting_csv.is_none() && !rules.versions.allow_any();
+    let chooses_start = wanted.starting_csv.is_none() && !rules.allow_any();
     if out.finding(GROUP).is_none_or(|group| group.status != Truth::True) || (chooses_start && availability.is_none()) {
         return;
     }
@@ -97,8 +98,17 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
     if subscription.meta.annotations.has(marks::OLM_GENERATED_BY) && subscription.status.current_csv.is_empty() {
         changes.retain(|(field, _)| *field != "startingCSV");
     }
-    changes.extend(better_start(case, subscription).map(|csv| ("startingCSV", csv.into())));
     let mut patch = json!({});
+    if let Some(Start::Again { subscription: name, csv, clashes }) = &case.evaluation.decision.start
+        && *name == subscription.meta.name
+    {
+        changes.push(("startingCSV", csv.as_str().into()));
+        patch["metadata"]["annotations"][marks::CLASHES] = clashes.as_str().into();
+    } else if let Some(csv) = better_start(case, subscription) {
+        changes.push(("startingCSV", csv.into()));
+    } else if subscription.installed_csv().is_some() && subscription.meta.annotations.has(marks::CLASHES) {
+        patch["metadata"]["annotations"][marks::CLASHES] = Value::Null;
+    }
     for (field, value) in &changes {
         patch["spec"][field] =
             if *field == "config" { replacing(&subscription.spec.config, value) } else { value.clone() };
@@ -132,7 +142,9 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
             ..Write::patch(subscription, patch)
         });
     }
-    repair.into_iter().for_each(|write| out.want(write));
+    if let Some(write) = recovery::next_step(case.evaluation, subscription, &case.intent.rules).or(repair) {
+        out.want(write);
+    }
 }
 
 /// Until something is installed, a start that the policy refuses, or that the channel lacks, is chosen again.
@@ -146,12 +158,12 @@ fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<
         case.subject.offer?.channel(rules.subscription.channel.as_ref().unwrap_or(&subscription.spec.channel))?;
     let choices = [&subscription.spec.starting_csv, &subscription.status.current_csv, &channel.head];
     let choice = choices.into_iter().find(|name| !name.is_empty())?;
-    let entry = channel.entries.iter().find(|entry| entry.name == *choice);
+    let entry = channel.entry(choice);
     if entry.is_some_and(|entry| rules.allow(&entry.name, entry.version.as_ref())) {
         return None;
     }
     // An unpinned policy leaves the choice to OLM, which may know of a newer head than we do.
-    let ours_to_make = !rules.versions.allow_any() || !subscription.spec.starting_csv.is_empty();
+    let ours_to_make = !rules.allow_any() || !subscription.spec.starting_csv.is_empty();
     rules.newest_allowed(channel).filter(|_| ours_to_make).map(|entry| entry.name.as_str())
 }
 

@@ -1,9 +1,10 @@
 //! `Available` and `Progressing`, which sum up the other findings.
 
-use plangate_api::{marks, status::HoldStatus, text::list};
+use plangate_api::{status::HoldStatus, text::list};
+use plangate_resolver::{Blocker, resume};
 
-use super::{Case, is_closing, operator, plan::blocked, subscription::is_being_installed};
-use crate::Assessment;
+use super::{Case, operator, subscription::is_being_installed};
+use crate::{Assessment, Trouble, WayOut};
 
 pub(super) const AVAILABLE: &str = "Available";
 pub(super) const PROGRESSING: &str = "Progressing";
@@ -35,27 +36,23 @@ fn available(case: &Case, out: &mut Assessment) {
 
 fn progressing(case: &Case, out: &mut Assessment) {
     let subject = case.subject;
-    let closing = is_closing(case.inventory, case.namespace);
-    if subject.reading.must_have && closing {
-        // Whatever else OLM lacks follows from this.
-        out.holds.retain(|hold| hold.reason != "OlmBlocked");
-        let message = format!("the namespace {} is being deleted, so nothing can be created there", case.namespace);
-        blocked(out, message, "wait until it is gone, when an enforced policy creates it again, or delete the policy");
-    }
+    let subscription = subject.subscription();
+    let name = subscription.map_or("", |subscription| &subscription.meta.name);
+    let troubles = case.evaluation.troubles.get(name).filter(|_| subject.rules().is_some());
     let paused_by = case.evaluation.paused_by.filter(|_| subject.reading.enforced);
+    let closing = case.evaluation.decision.blocker == Some(Blocker::Closing);
     let writing = subject.reading.enforced && !closing && out.write.as_ref().is_some_and(|write| write.reported);
     let starting = subject.csvs.iter().any(|csv| !matches!(csv.status.phase.as_str(), "Succeeded" | "Failed"));
     let expecting = subject.provider.is_none()
-        && subject.subscription().is_some_and(|s| s.installed_csv().is_none() || s.pending_csv().is_some());
-    let own_hold = out
-        .holds
-        .iter()
-        .find(|hold| hold.csv == out.pending_csv)
-        .map(|hold| (hold.reason == "OlmBlocked", hold.message.clone()));
+        && subscription.is_some_and(|s| s.installed_csv().is_none() || s.pending_csv().is_some());
+    let is_own =
+        |hold: &&HoldStatus| hold.csv == out.pending_csv || hold.reason == "NoUpgradePath" && out.pending_csv.is_none();
+    let counts = |hold: &HoldStatus| !writing && (hold.reason == "OlmBlocked" || !is_being_installed(case));
+    let own_hold = out.holds.iter().find(is_own).filter(|hold| counts(hold)).cloned();
     if let Some(namespace) = paused_by {
-        let remedy = format!("remove the annotation {} from Namespace {namespace}", marks::PAUSED);
+        let remedy = resume(namespace);
         out.find(PROGRESSING, false, "Paused", format!("plangate is paused; to resume, {remedy}"));
-        if out.holds.is_empty() {
+        if out.holds.iter().all(|hold| hold.reason != "Paused") {
             let message = "plangate is paused, and changes nothing here".into();
             out.holds.push(HoldStatus { csv: None, reason: "Paused".into(), message, remedy, until: None });
         }
@@ -65,12 +62,21 @@ fn progressing(case: &Case, out: &mut Assessment) {
         } else {
             out.find(PROGRESSING, false, "AsExpected", "nothing is under way");
         }
-    } else if let Some((by_olm, message)) =
-        own_hold.filter(|(by_olm, _)| !writing && (*by_olm || !is_being_installed(case)))
-    {
-        out.find(PROGRESSING, false, if by_olm { "OlmBlocked" } else { "Held" }, message);
+    } else if let Some(failed @ Trouble::Failed(_, way_out)) = troubles.and_then(|troubles| troubles.holding.first()) {
+        // Another controller's CRD drops the holds, so the remedy is here too.
+        let HoldStatus { message, remedy, reason, .. } = failed.describe(subscription);
+        match way_out {
+            WayOut::UnderWay { to } => out.find(PROGRESSING, true, "Recovering", format!("{to} is being put in place")),
+            _ => out.find(PROGRESSING, false, reason, format!("{message}; {remedy}")),
+        }
+    } else if let Some(HoldStatus { reason, message, .. }) = own_hold {
+        let is_olms = ["OlmBlocked", "NoUpgradePath"].contains(&&*reason);
+        out.find(PROGRESSING, false, if is_olms { reason } else { "Held".into() }, message);
     } else if !(writing || starting || expecting || is_being_installed(case)) {
-        out.find(PROGRESSING, false, "AsExpected", "nothing is under way");
+        match troubles.and_then(|troubles| troubles.harmless.first().or(troubles.holding.first())) {
+            Some(trouble) => out.find(PROGRESSING, false, "OlmBlocked", trouble.describe(subscription).message),
+            None => out.find(PROGRESSING, false, "AsExpected", "nothing is under way"),
+        }
     } else if subject.installed().is_some() && (out.pending_csv.is_some() || subject.csvs.len() > 1) {
         out.find(PROGRESSING, true, "Upgrading", "the operator is being upgraded");
     } else {

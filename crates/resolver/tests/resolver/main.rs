@@ -7,6 +7,7 @@ mod ranges;
 mod recordings;
 mod removals;
 mod replanning;
+mod states;
 mod verdicts;
 mod windows;
 mod world;

@@ -53,7 +53,11 @@ fn every_snapshot_is_read_and_nothing_is_approved_without_a_policy_or_against_on
         let mut world = load(&path);
         let decision = world.decide();
         assert_eq!(decision.action(), None, "{path:?}");
-        let unreadable = decision.plans.iter().flat_map(|plan| plan.holds()).any(|(_, hold)| *hold == Hold::Unreadable);
+        let unreadable = decision
+            .plans
+            .iter()
+            .flat_map(|plan| plan.holds())
+            .any(|(_, hold)| matches!(hold, Hold::Unreadable { .. }));
         // There the catalog and the image disagree on the CSV's name.
         assert!(!unreadable || path.parent().unwrap().ends_with("bundle-name-mismatch"), "{path:?}");
 

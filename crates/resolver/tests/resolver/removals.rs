@@ -39,6 +39,7 @@ fn remove(world: &mut World, at: usize) -> Claim {
         until: NOW + VETO_OUTLIVES_POLICY,
         restricted: claim.restricts(),
         overlapped: world.claims.iter().any(|other| other.package == claim.package),
+        was_marked: false,
     });
     claim
 }

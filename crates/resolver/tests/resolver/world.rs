@@ -64,7 +64,9 @@ impl World {
             paused_by: self.paused.then_some(NAMESPACE),
             removed_claims: &self.removed_claims,
             listings: &(self.channels.iter())
-                .map(|(package, (channel, asked))| (*package, Listing { channel: channel.as_ref(), asked: *asked }))
+                .map(|(package, (channel, asked))| {
+                    (*package, Listing { offer: None, channel: channel.as_ref(), asked: *asked })
+                })
                 .collect(),
             outdated_since: &self.outdated_since,
             now,
