@@ -1,5 +1,5 @@
 //! Seeded namespaces of three to eight operators. Policies arrive and are redelivered, catalogs gain and withdraw
-//! releases, the controller crashes, and etcd is restored.
+//! releases, the controller crashes, etcd is restored, and an upgrade fails.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,10 +8,11 @@ use fastrand::Rng;
 use plangate_tests::objects::planned_csvs;
 use plangate_tests::*;
 
-use crate::model::{Model, UPDATES, Versions};
+use crate::model::{Model, Operator, UPDATES, Versions};
 
-/// A version above all of the model's.
+/// Versions above all of the model's.
 const WITHDRAWN: &str = "1.99.0";
+const FAILING: &str = "1.98.0";
 
 fn seeded(variable: &str, default: &str, name: &str, restores: bool) -> Vec<Scenario> {
     let seeds = std::env::var(variable).unwrap_or(default.to_owned());
@@ -102,7 +103,15 @@ async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
             },
         }
     }
-    let outcome = comes_to_rest(&w, &model).await;
+    let outcome = async {
+        // Only the stand-in's bundles can be given defects.
+        if let Some(index) = rng.choice(policies.keys().copied()).filter(|_| !w.has_real_olm()) {
+            let defect = [Defect::NeverReady, Defect::BrokenStep, Defect::InvalidCsv][rng.usize(..3)];
+            fail_an_upgrade(&w, &model, &model.0[index].package, defect).await?;
+        }
+        comes_to_rest(&w, &model).await
+    };
+    let outcome = outcome.await;
     nothing_refused_was_released(&w, &model, &arrivals)
         .and(outcome)
         .map_err(|error| error.context(format!("with the catalog\n{model}")))
@@ -122,11 +131,56 @@ async fn withdraw_a_release(w: &World, package: &Package, policy: &Value) -> Res
     w.apply(&allowing).await.map(|_| allowing)
 }
 
+/// Follows the remedy afterwards.
+async fn fail_an_upgrade(w: &World, model: &Model, package: &Package, defect: Defect) -> Result<()> {
+    let csv = package.csv(FAILING);
+    w.until_subscription(package, "installed", |s| s["status"]["installedCSV"].is_string()).await?;
+    w.allow_in(&format!("{}/{}", w.ns, package.name), &csv).await?;
+    w.publish([package.bundle(FAILING).skip_range(&format!("<{FAILING}")).defect(defect)]).await?;
+    w.held(&package.name, &csv, "UpgradeFailed").await?;
+    w.until("the holds to tell the truth", || async {
+        w.quiet(Duration::from_secs(2)).await?;
+        holds_tell_the_truth(w, model).map(|()| true)
+    })
+    .await?;
+    w.withdraw(&csv).await?;
+    w.recover_as_told(&w.held(&package.name, &csv, "UpgradeFailed").await?).await?;
+    let has_recovered = |policy: &Value| policy.items("/status/holds").iter().all(|hold| hold["csv"] != csv);
+    w.until_policy(&package.name, "recovered", has_recovered).await.map(drop)
+}
+
+/// An operator that is not healthy at the newest version that its policy allows and its channel lists has a hold. One
+/// that is has none but a refusal of something newer.
+fn holds_tell_the_truth(w: &World, model: &Model) -> Result<()> {
+    let (catalog, csvs) = (w.catalog(), w.site.mirror.objects(CSV, &w.ns));
+    for (index, Operator { package, .. }) in model.0.iter().enumerate().filter(|(_, it)| it.allowed.is_some()) {
+        let policy = w.site.mirror.object(POLICY, &w.ns, &package.name).context("a policy is missing")?;
+        let is_allowed = |bundle: &&Bundle| {
+            policy.items("/spec/versions").contains(&json!(bundle.name))
+                || model.identify(&bundle.name).is_some_and(|(_, minor)| model.allows(index, minor))
+        };
+        let channel: Vec<_> = catalog.channel(&package.name, "stable").collect();
+        let newest = channel.iter().position(is_allowed).context("nothing is allowed")?;
+        // One that was installed before its policy came can be further on.
+        let runs = |bundle: &&Bundle| {
+            csvs.iter().any(|csv| csv.name() == bundle.name && csv["status"]["phase"] == "Succeeded")
+        };
+        let is_own = |hold: &&Value| hold["csv"].as_str().is_none_or(|csv| csv.starts_with(&package.csv("")));
+        let holds: Vec<_> = policy.items("/status/holds").iter().filter(is_own).collect();
+        match channel[..=newest].iter().any(runs) {
+            true => ensure!(holds.iter().all(|hold| hold["reason"] == "VersionNotAllowed"), "a false alarm: {holds:?}"),
+            false => ensure!(!holds.is_empty(), "{} is short of {} in silence", package.name, channel[newest].name),
+        }
+    }
+    Ok(())
+}
+
 async fn comes_to_rest(w: &World, model: &Model) -> Result<()> {
     w.until("nothing to be left to do", || async {
         nothing_is_left(w, model)?;
         w.quiet(crate::rest(w)).await?;
-        nothing_is_left(w, model).map(|()| true)
+        nothing_is_left(w, model)?;
+        holds_tell_the_truth(w, model).map(|()| true)
     })
     .await
 }
@@ -164,7 +218,7 @@ fn nothing_refused_was_released(w: &World, model: &Model, arrivals: &BTreeMap<us
     for plan in &approved {
         let origin = plan.annotation("plangate/split-from").unwrap_or(plan.name());
         let made = created.iter().find(|plan| plan.name() == origin).context("a plan from nowhere")?.resource_version();
-        for csv in planned_csvs(plan) {
+        for csv in planned_csvs(plan).into_iter().filter(|csv| !csv.ends_with(FAILING)) {
             let (index, minor) = model.identify(&csv).with_context(|| format!("the withdrawn {csv} was approved"))?;
             let bound = arrivals.get(&index).is_some_and(|arrival| *arrival < made);
             ensure!(!bound || model.allows(index, minor), "the refused {csv} was approved in {}", plan.name());

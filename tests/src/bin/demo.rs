@@ -43,7 +43,7 @@ impl Demo<'_> {
         println!("\n2. A policy allows acorn. Approving the plan would install birch too, so it is held.");
         self.kubectl(&["apply", "-f", "examples/pin-a-version.yaml"]).await?;
         self.policies.held("acorn", "acorn.v1.0.0", "SharedPlan").await?;
-        self.show_policies().await?;
+        self.show_policies("acorn").await?;
 
         println!("\n3. A second policy allows birch, and the plan is approved.");
         self.kubectl(&["apply", "-f", "examples/follow-a-minor-release.yaml"]).await?;
@@ -52,14 +52,30 @@ impl Demo<'_> {
         self.show_plans().await?;
 
         println!("\n4. The catalog offers an acorn that its pin refuses. OLM will add that to every later plan.");
-        w.olm().publish(catalog.with_bundles([acorn.bundle("1.1.0"), cedar.bundle("2.0.0")])).await?;
+        let catalog = catalog.with_bundles([acorn.bundle("1.1.0"), cedar.bundle("2.0.0")]);
+        w.olm().publish(catalog.clone()).await?;
         self.policies.held("acorn", "acorn.v1.1.0", "VersionNotAllowed").await?;
-        self.show_policies().await?;
+        self.show_policies("acorn").await?;
 
         println!("\n5. A third policy says sharedPlans: Split, so cedar gets a plan of its own. acorn stays held.");
         self.kubectl(&["apply", "-f", "examples/share-a-namespace.yaml"]).await?;
         self.installed(&cedar, "2.0.0").await?;
         self.show_plans().await?;
+        self.kubectl(&["get", "operatorpolicies", "-n", RELEASE]).await?;
+
+        println!("\n6. cedar's next release never gets ready. OLM rolls nothing back, and plans nothing more here.");
+        w.olm().publish(catalog.with_bundles([cedar.bundle("2.1.0").defect(Defect::NeverReady)])).await?;
+        let hold = self.policies.held("cedar", "cedar.v2.1.0", "UpgradeFailed").await?;
+        self.show_policies("cedar").await?;
+
+        println!(
+            "\n7. The line from the remedy goes into the policy. cedar goes back, and the bad release stays refused."
+        );
+        let [line, _] = says(&hold, "add {} to the spec of {}")?;
+        let patch = format!("spec: {{{line}}}");
+        self.kubectl(&["patch", "operatorpolicy", "cedar", "-n", RELEASE, "--type=merge", "-p", &patch]).await?;
+        self.installed(&cedar, "2.0.0").await?;
+        self.policies.held("cedar", "cedar.v2.1.0", "VersionNotAllowed").await?;
         self.kubectl(&["get", "operatorpolicies", "-n", RELEASE]).await
     }
 
@@ -75,7 +91,9 @@ impl Demo<'_> {
     }
 
     async fn kubectl(&self, arguments: &[&str]) -> Result<()> {
-        println!("\n   $ kubectl {}", arguments.join(" "));
+        let shown =
+            arguments.iter().map(|word| if word.contains(' ') { format!("'{word}'") } else { word.to_string() });
+        println!("\n   $ kubectl {}", shown.collect::<Vec<_>>().join(" "));
         print_indented(&self.operators.kubectl(arguments).await?);
         Ok(())
     }
@@ -88,9 +106,9 @@ impl Demo<'_> {
         Ok(())
     }
 
-    async fn show_policies(&self) -> Result<()> {
+    async fn show_policies(&self, held: &str) -> Result<()> {
         self.kubectl(&["get", "operatorpolicies", "-n", RELEASE]).await?;
-        for hold in self.policies.get(POLICY, RELEASE, "acorn").await?.items("/status/holds") {
+        for hold in self.policies.get(POLICY, RELEASE, held).await?.items("/status/holds") {
             let [reason, message, remedy] = ["/reason", "/message", "/remedy"].map(|field| hold.text(field));
             print_indented(&format!("\n{reason}: {message}\n  Remedy: {remedy}"));
         }
