@@ -91,7 +91,8 @@ fn can_be_made_manual(subscription: &Subscription) -> bool {
 /// from passing as a dependency or a neighbor once the policy is gone.
 pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
     let could_pass = subscription.is_derived() || subscription.is_manual_for_a_veto();
-    if !can_be_made_manual(subscription) && !(could_pass && subscription.is_manual()) {
+    let lacks_its_mark = could_pass && subscription.is_manual();
+    if !can_be_made_manual(subscription) && !lacks_its_mark {
         return None;
     }
     let mut patch = json!({"spec": {"installPlanApproval": "Manual"}});

@@ -12,7 +12,7 @@ use plangate_api::{
     plan::{Phase, Plan},
     spec::Recover,
 };
-use plangate_resolver::{Cause, Failure, Rules};
+use plangate_resolver::{Blocker, Cause, Failure, Rules, State};
 use serde_json::{Value, json};
 
 use crate::{Evaluation, Write, subject::Subject};
@@ -31,9 +31,10 @@ pub enum WayOut {
     UnderWay {
         to: String,
     },
-    /// A reinstall would leave the operator down, since this package's failure stops the namespace too.
-    AfterNeighbor {
-        package: String,
+    /// A reinstall would leave the operator down, since something else stops the namespace too: this package's failure,
+    /// or what another hold names.
+    AfterOthers {
+        package: Option<String>,
     },
     Paused {
         namespace: String,
@@ -77,10 +78,12 @@ pub(crate) fn way_out(
             if let Some(namespace) = evaluation.paused_by {
                 return WayOut::Paused { namespace: namespace.to_owned() };
             }
-            return match stuck_neighbor(evaluation, subscription).filter(|_| !goes_back) {
-                Some(package) => WayOut::AfterNeighbor { package },
-                None => WayOut::UnderWay { to: to.clone() },
-            };
+            let package = stuck_neighbor(evaluation, subscription);
+            let has_begun = subscription.meta.annotations.has(marks::RECOVERING);
+            if !goes_back && !has_begun && (package.is_some() || is_blocked_otherwise(evaluation, subscription)) {
+                return WayOut::AfterOthers { package };
+            }
+            return WayOut::UnderWay { to: to.clone() };
         }
     }
     let policy = Some(subject.reading.name.clone());
@@ -108,6 +111,12 @@ fn stuck_neighbor(evaluation: &Evaluation, own: &Subscription) -> Option<String>
         }
     }
     None
+}
+
+fn is_blocked_otherwise(evaluation: &Evaluation, subscription: &Subscription) -> bool {
+    let operator = evaluation.decision.operators.get(&subscription.meta.name);
+    let mut blockers = operator.into_iter().flat_map(|operator| &operator.blockers);
+    blockers.any(|blocker| !matches!(blocker, Blocker::Neighbor { .. } | Blocker::Forbidden { .. }))
 }
 
 /// The next step for a Subscription that is as its policy states.
@@ -183,8 +192,11 @@ fn tidy_up(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) 
     let from = subscription.meta.annotations.get(marks::RECOVERING)?;
     let is_gone = evaluation.given.inventory.csvs.get(evaluation.given.namespace, from).is_none();
     let failed = plans_with(evaluation, from).find(|plan| plan.phase == Phase::Failed);
-    Some(match failed.filter(|_| is_gone && rules.recover_from(from)) {
-        Some(plan) => Write::delete(plan),
-        None => Write::patch(subscription, json!({"metadata": {"annotations": {marks::RECOVERING: null}}})),
-    })
+    if let Some(plan) = failed.filter(|_| is_gone && rules.recover_from(from)) {
+        return Some(Write::delete(plan));
+    }
+    // OLM can write an old status over the reset, so the mark stays until the operator runs.
+    let operator = evaluation.decision.operators.get(&subscription.meta.name)?;
+    let is_over = matches!(operator.state, State::Healthy { .. }) || !rules.recover_from(from);
+    is_over.then(|| Write::patch(subscription, json!({"metadata": {"annotations": {marks::RECOVERING: null}}})))
 }

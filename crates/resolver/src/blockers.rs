@@ -12,11 +12,12 @@ use crate::{
     Operator, State, Unmet,
     conflict::Clauses,
     scene::Scene,
-    state::{failed_plan, is_forbidden, state},
+    state::{failed_plan, is_forbidden, running_plan, state},
 };
 
 /// OLM's words are quoted up to this many bytes.
 const QUOTED: usize = 1024;
+const NEIGHBORS_NAMED: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
@@ -130,7 +131,9 @@ pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
         // Whatever else OLM lacks follows from that.
         if everywhere != Some(Blocker::Closing) {
             blockers.extend(own(scene, subscription, &state));
-            for (package, csv) in stuck.iter().filter(|(package, _)| **package != subscription.spec.package) {
+            for (package, csv) in
+                stuck.iter().filter(|(package, _)| **package != subscription.spec.package).take(NEIGHBORS_NAMED)
+            {
                 let neighbor = Blocker::Neighbor { package: (*package).clone(), csv: csv.clone() };
                 blockers.extend((!blockers.contains(&neighbor)).then_some(neighbor));
             }
@@ -200,6 +203,10 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
         !(csv.meta.is_deleting()
             || stuck.iter().any(|(package, _)| csv.belongs_to(package))
             || scene.csvs.iter().any(|other| other.replaces == *name)
+            || scene
+                .subscriptions
+                .iter()
+                .any(|s| csv.belongs_to(&s.spec.package) && running_plan(scene, &s.status.current_csv).is_some())
             || scene.subscriptions.iter().any(|s| s.status.installed_csv == *name || s.status.current_csv == *name))
     };
     let loose = failure.unreferenced().filter_map(|name| scene.csv(name)).filter(is_loose).min_by_key(|c| &c.meta.name);
@@ -225,16 +232,12 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
     Some(Blocker::Unresolved { conflict, named: named.iter().map(|s| s.meta.name.clone()).collect(), reason })
 }
 
-/// A Subscription is cut off when it has no CSV at all, or lost its plan just as this one replaced the CSV that it names.
+/// A Subscription is cut off when neither CSV that it names is there: it is new, or lost its plan, or OLM moved on to a
+/// later CSV while an approved plan was creating this one.
 fn unreferenced(scene: &Scene, csv: &Csv) -> Conflict {
     let subscription = scene.subscriptions.iter().find(|subscription| csv.belongs_to(&subscription.spec.package));
-    let is_cut_off = subscription.is_none_or(|subscription| {
-        let (installed, current) = (&subscription.status.installed_csv, &subscription.status.current_csv);
-        match installed.is_empty() {
-            true => current.is_empty(),
-            false => csv.replaces == *installed && scene.csv(installed).is_none() && scene.csv(current).is_none(),
-        }
-    });
+    let is_cut_off = subscription
+        .is_none_or(|it| scene.csv(&it.status.installed_csv).is_none() && scene.csv(&it.status.current_csv).is_none());
     let name = csv.meta.name.clone();
     match subscription.map(|s| s.spec.package.as_str()).or(csv.bundle.package()).filter(|_| is_cut_off) {
         Some(package) => Conflict::CutOff { csv: name, package: package.to_owned() },

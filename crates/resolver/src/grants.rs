@@ -190,9 +190,11 @@ impl<'a> Grants<'a> {
                 if seen[required] {
                     continue;
                 }
-                if let Err(hold) = self.reaches(governor, node, required) {
+                if !self.reaches(governor, node, required) {
                     stopped |= self.derived[required];
-                    if let Some(hold) = hold.filter(|_| self.is_open(required)) {
+                    if self.is_open(required)
+                        && let Some(hold) = self.out_of_reach(governor, required)
+                    {
                         self.note_refusal(required, hold);
                     }
                     continue;
@@ -217,24 +219,25 @@ impl<'a> Grants<'a> {
         stopped
     }
 
-    /// Whether the policy's grant goes along this edge. If not, with the hold that says how to change that.
-    fn reaches(&self, governor: Governor, node: usize, required: usize) -> Result<(), Option<Hold>> {
-        let package = self.graph.package(required).ok_or(None)?;
+    /// Whether the policy's grant goes along this edge.
+    fn reaches(&self, governor: Governor, node: usize, required: usize) -> bool {
+        let Some(package) = self.graph.package(required).filter(|_| self.derived[required]) else { return false };
         let subscription = self.scene.package(package).subscriptions.first();
-        if !self.derived[required] {
-            let once_claimed = subscription.filter(|s| s.was_claimed() && (s.is_generated() || s.is_owned()));
-            return Err(once_claimed.map(|subscription| Hold::OnceClaimed {
-                parent: governor.claim.policy.clone(),
-                subscription: subscription.meta.name.clone(),
-                annotations: subscription.signs_of_a_claim().collect(),
-            }));
-        }
         let rests_on_an_owner = self.graph.only_owns(node, required) || subscription.is_some_and(|s| !s.is_generated());
-        if rests_on_an_owner && !governor.rules.parts.contain(package) {
-            let (policy, package) = (governor.claim.policy.clone(), package.to_owned());
-            return Err(Some(Hold::DependencyNotAllowed(Unrequested::NotAPart { policy, package })));
+        !rests_on_an_owner || governor.rules.parts.contain(package)
+    }
+
+    /// For a CSV that the grant does not reach: the hold that says how to change that, if a person can.
+    fn out_of_reach(&self, governor: Governor, required: usize) -> Option<Hold> {
+        let (policy, package) = (governor.claim.policy.clone(), self.graph.package(required)?);
+        if self.derived[required] {
+            return Some(Hold::DependencyNotAllowed(Unrequested::NotAPart { policy, package: package.to_owned() }));
         }
-        Ok(())
+        let subscription = self.scene.package(package).subscriptions.first()?;
+        (subscription.was_claimed() && (subscription.is_generated() || subscription.is_owned())).then(|| {
+            let annotations = subscription.signs_of_a_claim().collect();
+            Hold::OnceClaimed { parent: policy, subscription: subscription.meta.name.clone(), annotations }
+        })
     }
 
     /// Any one policy's grant is enough, so the refusal that ends soonest is the one to report and to wake for.

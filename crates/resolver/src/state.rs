@@ -117,6 +117,7 @@ pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
         None if subscription.installed_csv().is_some() && running.is_none() => State::Down,
         None => State::Installing { deadline },
         Some(_) if running.is_some() => State::Upgrading { deadline },
+        Some(_) if let Some(due) = installation.is_ahead_of_its_csv() => State::Upgrading { deadline: Some(due) },
         Some(csv) => installation.state_of(csv),
     }
 }
@@ -171,7 +172,7 @@ impl<'a> Installation<'a> {
         let approved = self.scene.plans.iter().filter(|plan| plan.approved).filter_map(|plan| plan.csv(csv));
         let owns_none = new.or(previous).is_some_and(|csv| csv.bundle.apis.is_empty());
         // OLM deletes the old CSV as soon as the new one has succeeded.
-        let old_one_waits = previous.is_some_and(|old| old.status.phase == "Replacing");
+        let old_one_waits = previous.is_some_and(|old| ["Replacing", "Succeeded"].contains(&&*old.status.phase));
         Failure {
             csv: csv.to_owned(),
             previous: previous.map(|old| old.meta.name.clone()),
@@ -199,9 +200,18 @@ impl<'a> Installation<'a> {
             (Some(csv), _) if stranded.is_some() || lost_track.is_some() || awaits_in_vain(csv) => csv,
             // "being replaced by csv: <name>"
             (_, Some(old)) => lost_track.or(old.status.message.rsplit(' ').next())?,
-            _ => return None,
+            _ => lost_track.filter(|_| self.is_ahead_of_its_csv().is_some_and(|due| due <= self.scene.given.now))?,
         };
         Some(self.failure(csv, Cause::CsvGone, "", stranded.and_then(|old| old.status.since)))
+    }
+
+    /// The Subscription names a later CSV than the one that is there. That passes if the watch on CSVs is only behind, but
+    /// OLM can also write an old status over a recovery. Returns from when it counts as lasting.
+    fn is_ahead_of_its_csv(&self) -> Option<Timestamp> {
+        let ([present], installed) = (&self.csvs[..], self.subscription.installed_csv()?) else { return None };
+        let named = self.scene.plans.iter().find_map(|plan| plan.csv(installed)?.bundle.version())?;
+        after(self.subscription.status.last_updated, PASSING)
+            .filter(|_| present.bundle.version().is_some_and(|it| it < named))
     }
 
     /// Its plan has failed or stalled before it could create the CSV.

@@ -46,6 +46,7 @@ async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Resu
     let controller = w.start_controller(&["--leader-elect=true"]).await?;
     install_replan_and_split(&w).await?;
     reconnect_and_remove(&w).await?;
+    recover(&w).await?;
     let [cedar] = w.packages(["cedar"]);
     w.apply(&w.policy(&cedar).spec(json!({"subscription": {"namespace": w.unique("new")}}))).await?;
 
@@ -89,4 +90,13 @@ async fn reconnect_and_remove(w: &World) -> Result<()> {
         w.edit_policy(package, removal).await?;
     }
     w.until("the OperatorGroup to go", || async { Ok(w.list(OPERATOR_GROUP, &w.ns).await?.is_empty()) }).await
+}
+
+async fn recover(w: &World) -> Result<()> {
+    let [dill] = w.packages(["dill"]);
+    w.publish([dill.bundle("1.0.0")]).await?;
+    w.install(&w.policy(&dill), &dill, "1.0.0").await?;
+    w.publish([dill.bundle("1.1.0").defect(Defect::BrokenStep)]).await?;
+    w.recover_as_told(&w.hold(&dill.name, "UpgradeFailed", "").await?).await?;
+    w.installed(&dill, "1.0.0").await
 }

@@ -32,6 +32,8 @@ async fn fail_an_upgrade(w: &World, package: &Package, defect: Defect, spec: Val
     w.publish([package.bundle("1.0.0").with_api()]).await?;
     w.install(&w.policy(package).spec(spec), package, "1.0.0").await?;
     w.publish([package.bundle("1.1.0").with_api().defect(defect)]).await?;
+    w.held(&package.name, &package.csv("1.1.0"), "UpgradeFailed").await?;
+    w.olm().settle(&w.ns).await?;
     w.held(&package.name, &package.csv("1.1.0"), "UpgradeFailed").await
 }
 

@@ -11,6 +11,7 @@ pub fn shared() -> Vec<Scenario> {
         starts_that_clash_are_chosen_again,
         a_dependency_starts_lower_for_its_parent,
         with_no_start_left_the_hold_says_so_until_the_catalog_has_one,
+        a_csv_that_olm_moved_past_during_its_install_is_reconnected,
         a_rebuild_starts_after_its_release,
         the_subscription_for_a_corrected_typo_goes,
         no_other_subscription_goes_with_a_correction,
@@ -68,6 +69,21 @@ async fn with_no_start_left_the_hold_says_so_until_the_catalog_has_one(w: World)
     w.quiet(Duration::from_secs(2)).await?;
     w.publish([gum.bundle("2.0.0")]).await?;
     w.installed(&fig, "1.1.0").await
+}
+
+async fn a_csv_that_olm_moved_past_during_its_install_is_reconnected(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    w.olm().pause(&w.ns).await;
+    w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+    w.create(&w.subscription(&acorn)).await?;
+    w.create(&objects::installed_csv(&w.ns, &acorn.bundle("1.0.0"))).await?;
+    w.patch_status(SUBSCRIPTION, &w.ns, &acorn.name, json!({"currentCSV": acorn.csv("1.1.0"), "lastUpdated": now()}))
+        .await?;
+    w.apply(&w.pinned(&acorn, &["1.0.0"])).await?;
+    w.olm().resume(&w.ns).await;
+    w.installed(&acorn, "1.0.0").await?;
+    assert_eq!(deleted(&w, CSV), [""; 0]);
+    Ok(())
 }
 
 async fn a_rebuild_starts_after_its_release(w: World) -> Result<()> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::{deleted, fail_an_upgrade, recovering};
+use crate::{deleted, fail_an_upgrade, holds_ever, recovering};
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -13,6 +13,7 @@ pub fn all() -> Vec<Scenario> {
         nothing_is_deleted_for_a_version_that_could_not_be_installed,
         a_reinstall_goes_past_a_stated_start_and_upgrade_approval_none,
         it_works_from_the_annotation,
+        an_old_status_that_olm_writes_back_is_mended_again,
     ]
 }
 
@@ -140,4 +141,21 @@ async fn it_works_from_the_annotation(w: World) -> Result<()> {
     let [line, _] = says(&hold, "add {} to the spec of {}")?;
     w.patch(POLICY, &w.ns, &acorn.name, json!({"metadata": {"annotations": {"plangate/spec": line}}})).await?;
     w.installed(&acorn, "1.0.0").await
+}
+
+async fn an_old_status_that_olm_writes_back_is_mended_again(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    let hold = fail_an_upgrade(&w, &acorn, Defect::NeverReady, json!({})).await?;
+    let failed = w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?;
+    w.recover_as_told(&hold).await?;
+    w.installed(&acorn, "1.0.0").await?;
+    w.until_subscription(&acorn, "unmarked", |s| s.annotation("plangate/recovering").is_none()).await?;
+    w.patch_status(SUBSCRIPTION, &w.ns, &acorn.name, failed["status"].clone()).await?;
+    w.installed(&acorn, "1.0.0").await?;
+    assert_eq!(deleted(&w, CSV), [acorn.csv("1.1.0")]);
+    ensure!(
+        holds_ever(&w).iter().all(|hold| !hold.text("/remedy").starts_with("delete")),
+        "the last good CSV was given up"
+    );
+    Ok(())
 }

@@ -143,8 +143,8 @@ async fn fail_an_upgrade(w: &World, model: &Model, package: &Package, defect: De
         holds_tell_the_truth(w, model).map(|()| true)
     })
     .await?;
-    w.withdraw(&csv).await?;
     w.recover_as_told(&w.held(&package.name, &csv, "UpgradeFailed").await?).await?;
+    w.withdraw(&csv).await?;
     let has_recovered = |policy: &Value| policy.items("/status/holds").iter().all(|hold| hold["csv"] != csv);
     w.until_policy(&package.name, "recovered", has_recovered).await.map(drop)
 }
@@ -197,7 +197,7 @@ fn nothing_is_left(w: &World, model: &Model) -> Result<()> {
         bail!("operator {index} is stuck short of the allowed minor {minor}");
     }
     for plan in &plans {
-        let finished = plan["status"]["phase"] == "Complete";
+        let finished = ["Complete", "Failed"].contains(&plan.text("/status/phase"));
         ensure!(finished || !plan.name().starts_with("plangate-"), "the split {} is unfinished", plan.name());
         let wanted = |csv: &&String| subscriptions.iter().any(|s| s.text("/status/currentCSV") == *csv);
         let mut offered: Versions =

@@ -54,7 +54,7 @@ impl From<WireStatus> for CsvStatus {
         let has_succeeded = if phase == "Succeeded" || conditions.iter().any(|past| past.phase == "Succeeded") {
             Some(true)
         } else {
-            (phase.is_empty() || (1..PHASES_KEPT).contains(&conditions.len())).then_some(false)
+            (1..PHASES_KEPT).contains(&conditions.len()).then_some(false)
         };
         Self { phase, reason, message, since: last_transition_time, released, has_succeeded }
     }

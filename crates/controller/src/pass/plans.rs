@@ -28,7 +28,7 @@ pub(super) enum PlanStep {
     Plain(Write),
     /// Copies these CSVs' steps from the source, which is read in full for it.
     Fill {
-        split: Plan,
+        split: Box<Plan>,
         source: Name,
         source_version: String,
         csvs: Vec<String>,
@@ -91,7 +91,7 @@ impl Pass {
                     }
                     Some(split) => {
                         let (source, source_version) = (source.meta.full_name(), source.meta.resource_version.clone());
-                        PlanStep::Fill { split: split.clone(), source, source_version, csvs }
+                        PlanStep::Fill { split: Box::new(split.clone()), source, source_version, csvs }
                     }
                 };
                 (WriteKey::Split(named(plan)), source, granting(grants), step)
@@ -152,7 +152,7 @@ impl Pass {
                     return Err(Error::conflict("the plan has changed since it was judged"));
                 }
                 return Ok(Some(
-                    self.write(&Write::patch_status(&split, part_of(&source["status"], &csvs))).await?.uid,
+                    self.write(&Write::patch_status(&*split, part_of(&source["status"], &csvs))).await?.uid,
                 ));
             }
             PlanStep::Delete(write, notice) => {

@@ -108,9 +108,10 @@ impl WayOut {
                  to: that version}} to its spec"
             ),
             Self::UnderWay { to } => format!("none is needed: plangate is putting {to} in its place"),
-            Self::AfterNeighbor { package } => {
-                format!("first follow the remedy for {package}: until then OLM could not install anything in its place")
-            }
+            Self::AfterOthers { package } => format!(
+                "first follow the remedy for {}: until then OLM could not install anything in its place",
+                package.as_deref().unwrap_or("OlmBlocked")
+            ),
             Self::Paused { namespace } => resume(namespace),
             Self::RemoveTheCause => {
                 format!(

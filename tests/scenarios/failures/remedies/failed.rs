@@ -128,6 +128,21 @@ pub async fn two_at_once(w: World) -> Result<()> {
     ends_at(&w, acorn, "1.2.0").await
 }
 
+pub async fn while_a_catalog_is_down(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    fail_an_upgrade(&w, &acorn, Defect::BrokenStep, json!({})).await?;
+    w.publish([acorn.bundle("1.2.0").with_api()]).await?;
+    w.olm().publish(Catalog { health: Health::Unreachable, ..Catalog::new(&w.ns, "unused") }).await?;
+    w.hold(&acorn.name, "OlmBlocked", "cannot read").await?;
+    w.edit_policy(&acorn, recovering(&acorn, "1.1.0", "1.2.0")).await?;
+    let hold = w.hold(&acorn.name, "UpgradeFailed", "first follow").await?;
+    let [] =
+        says(&hold, "first follow the remedy for OlmBlocked: until then OLM could not install anything in its place")?;
+    assert_eq!(deleted(&w, CSV), [""; 0]);
+    w.olm().withdraw(&w.ns, "unused").await?;
+    ends_at(&w, &acorn, "1.2.0").await
+}
+
 pub async fn neighbor_in_the_failed_plan(w: World) -> Result<()> {
     let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
     upgrade_together(&w, both, [acorn.bundle("1.1.0").defect(Defect::BrokenStep), birch.bundle("1.1.0")]).await?;

@@ -82,7 +82,7 @@ pub fn all() -> Remedies {
         Trouble::Failed(_, WayOut::Recover { policy: None, .. }) => shared [failed::without_a_policy],
         Trouble::Failed(_, WayOut::AwaitRelease) => shared [failed::first_install],
         Trouble::Failed(_, WayOut::UnderWay { .. }) => shared [failed::under_way],
-        Trouble::Failed(_, WayOut::AfterNeighbor { .. }) => shared [failed::two_at_once],
+        Trouble::Failed(_, WayOut::AfterOthers { .. }) => shared [failed::two_at_once, failed::while_a_catalog_is_down],
         Trouble::Failed(_, WayOut::Paused { .. }) => shared [failed::paused],
         Trouble::Failed(_, WayOut::RemoveTheCause) => shared [failed::may_have_run],
         Trouble::Failed(_, WayOut::Accept { .. }) => shared [failed::runs_although_its_plan_failed],
