@@ -167,8 +167,13 @@ fn holds_tell_the_truth(w: &World, model: &Model) -> Result<()> {
         };
         let is_own = |hold: &&Value| hold["csv"].as_str().is_none_or(|csv| csv.starts_with(&package.csv("")));
         let holds: Vec<_> = policy.items("/status/holds").iter().filter(is_own).collect();
+        // OLM cannot replace the plan for a withdrawn release while the namespace fails.
+        let is_a_refusal = |hold: &Value| {
+            hold["reason"] == "VersionNotAllowed"
+                || (hold["reason"] == "Outdated" && hold["csv"] == package.csv(WITHDRAWN))
+        };
         match channel[..=newest].iter().any(runs) {
-            true => ensure!(holds.iter().all(|hold| hold["reason"] == "VersionNotAllowed"), "a false alarm: {holds:?}"),
+            true => ensure!(holds.iter().all(|hold| is_a_refusal(hold)), "a false alarm: {holds:?}"),
             false => ensure!(!holds.is_empty(), "{} is short of {} in silence", package.name, channel[newest].name),
         }
     }
