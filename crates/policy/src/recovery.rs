@@ -7,12 +7,15 @@
 //! Each step follows from what the cluster shows, so a pass after a crash carries on. None touches a CRD or its objects.
 
 use plangate_api::{
-    Name, marks,
+    Name,
+    bundle::Requirement,
+    marks,
     olm::{Csv, Subscription},
     plan::{Phase, Plan},
     spec::Recover,
 };
 use plangate_resolver::{Blocker, Cause, Failure, Rules, State};
+use semver::Version;
 use serde_json::{Value, json};
 
 use crate::{Evaluation, Write, subject::Subject};
@@ -62,9 +65,10 @@ pub(crate) fn way_out(
         _ => {}
     }
     let previous = failure.previous.as_deref().and_then(csv);
+    let fits = |version: Option<&Version>| suits_its_dependents(evaluation, &subscription.spec.package, version);
     let Some((subject, rules)) = subject.filter(|s| s.reading.enforced).and_then(|s| Some((s, s.rules()?))) else {
         let recover = |old: &Csv| WayOut::Recover { policy: None, to: old.meta.name.clone(), must_allow: false };
-        return previous.map_or(WayOut::AwaitRelease, recover);
+        return previous.filter(|old| fits(old.bundle.version())).map_or(WayOut::AwaitRelease, recover);
     };
     let channel = subject.listing(&evaluation.given).and_then(|listing| listing.channel);
     if let Some(Recover { to, .. }) = rules.recover.as_ref().filter(|recover| recover.from == failure.csv) {
@@ -74,7 +78,7 @@ pub(crate) fn way_out(
             Some(old) => Some(old.bundle.version()),
             None => channel.and_then(|channel| channel.entry(to)).map(|entry| entry.version.as_ref()),
         };
-        if version.is_some_and(|version| rules.allow(to, version)) {
+        if version.is_some_and(|version| rules.allow(to, version) && (goes_back || fits(version))) {
             if let Some(namespace) = evaluation.paused_by {
                 return WayOut::Paused { namespace: namespace.to_owned() };
             }
@@ -87,15 +91,26 @@ pub(crate) fn way_out(
         }
     }
     let policy = Some(subject.reading.name.clone());
-    if let Some(old) = previous.filter(|old| !rules.ban(&old.meta.name, old.bundle.version())) {
+    if let Some(old) =
+        previous.filter(|old| !rules.ban(&old.meta.name, old.bundle.version()) && fits(old.bundle.version()))
+    {
         let must_allow = !rules.allow(&old.meta.name, old.bundle.version());
         return WayOut::Recover { policy, to: old.meta.name.clone(), must_allow };
     }
     let others = channel.map(|channel| rules.allowed(channel)).unwrap_or_default();
-    match others.into_iter().find(|entry| entry.name != failure.csv) {
+    match others.into_iter().find(|entry| entry.name != failure.csv && fits(entry.version.as_ref())) {
         Some(entry) => WayOut::Recover { policy, to: entry.name.clone(), must_allow: false },
         None => WayOut::AwaitRelease,
     }
+}
+
+/// A neighbor that came in the failed plan may require the new version. With an older one, OLM could not resolve.
+fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<&Version>) -> bool {
+    let csvs = evaluation.given.inventory.csvs.in_namespace(evaluation.given.namespace).iter();
+    csvs.flat_map(|csv| &csv.bundle.requires).all(|requirement| match requirement {
+        Requirement::Package { name, range, .. } if name == package => version.is_none_or(|it| range.contains(it)),
+        _ => true,
+    })
 }
 
 /// Another package whose failure stops the namespace, and that no policy recovers from.

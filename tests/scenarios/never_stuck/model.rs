@@ -111,6 +111,11 @@ impl Model {
         &self.0[index].releases[minor].requires
     }
 
+    /// Whether some release requires more than this operator's first version.
+    pub fn must_ever_upgrade(&self, index: usize) -> bool {
+        self.0.iter().flat_map(|operator| &operator.releases).any(|release| release.requires.contains(&(index, 1)))
+    }
+
     pub fn is_whole(&self, versions: &Versions) -> bool {
         let mut all = versions.iter().flat_map(|(index, minor)| self.requirements(*index, *minor));
         all.all(|(other, least)| versions.get(other).is_some_and(|minor| minor >= least))

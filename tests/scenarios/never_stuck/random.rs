@@ -105,7 +105,8 @@ async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
     }
     let outcome = async {
         // Only the stand-in's bundles can be given defects.
-        if let Some(index) = rng.choice(policies.keys().copied()).filter(|_| !w.has_real_olm()) {
+        let can_go_back: Vec<_> = policies.keys().copied().filter(|index| !model.must_ever_upgrade(*index)).collect();
+        if let Some(index) = rng.choice(can_go_back).filter(|_| !w.has_real_olm()) {
             let defect = [Defect::NeverReady, Defect::BrokenStep, Defect::InvalidCsv][rng.usize(..3)];
             fail_an_upgrade(&w, &model, &model.0[index].package, defect).await?;
         }

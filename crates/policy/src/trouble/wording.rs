@@ -104,8 +104,8 @@ impl WayOut {
                 format!("{add}{allow}; plangate then {effect}, with every CRD and its objects kept{warning}")
             }
             Self::AwaitRelease => format!(
-                "wait until the channel has another version that the policy allows, then add recover: {{from: {from}, \
-                 to: that version}} to its spec"
+                "wait until the channel has another version that suits the policy and the operators that require this \
+                 one, then add recover: {{from: {from}, to: that version}} to the policy"
             ),
             Self::UnderWay { to } => format!("none is needed: plangate is putting {to} in its place"),
             Self::AfterOthers { package } => format!(

@@ -68,11 +68,25 @@ pub async fn first_install(w: World) -> Result<()> {
     w.prepare([acorn.bundle("1.0.0").defect(Defect::NeverReady)]).await?;
     w.apply(&w.policy(&acorn).spec(json!({"upgradeApproval": "None"}))).await?;
     let hold = w.hold(&acorn.name, "UpgradeFailed", "the installation").await?;
-    let words = "wait until the channel has another version that the policy allows, then add {} to its spec";
-    let [line] = says(&hold, words)?;
-    w.publish([acorn.bundle("1.0.1")]).await?;
-    w.edit_policy(&acorn, parse_yaml(&line.replace("that version", &acorn.csv("1.0.1")))?.remove(0)).await?;
-    ends_at(&w, &acorn, "1.0.1").await
+    awaits_a_release(&w, &acorn, &hold, "1.0.1").await
+}
+
+pub async fn required_by_a_neighbor_that_has_upgraded(w: World) -> Result<()> {
+    let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
+    let upgrades = [acorn.bundle("1.1.0").requires(birch, ">=1.1.0"), birch.bundle("1.1.0").defect(Defect::NeverReady)];
+    upgrade_together(&w, both, upgrades).await?;
+    let hold = w.hold(&birch.name, "UpgradeFailed", "").await?;
+    awaits_a_release(&w, birch, &hold, "1.1.1").await?;
+    ends_at(&w, acorn, "1.1.0").await
+}
+
+async fn awaits_a_release(w: &World, package: &Package, hold: &Value, version: &str) -> Result<()> {
+    let words = "wait until the channel has another version that suits the policy and the operators that require this \
+                 one, then add {} to the policy";
+    let [line] = says(hold, words)?;
+    w.publish([package.bundle(version)]).await?;
+    w.edit_policy(package, parse_yaml(&line.replace("that version", &package.csv(version)))?.remove(0)).await?;
+    ends_at(w, package, version).await
 }
 
 pub async fn under_way(w: World) -> Result<()> {

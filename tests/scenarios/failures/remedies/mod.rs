@@ -80,7 +80,7 @@ pub fn all() -> Remedies {
             shared [failed::recover, failed::failed_csv_deleted_by_hand, failed::stopped_before_the_csv],
         Trouble::Failed(_, WayOut::Recover { policy: Some(_), must_allow: true, .. }) => shared [failed::pin_moved_on],
         Trouble::Failed(_, WayOut::Recover { policy: None, .. }) => shared [failed::without_a_policy],
-        Trouble::Failed(_, WayOut::AwaitRelease) => shared [failed::first_install],
+        Trouble::Failed(_, WayOut::AwaitRelease) => shared [failed::first_install, failed::required_by_a_neighbor_that_has_upgraded],
         Trouble::Failed(_, WayOut::UnderWay { .. }) => shared [failed::under_way],
         Trouble::Failed(_, WayOut::AfterOthers { .. }) => shared [failed::two_at_once, failed::while_a_catalog_is_down],
         Trouble::Failed(_, WayOut::Paused { .. }) => shared [failed::paused],
