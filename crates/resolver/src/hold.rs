@@ -124,6 +124,8 @@ pub enum Staleness {
     /// The Subscription wants this CSV instead, or none.
     OtherCsv(Option<String>),
     OtherCatalog(Name),
+    /// Another plan has installed this CSV of the package meanwhile, which the planned one would not replace.
+    Overtaken(String),
     NoSubscription,
     /// Planned too close to our change of the Subscription's channel, catalog or `startingCSV` at this time.
     Retargeted(Timestamp),

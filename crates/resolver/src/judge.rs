@@ -109,9 +109,22 @@ fn liveness(scene: &Scene, plan: &Plan, planned: &PlannedCsv, package: &Package)
         outdated(Staleness::OtherCsv(Some(current.clone()).filter(|name| !name.is_empty())))
     } else if subscription.catalog() != planned.catalog {
         outdated(Staleness::OtherCatalog(subscription.catalog()))
+    } else if let Some(csv) = overtaken_by(scene, subscription, package) {
+        outdated(Staleness::Overtaken(csv.to_owned()))
     } else {
         retargeted_since(scene, plan, subscription).and_then(|at| outdated(Staleness::Retargeted(at)))
     }
+}
+
+/// OLM can plan again while an approved plan has yet to create its CSV. The Subscription then never notes that one, and
+/// the new plan would put a second CSV beside it.
+fn overtaken_by<'a>(scene: &Scene, subscription: &Subscription, package: &Package<'a>) -> Option<&'a str> {
+    let newest = package.csvs.iter().filter(|csv| !csv.meta.is_deleting()).map(|csv| csv.meta.name.as_str());
+    let mut newest = newest.filter(|name| package.csvs.iter().all(|other| other.replaces != *name));
+    newest.find(|name| {
+        subscription.installed_csv() != Some(name)
+            && scene.plans.iter().any(|plan| plan.approved && plan.csv(name).is_some())
+    })
 }
 
 fn retargeted_since(scene: &Scene, plan: &Plan, subscription: &Subscription) -> Option<Timestamp> {

@@ -238,6 +238,7 @@ impl Staleness {
             Self::OtherCsv(None) => "its Subscription does not ask for it".into(),
             Self::OtherCatalog(catalog) => format!("its Subscription now uses the catalog {catalog}"),
             Self::Withdrawn(catalog) => format!("its channel in the catalog {catalog} no longer lists it"),
+            Self::Overtaken(csv) => format!("it would not replace {csv}, which was installed after it was made"),
             Self::NoSubscription => "its Subscription is gone".into(),
             Self::Retargeted(at) => format!("its Subscription's channel, catalog or startingCSV was changed at {at}"),
         }

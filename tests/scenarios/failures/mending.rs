@@ -12,6 +12,7 @@ pub fn shared() -> Vec<Scenario> {
         a_dependency_starts_lower_for_its_parent,
         with_no_start_left_the_hold_says_so_until_the_catalog_has_one,
         a_csv_that_olm_moved_past_during_its_install_is_reconnected,
+        a_plan_that_another_has_overtaken_is_not_approved,
         a_rebuild_starts_after_its_release,
         the_subscription_for_a_corrected_typo_goes,
         no_other_subscription_goes_with_a_correction,
@@ -84,6 +85,23 @@ async fn a_csv_that_olm_moved_past_during_its_install_is_reconnected(w: World) -
     w.installed(&acorn, "1.0.0").await?;
     assert_eq!(deleted(&w, CSV), [""; 0]);
     Ok(())
+}
+
+/// OLM plans 1.2.0 over 1.0.0 while the approved plan for 1.1.0 has yet to run.
+async fn a_plan_that_another_has_overtaken_is_not_approved(w: World) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    w.prepare([acorn.bundle("1.0.0")]).await?;
+    w.install(&w.policy(&acorn).spec(json!({"versionRange": "1.x"})), &acorn, "1.0.0").await?;
+    w.olm().settle(&w.ns).await?;
+    w.olm().pause(&w.ns).await;
+    w.publish([acorn.bundle("1.1.0")]).await?;
+    let first = w.offer(&[&acorn.csv("1.1.0")]).await?;
+    w.until_object(PLAN, first.name(), "approved", |plan| plan["spec"]["approved"] == true).await?;
+    w.publish([acorn.bundle("1.2.0").replaces(&acorn.csv("1.0.0")).skips(&acorn.csv("1.1.0"))]).await?;
+    w.offer(&[&acorn.csv("1.2.0")]).await?;
+    w.olm().resume(&w.ns).await;
+    w.installed(&acorn, "1.2.0").await?;
+    w.until("one CSV to be left", || async { Ok(w.list(CSV, &w.ns).await?.len() == 1) }).await
 }
 
 async fn a_rebuild_starts_after_its_release(w: World) -> Result<()> {
