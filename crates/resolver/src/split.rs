@@ -53,7 +53,9 @@ fn obstacle(scene: &Scene, plan: &Plan, judged: &JudgedPlan, csv: &str) -> Optio
         if other.is_running() {
             Some(format!("InstallPlan {name} has not finished"))
         } else if tried && other.phase == Phase::Failed {
-            Some(format!("that was tried in InstallPlan {name}, which failed"))
+            // One whose steps came after the failed one has not had its turn.
+            let is_at_fault = other.stopped_at.as_ref().is_none_or(|stopped_at| stopped_at == csv);
+            is_at_fault.then(|| format!("that was tried in InstallPlan {name}, which failed"))
         } else if tried && other.split_from() == Some(&plan.meta.name) {
             Some(format!("InstallPlan {name} has already installed it"))
         } else {

@@ -13,6 +13,7 @@ pub fn shared() -> Vec<Scenario> {
         with_no_start_left_the_hold_says_so_until_the_catalog_has_one,
         a_csv_that_olm_moved_past_during_its_install_is_reconnected,
         a_plan_that_another_has_overtaken_is_not_approved,
+        an_operator_behind_the_failed_step_of_a_split_gets_its_own,
         a_rebuild_starts_after_its_release,
         the_subscription_for_a_corrected_typo_goes,
         no_other_subscription_goes_with_a_correction,
@@ -102,6 +103,19 @@ async fn a_plan_that_another_has_overtaken_is_not_approved(w: World) -> Result<(
     w.olm().resume(&w.ns).await;
     w.installed(&acorn, "1.2.0").await?;
     w.until("one CSV to be left", || async { Ok(w.list(CSV, &w.ns).await?.len() == 1) }).await
+}
+
+async fn an_operator_behind_the_failed_step_of_a_split_gets_its_own(w: World) -> Result<()> {
+    let all @ [acorn, birch, cedar] = &w.packages(["acorn", "birch", "cedar"]);
+    w.prepare(all.iter().map(|package| package.bundle("1.0.0"))).await?;
+    for (package, range) in [(acorn, "1.x"), (birch, "1.x"), (cedar, "1.0.x")] {
+        let policy = w.policy(package).spec(json!({"versionRange": range, "sharedPlans": "Split"}));
+        w.install(&policy, package, "1.0.0").await?;
+    }
+    w.olm().settle(&w.ns).await?;
+    w.publish([acorn.bundle("1.1.0").defect(Defect::InvalidCsv), birch.bundle("1.1.0"), cedar.bundle("1.1.0")]).await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "UpgradeFailed").await?;
+    w.installed(birch, "1.1.0").await
 }
 
 async fn a_rebuild_starts_after_its_release(w: World) -> Result<()> {
