@@ -166,8 +166,9 @@ fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Bloc
         let words = cut(csv.status.message.clone(), QUOTED);
         return Some(Blocker::NotUpgradeable { csv: csv.meta.name.clone(), old: csv.replaces.clone(), words });
     }
-    let shared =
-        failed_plan(scene, subscription, current).filter(|plan| unfinished(plan) && subscription.refers_to(plan));
+    let has_another_chance = scene.plans.iter().any(|plan| plan.awaits_approval() && subscription.refers_to(plan));
+    let shared = failed_plan(scene, subscription, current).filter(|plan| unfinished(plan) && !has_another_chance);
+    let shared = shared.filter(|_| scene.csv(current).is_none());
     if let Some(culprit) =
         shared.and_then(|plan| plan.csv(plan.stopped_at.as_ref()?)).filter(|csv| csv.name != *current)
     {

@@ -11,6 +11,7 @@ pub fn all() -> Vec<Scenario> {
         a_slow_upgrade_raises_nothing,
         a_failure_shows_in_status_metrics_and_commands_even_without_its_plan,
         a_failed_dependency_without_a_policy_is_announced,
+        a_neighbor_on_an_earlier_failed_plan_is_told_too,
     ]
 }
 
@@ -78,4 +79,20 @@ async fn a_failed_dependency_without_a_policy_is_announced(w: World) -> Result<(
     w.until("its metric", || async { w.controller().metric("plangate_hold_age_seconds", &labels).await })
         .await
         .map(drop)
+}
+
+async fn a_neighbor_on_an_earlier_failed_plan_is_told_too(w: World) -> Result<()> {
+    let all @ [acorn, birch, cedar] = &w.packages(["acorn", "birch", "cedar"]);
+    fail_an_upgrade(&w, acorn, Defect::InvalidCsv, json!({})).await?;
+    // Each gets a plan of its own, which fails at acorn's step again.
+    for package in &all[1..] {
+        w.publish([package.bundle("1.0.0")]).await?;
+        w.apply(&w.policy(package)).await?;
+        w.hold(&package.name, "OlmBlocked", &acorn.name).await?;
+    }
+    w.quiet(Duration::from_secs(1)).await?;
+    for package in [birch, cedar] {
+        w.hold(&package.name, "OlmBlocked", &acorn.name).await?;
+    }
+    Ok(())
 }
