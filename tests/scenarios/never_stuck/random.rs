@@ -218,7 +218,7 @@ fn nothing_is_left(w: &World, model: &Model) -> Result<()> {
 
 /// A policy binds every plan that OLM made after the policy arrived. Resource versions give that order.
 fn nothing_refused_was_released(w: &World, model: &Model, arrivals: &BTreeMap<usize, u64>) -> Result<()> {
-    let (created, changes) = (w.ever_created(PLAN), w.changes(PLAN));
+    let (created, changes, csvs) = (w.ever_created(PLAN), w.changes(PLAN), w.ever_created(CSV));
     let approved: Vec<_> =
         changes.iter().map(|change| &change.object).filter(|plan| plan["spec"]["approved"] == true).collect();
     for plan in &approved {
@@ -226,11 +226,13 @@ fn nothing_refused_was_released(w: &World, model: &Model, arrivals: &BTreeMap<us
         let made = created.iter().find(|plan| plan.name() == origin).context("a plan from nowhere")?.resource_version();
         for csv in planned_csvs(plan).into_iter().filter(|csv| !csv.ends_with(FAILING)) {
             let (index, minor) = model.identify(&csv).with_context(|| format!("the withdrawn {csv} was approved"))?;
-            let bound = arrivals.get(&index).is_some_and(|arrival| *arrival < made);
+            // A plan leaves a CSV that is there as it is. The plan that did install it is judged too.
+            let was_there = csvs.iter().any(|it| it.name() == csv && it.resource_version() < plan.resource_version());
+            let bound = arrivals.get(&index).is_some_and(|arrival| *arrival < made) && !was_there;
             ensure!(!bound || model.allows(index, minor), "the refused {csv} was approved in {}", plan.name());
         }
     }
-    for csv in w.ever_created(CSV) {
+    for csv in csvs {
         let name = csv.name().to_owned();
         ensure!(approved.iter().any(|plan| planned_csvs(plan).contains(&name)), "{name} came from no approved plan");
     }
