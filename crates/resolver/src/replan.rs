@@ -151,7 +151,7 @@ pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
     let ages_count = scene.governors.values().any(|governor| governor.rules.minimum_age.is_some());
     let may_lose_its_plan = |s: &Subscription| {
         let mut plans = plans.iter().filter(|plan| plan.csv(&s.status.current_csv).is_some_and(|c| c.hold().is_some()));
-        plans.any(|plan| scene.plans.len() >= PLANS_KEPT || plan.holds().any(|(_, hold)| leads_to_a_replan(hold)))
+        plans.any(|plan| scene.plans.len() > PLANS_KEPT || plan.holds().any(|(_, hold)| leads_to_a_replan(hold)))
     };
     let aging = |s: &&Subscription| match scene.governors.get(s.spec.package.as_str()) {
         Some(governor) => governor.rules.minimum_age.is_some() || may_lose_its_plan(s),
