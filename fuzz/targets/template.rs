@@ -12,7 +12,11 @@ struct Cluster {
 
 impl Lookups for Cluster {
     fn get(&self, query: &Query) -> Answer {
-        let value = if query.kind == "Secret" { self.secret.clone() } else { "a: [1, 'b']".into() };
+        let value = if query.kind == "Secret" {
+            self.secret.clone()
+        } else {
+            "a: [1, 'b']".into()
+        };
         let object = json!({"metadata": {"labels": {"node-role.kubernetes.io/a": ""}}, "data": {"k": value}});
         match query.name.len() {
             0..=1 => Answer::Found(Arc::new(vec![object])),
@@ -26,14 +30,22 @@ impl Lookups for Cluster {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // It depends on the input, so the fuzzer cannot learn it and write it into a template.
     let secret = format!("s3cr3t{}", plangate_api::text::digest([text]));
-    let field: Value = text.split('\0').enumerate().map(|(at, string)| (at.to_string(), string)).collect();
+    let field: Value = text
+        .split('\0')
+        .enumerate()
+        .map(|(at, string)| (at.to_string(), string))
+        .collect();
     match render(
         "config",
         &field,
-        &(Arc::new(Cluster { secret: secret.clone() }) as Arc<dyn Lookups>),
+        &(Arc::new(Cluster {
+            secret: secret.clone(),
+        }) as Arc<dyn Lookups>),
         Secrets::Allowed,
     ) {
-        Ok(rendered) => assert!(rendered.read_secret || !rendered.value.to_string().contains(&secret)),
+        Ok(rendered) => {
+            assert!(rendered.read_secret || !rendered.value.to_string().contains(&secret))
+        }
         Err(Error::Failed(cause)) => assert!(!cause.contains(&secret) && cause.len() < 4096),
         Err(Error::Pending) => {}
     }

@@ -12,17 +12,38 @@ use crate::stage::Stage;
 const RUNS: usize = 3;
 
 pub async fn measure(stage: &Stage) -> Result<BTreeMap<String, f64>> {
-    let policies: Result<Vec<_>, _> = stage.fleet.operators().map(|one| serde_yaml::to_string(&one.policy())).collect();
-    let file = stage.cluster.scratch.write("policies.yaml", policies?.join("---\n"))?;
+    let policies: Result<Vec<_>, _> = stage
+        .fleet
+        .operators()
+        .map(|one| serde_yaml::to_string(&one.policy()))
+        .collect();
+    let file = stage
+        .cluster
+        .scratch
+        .write("policies.yaml", policies?.join("---\n"))?;
     let floor = median_seconds(RUNS, async || floor::list_everything(&stage.cluster).await).await?;
     let mut times = BTreeMap::from([("Listing each kind".to_owned(), floor)]);
-    for line in ["status -A", "status -n tenant-0001", "explain -A", "explain -f", "adopt -A", "check -f"] {
+    for line in [
+        "status -A",
+        "status -n tenant-0001",
+        "explain -A",
+        "explain -f",
+        "adopt -A",
+        "check -f",
+    ] {
         let run = async || {
             let mut command = stage.cluster.command(plangate()?);
-            command.args(line.split(' ')).args(line.ends_with("-f").then_some(&file)).stdout(Stdio::null());
+            command
+                .args(line.split(' '))
+                .args(line.ends_with("-f").then_some(&file))
+                .stdout(Stdio::null());
             // The package server runs on this thread.
             let output = tokio::task::spawn_blocking(move || command.output()).await??;
-            ensure!(matches!(output.status.code(), Some(0 | 1)), "{line}: {}", String::from_utf8(output.stderr)?);
+            ensure!(
+                matches!(output.status.code(), Some(0 | 1)),
+                "{line}: {}",
+                String::from_utf8(output.stderr)?
+            );
             Ok(())
         };
         times.insert(format!("`{line}`"), median_seconds(RUNS, run).await?);

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fleet::POLICIES;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     Floor,
@@ -32,29 +34,68 @@ impl Contender {
     pub fn floor(in_flight: usize) -> Result<Self> {
         let program = std::env::current_exe()?.display().to_string();
         let command = vec![program, "floor".into(), format!("--in-flight={in_flight}")];
-        Ok(Self { role: Role::Floor, name: format!("floor, {in_flight} in flight"), command, crds: Vec::new() })
+        Ok(Self {
+            role: Role::Floor,
+            name: format!("floor, {in_flight} in flight"),
+            command,
+            crds: Vec::new(),
+        })
     }
 
     pub fn plangate(leader_elect: bool) -> Result<Self> {
-        let mut command =
-            vec![plangate()?.display().to_string(), "run".into(), format!("--leader-elect={leader_elect}")];
-        command.extend(["--metrics-bind-address=0", "--health-probe-bind-address=0"].map(String::from));
-        Ok(Self { role: Role::Plangate, name: "plangate".into(), command, crds: Vec::new() })
+        let mut command = vec![
+            plangate()?.display().to_string(),
+            "run".into(),
+            format!("--leader-elect={leader_elect}"),
+        ];
+        command.extend(
+            ["--metrics-bind-address=0", "--health-probe-bind-address=0"].map(String::from),
+        );
+        Ok(Self {
+            role: Role::Plangate,
+            name: "plangate".into(),
+            command,
+            crds: Vec::new(),
+        })
     }
 
     /// `line` is words between spaces, as `env` takes them: variables, the program, its arguments.
     pub fn peer(role: Role, line: &str, crds: &[PathBuf]) -> Result<Self> {
-        let program =
-            line.split_whitespace().find(|word| !word.contains('=')).and_then(|word| Path::new(word).file_name());
-        let program = program.with_context(|| format!("no program in {line:?}"))?.display();
-        let name = format!("{program}, {}", if role == Role::Peer { "defaults" } else { "limit lifted" });
-        let command = ["env"].into_iter().chain(line.split_whitespace()).map(String::from).collect();
-        Ok(Self { role, name, command, crds: crds.to_vec() })
+        let program = line
+            .split_whitespace()
+            .find(|word| !word.contains('='))
+            .and_then(|word| Path::new(word).file_name());
+        let program = program
+            .with_context(|| format!("no program in {line:?}"))?
+            .display();
+        let name = format!(
+            "{program}, {}",
+            if role == Role::Peer {
+                "defaults"
+            } else {
+                "limit lifted"
+            }
+        );
+        let command = ["env"]
+            .into_iter()
+            .chain(line.split_whitespace())
+            .map(String::from)
+            .collect();
+        Ok(Self {
+            role,
+            name,
+            command,
+            crds: crds.to_vec(),
+        })
     }
 
     /// Its command line, without the folders of this machine.
     pub fn command_line(&self) -> String {
-        let words = self.command.iter().skip(1).filter_map(|word| word.rsplit('/').next());
+        let words = self
+            .command
+            .iter()
+            .skip(1)
+            .filter_map(|word| word.rsplit('/').next());
         words.collect::<Vec<_>>().join(" ")
     }
 
@@ -63,7 +104,16 @@ impl Contender {
         if self.crds.is_empty() {
             cluster.install_chart(&json!({})).await?;
         } else {
-            cluster.install_crds(&self.crds.iter().map(read_yaml).collect::<Result<Vec<_>>>()?.concat()).await?;
+            cluster
+                .install_crds(
+                    &self
+                        .crds
+                        .iter()
+                        .map(read_yaml)
+                        .collect::<Result<Vec<_>>>()?
+                        .concat(),
+                )
+                .await?;
             make_administrator(cluster).await?;
         }
         let token = cluster.service_account_token(RELEASE, RELEASE).await?;
@@ -71,15 +121,21 @@ impl Contender {
         let right = json!({"verb": "list", "group": PLAN.group(), "resource": PLAN.plural()});
         eventually("its rights to take effect", || own.may(right.clone())).await?;
         let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]).env("WATCH_NAMESPACE", POLICIES);
-        command.env("KUBECONFIG", cluster.kubeconfig_for(cluster.url()?, &token, RELEASE)?);
+        command
+            .args(&self.command[1..])
+            .env("WATCH_NAMESPACE", POLICIES);
+        command.env(
+            "KUBECONFIG",
+            cluster.kubeconfig_for(cluster.url()?, &token, RELEASE)?,
+        );
         Ok(command)
     }
 }
 
 async fn make_administrator(api: &Api) -> Result<()> {
     api.create_namespace(RELEASE).await?;
-    api.create(&Kind::new("v1", "ServiceAccount").object(RELEASE, RELEASE)).await?;
+    api.create(&Kind::new("v1", "ServiceAccount").object(RELEASE, RELEASE))
+        .await?;
     let binding = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding").object("", "peer").with(json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": "ServiceAccount", "namespace": RELEASE, "name": RELEASE}],

@@ -29,8 +29,12 @@ impl Trial {
             let mut cycles = tokio::time::interval(CYCLE);
             for (cycle, tenant) in tenants.iter().cycle().enumerate() {
                 cycles.tick().await;
-                let both = async { tokio::try_join!(self.hold_and_release(tenant), self.come_and_go(cycle)) };
-                self.capped(Timestamp::now(), both).await?.context("a plan was not approved")?;
+                let both = async {
+                    tokio::try_join!(self.hold_and_release(tenant), self.come_and_go(cycle))
+                };
+                self.capped(Timestamp::now(), both)
+                    .await?
+                    .context("a plan was not approved")?;
                 plans += 2;
             }
             anyhow::Ok(())
@@ -44,11 +48,19 @@ impl Trial {
             anyhow::Ok(())
         };
         tokio::select! { outcome = churn => outcome?, outcome = readings => outcome? }
-        Ok(Row { plans, approved: plans, resident_mib, ..self.row(Workload::Soak, &start)? })
+        Ok(Row {
+            plans,
+            approved: plans,
+            resident_mib,
+            ..self.row(Workload::Soak, &start)?
+        })
     }
 
     async fn warm_up(&self, launch: &Start) -> Result<Start> {
-        self.cold(Workload::Cold, launch).await?.settled.context("it did not settle after its start")?;
+        self.cold(Workload::Cold, launch)
+            .await?
+            .settled
+            .context("it did not settle after its start")?;
         self.begin().await
     }
 
@@ -57,8 +69,12 @@ impl Trial {
         self.pin(&tenant.operators[0], &[INSTALLED]).await?;
         self.stage.offer(tenant).await?;
         sleep(CYCLE / 4).await;
-        ensure!(self.stage.approved_at(tenant).is_none(), "it approved against a pin");
-        self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE]).await?;
+        ensure!(
+            self.stage.approved_at(tenant).is_none(),
+            "it approved against a pin"
+        );
+        self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE])
+            .await?;
         self.stage.approved(slice::from_ref(tenant)).await
     }
 
@@ -68,7 +84,10 @@ impl Trial {
         let operator = &tenant.operators[0];
         api.create_namespace(&name).await?;
         api.create(&operator.policy().named(&name)).await?;
-        eventually("a Subscription", || api.find(SUBSCRIPTION, &name, &operator.package.name)).await?;
+        eventually("a Subscription", || {
+            api.find(SUBSCRIPTION, &name, &operator.package.name)
+        })
+        .await?;
         api.create(&operator.csv()).await?;
         api.create(&operator.deployment()).await?;
         self.stage.offer(&tenant).await?;
@@ -80,7 +99,16 @@ impl Trial {
         for kind in [SUBSCRIPTION, PLAN, CSV, DEPLOYMENT, OPERATOR_GROUP] {
             api.delete(kind, &name, "").await?;
         }
-        let finalized = api.get(NAMESPACE, "", &name).await?.spec(json!({"finalizers": []}));
-        api.call("PUT", &format!("{}/finalize", NAMESPACE.path("", &name)), &finalized).await.map(drop)
+        let finalized = api
+            .get(NAMESPACE, "", &name)
+            .await?
+            .spec(json!({"finalizers": []}));
+        api.call(
+            "PUT",
+            &format!("{}/finalize", NAMESPACE.path("", &name)),
+            &finalized,
+        )
+        .await
+        .map(drop)
     }
 }

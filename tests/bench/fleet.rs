@@ -40,12 +40,18 @@ impl Fleet {
     }
 
     fn namespace(self, index: usize) -> String {
-        format!("tenant-{:04}", if self.crowded { 0 } else { index % self.size })
+        format!(
+            "tenant-{:04}",
+            if self.crowded { 0 } else { index % self.size }
+        )
     }
 
     pub fn tenants(self) -> Vec<Tenant> {
         if self.crowded {
-            return vec![Tenant { namespace: self.namespace(0), operators: self.operators().collect() }];
+            return vec![Tenant {
+                namespace: self.namespace(0),
+                operators: self.operators().collect(),
+            }];
         }
         self.operators().map(Tenant::from).collect()
     }
@@ -53,7 +59,10 @@ impl Fleet {
     pub fn catalogs(self) -> Vec<Catalog> {
         let operators: Vec<_> = self.operators().collect();
         let merge = |chunk: &[Operator]| Catalog {
-            bundles: chunk.iter().flat_map(|operator| operator.catalog.bundles.clone()).collect(),
+            bundles: chunk
+                .iter()
+                .flat_map(|operator| operator.catalog.bundles.clone())
+                .collect(),
             ..chunk[0].catalog.clone()
         };
         operators.chunks(PACKAGES_PER_CATALOG).map(merge).collect()
@@ -71,7 +80,10 @@ impl Fleet {
 
 impl From<Operator> for Tenant {
     fn from(operator: Operator) -> Self {
-        Self { namespace: operator.namespace.clone(), operators: vec![operator] }
+        Self {
+            namespace: operator.namespace.clone(),
+            operators: vec![operator],
+        }
     }
 }
 
@@ -83,11 +95,19 @@ impl Tenant {
 
     /// The plan that upgrades all of its operators.
     pub fn plan(&self) -> Value {
-        let bundles: Vec<_> = self.operators.iter().map(|operator| operator.bundle(UPGRADE).clone()).collect();
+        let bundles: Vec<_> = self
+            .operators
+            .iter()
+            .map(|operator| operator.bundle(UPGRADE).clone())
+            .collect();
         let mut plan = objects::install_plan(&self.namespace, &bundles, &[]);
         let mut steps = plan.items("/status/plan").to_vec();
         for operator in self.operators.iter().filter(|operator| operator.heavy) {
-            let own: Vec<_> = steps.iter().filter(|step| step["resolving"] == operator.upgrade()).cloned().collect();
+            let own: Vec<_> = steps
+                .iter()
+                .filter(|step| step["resolving"] == operator.upgrade())
+                .cloned()
+                .collect();
             steps.extend((own.len()..100).map(|number| {
                 let name = format!("{}-{number}", operator.package.name);
                 own[0]
@@ -103,13 +123,23 @@ impl Tenant {
 impl Operator {
     pub fn new(index: usize, namespace: &str) -> Self {
         let package = Package::new(format!("operator-{index:04}"));
-        let catalog = Catalog::new(GLOBAL_NAMESPACE, &format!("catalog-{}", index / PACKAGES_PER_CATALOG));
+        let catalog = Catalog::new(
+            GLOBAL_NAMESPACE,
+            &format!("catalog-{}", index / PACKAGES_PER_CATALOG),
+        );
         let catalog = catalog.with_bundles(package.bundles(&[INSTALLED, UPGRADE]));
-        Self { package, namespace: namespace.to_owned(), catalog, heavy: index.is_multiple_of(HEAVY_EVERY) }
+        Self {
+            package,
+            namespace: namespace.to_owned(),
+            catalog,
+            heavy: index.is_multiple_of(HEAVY_EVERY),
+        }
     }
 
     fn bundle(&self, version: &str) -> &Bundle {
-        self.catalog.bundle(&self.package.csv(version)).expect("both versions are published")
+        self.catalog
+            .bundle(&self.package.csv(version))
+            .expect("both versions are published")
     }
 
     pub fn upgrade(&self) -> String {
@@ -142,12 +172,17 @@ impl Operator {
     }
 
     pub fn subscription(&self) -> Value {
-        self.labeled(objects::subscription(&self.namespace, &self.package, &self.catalog))
+        self.labeled(objects::subscription(
+            &self.namespace,
+            &self.package,
+            &self.catalog,
+        ))
     }
 
     /// Its Subscription's status while the upgrade waits in this plan.
     pub fn waiting(&self, plan: &Value) -> Value {
-        objects::waiting_on(plan, &self.upgrade()).with(json!({"installedCSV": self.package.csv(INSTALLED)}))
+        objects::waiting_on(plan, &self.upgrade())
+            .with(json!({"installedCSV": self.package.csv(INSTALLED)}))
     }
 
     /// A patch of its Subscription's status, back to before the upgrade was offered.
@@ -185,9 +220,9 @@ pub fn marks(policy: &str) -> Value {
 
 /// Brings a CSV to 100 kB with what makes real ones large: examples, a description, an icon and RBAC rules.
 fn enlarged(csv: Value) -> Value {
-    let rule =
-        |number| json!({"apiGroups": ["example.com"], "resources": [format!("kind{number}s")], "verbs": ["get"]});
-    let permissions = json!([{"serviceAccountName": "operator", "rules": (0..60).map(rule).collect::<Vec<_>>()}]);
+    let rule = |number| json!({"apiGroups": ["example.com"], "resources": [format!("kind{number}s")], "verbs": ["get"]});
+    let permissions =
+        json!([{"serviceAccountName": "operator", "rules": (0..60).map(rule).collect::<Vec<_>>()}]);
     csv.with(json!({
         "metadata": {"annotations": {"alm-examples": json!(vec![json!({"kind": "Widget"}); 1000]).to_string()}},
         "spec": {

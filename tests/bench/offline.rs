@@ -16,15 +16,34 @@ const DUMP_BYTES: usize = 50_000_000;
 
 pub async fn measure() -> Result<BTreeMap<String, f64>> {
     let (scratch, own) = (Scratch::new()?, std::env::current_exe()?);
-    let decide = run(Command::new(own.with_file_name("examples/dense_plan"))).await?.trim().parse()?;
+    let decide = run(Command::new(own.with_file_name("examples/dense_plan")))
+        .await?
+        .trim()
+        .parse()?;
     let policy = repository().join("examples/upgrade-on-weekends.yaml");
-    let check = median(51, Command::new(plangate()?).args(["check", "-f"]).arg(policy)).await?;
+    let check = median(
+        51,
+        Command::new(plangate()?).args(["check", "-f"]).arg(policy),
+    )
+    .await?;
     let mut times = BTreeMap::from([(DECIDE.to_owned(), decide), (CHECK.to_owned(), check)]);
     let dump = dump();
-    for (format, text) in FORMATS.into_iter().zip([serde_json::to_string(&dump)?, serde_yaml::to_string(&dump)?]) {
+    for (format, text) in FORMATS
+        .into_iter()
+        .zip([serde_json::to_string(&dump)?, serde_yaml::to_string(&dump)?])
+    {
         let file = scratch.write(&format!("dump.{format}"), text)?;
-        times.insert(format!("parse {format}"), median(5, Command::new(&own).arg("parse").arg(&file)).await?);
-        let explain = median(5, Command::new(plangate()?).args(["explain", "-A", "-f"]).arg(&file)).await?;
+        times.insert(
+            format!("parse {format}"),
+            median(5, Command::new(&own).arg("parse").arg(&file)).await?,
+        );
+        let explain = median(
+            5,
+            Command::new(plangate()?)
+                .args(["explain", "-A", "-f"])
+                .arg(&file),
+        )
+        .await?;
         times.insert(format!("explain {format}"), explain);
     }
     Ok(times)
@@ -33,8 +52,14 @@ pub async fn measure() -> Result<BTreeMap<String, f64>> {
 /// The yardstick for `explain`: a process that reads the file into a tree, and does not even free that.
 pub fn parse(file: &Path) -> Result<()> {
     let text = std::fs::read_to_string(file)?;
-    let is_json = file.extension().is_some_and(|extension| extension == "json");
-    let tree: Value = if is_json { serde_json::from_str(&text)? } else { serde_yaml::from_str(&text)? };
+    let is_json = file
+        .extension()
+        .is_some_and(|extension| extension == "json");
+    let tree: Value = if is_json {
+        serde_json::from_str(&text)?
+    } else {
+        serde_yaml::from_str(&text)?
+    };
     std::hint::black_box(Box::leak(Box::new(tree)));
     Ok(())
 }
@@ -46,9 +71,20 @@ fn dump() -> Value {
         let tenant = Tenant::from(Operator::new(index, &format!("tenant-{index}")));
         let identity = json!({"metadata": {"name": "install", "uid": tenant.namespace, "creationTimestamp": now()}});
         let (operator, plan) = (&tenant.operators[0], tenant.plan().with(identity));
-        let subscription = operator.subscription().with(json!({"status": operator.waiting(&plan)}));
-        let objects = [operator.policy(), tenant.group(), subscription, operator.csv(), plan];
-        bytes += objects.iter().map(|object| object.to_string().len()).sum::<usize>();
+        let subscription = operator
+            .subscription()
+            .with(json!({"status": operator.waiting(&plan)}));
+        let objects = [
+            operator.policy(),
+            tenant.group(),
+            subscription,
+            operator.csv(),
+            plan,
+        ];
+        bytes += objects
+            .iter()
+            .map(|object| object.to_string().len())
+            .sum::<usize>();
         items.extend(objects);
         if bytes >= DUMP_BYTES {
             break;
@@ -60,7 +96,10 @@ fn dump() -> Value {
 /// From the start of a process to its end.
 async fn median(runs: usize, command: &mut Command) -> Result<f64> {
     median_seconds(runs, async move || {
-        ensure!(command.stdout(Stdio::null()).status()?.success(), "{command:?} failed");
+        ensure!(
+            command.stdout(Stdio::null()).status()?.success(),
+            "{command:?} failed"
+        );
         Ok(())
     })
     .await

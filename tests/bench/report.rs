@@ -19,20 +19,30 @@ pub fn publish(results: &Results) -> Result<()> {
         .split_once(BEGIN)
         .and_then(|(before, rest)| Some((before, rest.split_once(END)?)))
         .context("docs/performance.md has lost its markers")?;
-    fs::write(&page, format!("{before}{BEGIN}\n{}\n{END}{after}", markdown(results)))?;
+    fs::write(
+        &page,
+        format!("{before}{BEGIN}\n{}\n{END}{after}", markdown(results)),
+    )?;
     Ok(fs::write(page.with_extension("svg"), chart::draw(results))?)
 }
 
 pub fn markdown(results: &Results) -> String {
     let rows = results.summary();
-    let columns =
-        "Workload | Policies | Who | Time | Settled | CPU | Control plane's CPU | Peak memory | Requests | Watches";
-    let setting = results.setting.iter().map(|(name, value)| format!("- {name}: {value}\n"));
-    let at = Some(results.main_size()).filter(|size| *size > 0).map(|size| format!(" at {size} policies"));
+    let columns = "Workload | Policies | Who | Time | Settled | CPU | Control plane's CPU | Peak memory | Requests | Watches";
+    let setting = results
+        .setting
+        .iter()
+        .map(|(name, value)| format!("- {name}: {value}\n"));
+    let at = Some(results.main_size())
+        .filter(|size| *size > 0)
+        .map(|size| format!(" at {size} policies"));
     format!(
         "## Targets{}\n\n{}\n## Figures\n\n{}{}{}\n## Setting\n\n{}",
         at.unwrap_or_default(),
-        table("What | Measured | Target | Met", targets::all(results).iter().map(target)),
+        table(
+            "What | Measured | Target | Met",
+            targets::all(results).iter().map(target)
+        ),
         table(columns, rows.iter().copied().map(line)),
         rows.iter().copied().filter_map(soak).collect::<String>(),
         commands(results).unwrap_or_default(),
@@ -42,17 +52,32 @@ pub fn markdown(results: &Results) -> String {
 
 fn table(columns: &str, lines: impl Iterator<Item = String>) -> String {
     let rule = "---|".repeat(columns.split('|').count());
-    format!("| {columns} |\n|{rule}\n{}", lines.map(|line| line + "\n").collect::<String>())
+    format!(
+        "| {columns} |\n|{rule}\n{}",
+        lines.map(|line| line + "\n").collect::<String>()
+    )
 }
 
 fn target(target: &Target) -> String {
-    let Target { what, measured, unit, .. } = target;
+    let Target {
+        what,
+        measured,
+        unit,
+        ..
+    } = target;
     let limit = match target.limit {
         Limit::AtMost(limit) => format!("at most {limit}{unit}"),
         Limit::AtLeast(limit) => format!("at least {limit}{unit}"),
     };
-    let digits = if unit.is_empty() { 0 } else { 1 + usize::from(*measured < 10.0) };
-    format!("| {what} | {measured:.digits$}{unit} | {limit} | {} |", if target.is_met() { "yes" } else { "**no**" })
+    let digits = if unit.is_empty() {
+        0
+    } else {
+        1 + usize::from(*measured < 10.0)
+    };
+    format!(
+        "| {what} | {measured:.digits$}{unit} | {limit} | {} |",
+        if target.is_met() { "yes" } else { "**no**" }
+    )
 }
 
 pub fn line(row: &Row) -> String {
@@ -68,7 +93,9 @@ pub fn line(row: &Row) -> String {
         row.policies,
         row.contender,
         time(row),
-        row.p99.map(|p99| format!("; p99 {}", duration(p99))).unwrap_or_default(),
+        row.p99
+            .map(|p99| format!("; p99 {}", duration(p99)))
+            .unwrap_or_default(),
         row.cpu,
         row.control_plane_cpu,
         row.peak_mib,
@@ -79,15 +106,32 @@ pub fn line(row: &Row) -> String {
 
 fn commands(results: &Results) -> Option<String> {
     let names = results.commands.values().next()?.keys();
-    let columns: Vec<_> = ["Policies"].into_iter().chain(names.map(String::as_str)).collect();
+    let columns: Vec<_> = ["Policies"]
+        .into_iter()
+        .chain(names.map(String::as_str))
+        .collect();
     let lines = results.commands.iter().map(|(size, times)| {
-        format!("| {size} | {} |", times.values().copied().map(duration).collect::<Vec<_>>().join(" | "))
+        format!(
+            "| {size} | {} |",
+            times
+                .values()
+                .copied()
+                .map(duration)
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
     });
     Some(format!("\n{}", table(&columns.join(" | "), lines)))
 }
 
 fn soak(row: &Row) -> Option<String> {
-    let readings: Vec<_> = row.resident_mib.iter().skip(1).step_by(2).map(|reading| format!("{reading:.1}")).collect();
+    let readings: Vec<_> = row
+        .resident_mib
+        .iter()
+        .skip(1)
+        .step_by(2)
+        .map(|reading| format!("{reading:.1}"))
+        .collect();
     let text = format!(
         "\nThe soak approved {} plans. Resident MiB after each tenth of it: {}.\n",
         row.plans,
@@ -97,8 +141,11 @@ fn soak(row: &Row) -> Option<String> {
 }
 
 pub fn time(row: &Row) -> String {
-    let reached =
-        if row.is_complete() { String::new() } else { format!(" for {} of {} plans", row.approved, row.plans) };
+    let reached = if row.is_complete() {
+        String::new()
+    } else {
+        format!(" for {} of {} plans", row.approved, row.plans)
+    };
     duration(row.time) + &reached
 }
 

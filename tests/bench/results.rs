@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::contender::Role;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Workload {
     /// A start with every plan waiting
@@ -95,7 +97,11 @@ impl Row {
     }
 
     pub fn count(&self, filter: impl Fn(&str) -> bool) -> usize {
-        self.calls.iter().filter(|(call, _)| filter(call)).map(|(_, count)| count).sum()
+        self.calls
+            .iter()
+            .filter(|(call, _)| filter(call))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     pub fn watches(&self) -> usize {
@@ -122,8 +128,14 @@ impl Results {
     pub fn read(files: &[impl AsRef<Path>]) -> Result<Self> {
         let mut all = Self::default();
         for file in files.iter().map(AsRef::as_ref) {
-            let text = std::fs::read(file).with_context(|| format!("reading {}", file.display()))?;
-            let Self { setting, rows, offline, commands } = serde_json::from_slice(&text)?;
+            let text =
+                std::fs::read(file).with_context(|| format!("reading {}", file.display()))?;
+            let Self {
+                setting,
+                rows,
+                offline,
+                commands,
+            } = serde_json::from_slice(&text)?;
             all.setting.extend(setting);
             all.rows.extend(rows);
             all.offline.extend(offline);
@@ -133,27 +145,43 @@ impl Results {
     }
 
     pub fn write(&self, file: &Path) -> Result<()> {
-        Ok(std::fs::write(file, serde_json::to_string_pretty(self)? + "\n")?)
+        Ok(std::fs::write(
+            file,
+            serde_json::to_string_pretty(self)? + "\n",
+        )?)
     }
 
     /// The size at which most was measured.
     pub fn main_size(&self) -> usize {
-        let seeded = || self.rows.iter().filter(|row| row.workload <= Workload::Edit).map(|row| row.policies);
-        seeded().max_by_key(|size| seeded().filter(|other| other == size).count()).unwrap_or_default()
+        let seeded = || {
+            self.rows
+                .iter()
+                .filter(|row| row.workload <= Workload::Edit)
+                .map(|row| row.policies)
+        };
+        seeded()
+            .max_by_key(|size| seeded().filter(|other| other == size).count())
+            .unwrap_or_default()
     }
 
     /// One row for each workload, size and contender: the repetition with the median time, and only the best floor.
     pub fn summary(&self) -> Vec<&Row> {
         let mut groups = BTreeMap::<_, Vec<&Row>>::new();
         for row in &self.rows {
-            groups.entry((row.workload, row.policies, row.role, &row.contender)).or_default().push(row);
+            groups
+                .entry((row.workload, row.policies, row.role, &row.contender))
+                .or_default()
+                .push(row);
         }
         let mut summary: Vec<&Row> = Vec::new();
         for mut rows in groups.into_values() {
             rows.sort_by(|a, b| a.time.total_cmp(&b.time));
             let row = rows[rows.len() / 2];
             match summary.last_mut() {
-                Some(last) if (last.workload, last.policies, Role::Floor) == (row.workload, row.policies, row.role) => {
+                Some(last)
+                    if (last.workload, last.policies, Role::Floor)
+                        == (row.workload, row.policies, row.role) =>
+                {
                     *last = if row.time < last.time { row } else { last };
                 }
                 _ => summary.push(row),
@@ -177,7 +205,9 @@ pub async fn median_seconds(runs: usize, mut run: impl AsyncFnMut() -> Result<()
 pub fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
-    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+    sorted
+        .get((sorted.len() * percent).div_ceil(100).checked_sub(1)?)
+        .copied()
 }
 
 #[cfg(test)]
@@ -194,27 +224,55 @@ mod tests {
     }
 
     fn first_target(rows: Vec<Row>) -> (String, f64, bool) {
-        let target = targets::all(&Results { rows, ..Results::default() }).remove(0);
+        let target = targets::all(&Results {
+            rows,
+            ..Results::default()
+        })
+        .remove(0);
         (target.what.clone(), target.measured, target.is_met())
     }
 
     #[test]
     fn the_median_trial_is_compared_with_the_best_floor() {
-        let mut rows = [9.0, 5.0, 1.0].map(|time| cold(Role::Plangate, "plangate", time, 500)).to_vec();
-        rows.extend([("a", 4.0), ("b", 2.0), ("c", 3.0)].map(|(name, time)| cold(Role::Floor, name, time, 500)));
-        assert_eq!(first_target(rows), ("Cold start: time against the floor's".into(), 2.5, false));
+        let mut rows = [9.0, 5.0, 1.0]
+            .map(|time| cold(Role::Plangate, "plangate", time, 500))
+            .to_vec();
+        rows.extend(
+            [("a", 4.0), ("b", 2.0), ("c", 3.0)]
+                .map(|(name, time)| cold(Role::Floor, name, time, 500)),
+        );
+        assert_eq!(
+            first_target(rows),
+            ("Cold start: time against the floor's".into(), 2.5, false)
+        );
     }
 
     #[test]
     fn a_peer_that_did_not_finish_is_said_to_have_been_stopped() {
-        let rows = vec![cold(Role::Plangate, "plangate", 5.0, 500), cold(Role::Peer, "other", 300.0, 7)];
-        assert_eq!(first_target(rows), ("Cold start: faster than other (stopped at the cap)".into(), 60.0, true));
+        let rows = vec![
+            cold(Role::Plangate, "plangate", 5.0, 500),
+            cold(Role::Peer, "other", 300.0, 7),
+        ];
+        assert_eq!(
+            first_target(rows),
+            (
+                "Cold start: faster than other (stopped at the cap)".into(),
+                60.0,
+                true
+            )
+        );
     }
 
     #[test]
     fn percentiles_are_by_nearest_rank() {
         let samples: Vec<_> = (1..=100).rev().map(f64::from).collect();
-        assert_eq!([50, 99].map(|percent| percentile(&samples, percent)), [Some(50.0), Some(99.0)]);
-        assert_eq!([percentile(&[7.0], 99), percentile(&[], 50)], [Some(7.0), None]);
+        assert_eq!(
+            [50, 99].map(|percent| percentile(&samples, percent)),
+            [Some(50.0), Some(99.0)]
+        );
+        assert_eq!(
+            [percentile(&[7.0], 99), percentile(&[], 50)],
+            [Some(7.0), None]
+        );
     }
 }

@@ -35,7 +35,11 @@ pub struct Args {
     #[arg(long, default_value_t = 2000)]
     copies: usize,
     /// Who runs
-    #[arg(long, value_delimiter = ',', default_value = "floor,plangate,lifted-peer,peer")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "floor,plangate,lifted-peer,peer"
+    )]
     only: Vec<Role>,
     /// Trials of the floor and of plangate at the main size; the median counts
     #[arg(long, default_value_t = 1, value_parser = positive())]
@@ -84,10 +88,17 @@ struct Run {
 
 pub async fn run(args: Args) -> Result<()> {
     args.out.parent().map(std::fs::create_dir_all).transpose()?;
-    let mut run = Run { args, results: Results::default(), failures: 0 };
+    let mut run = Run {
+        args,
+        results: Results::default(),
+        failures: 0,
+    };
     let trials = run.args.trials()?;
-    run.results.setting =
-        setting::describe(trials.iter().map(|(.., contender)| contender), &run.args.peer_version).await?;
+    run.results.setting = setting::describe(
+        trials.iter().map(|(.., contender)| contender),
+        &run.args.peer_version,
+    )
+    .await?;
     for (workload, fleet, contender) in trials {
         if let Err(error) = run.trial(workload, fleet, &contender).await {
             eprintln!("{} failed with {fleet:?}: {error:#}", contender.name);
@@ -97,15 +108,32 @@ pub async fn run(args: Args) -> Result<()> {
     if run.args.wants(Workload::Offline) {
         run.results.offline = offline::measure().await?;
     }
-    for &size in run.args.sizes.iter().filter(|_| run.args.wants(Workload::Commands)) {
-        let fleet = Fleet { size, copies: run.args.copies, crowded: false };
-        let (stage, _) = run.args.stage(Workload::Commands, fleet, &Contender::plangate(false)?).await?;
-        run.results.commands.insert(size, commands::measure(&stage).await?);
+    for &size in run
+        .args
+        .sizes
+        .iter()
+        .filter(|_| run.args.wants(Workload::Commands))
+    {
+        let fleet = Fleet {
+            size,
+            copies: run.args.copies,
+            crowded: false,
+        };
+        let (stage, _) = run
+            .args
+            .stage(Workload::Commands, fleet, &Contender::plangate(false)?)
+            .await?;
+        run.results
+            .commands
+            .insert(size, commands::measure(&stage).await?);
     }
     let tables = report::markdown(&run.results);
     run.results.write(&run.args.out)?;
     std::fs::write(run.args.out.with_extension("md"), &tables)?;
-    std::fs::write(run.args.out.with_extension("svg"), chart::draw(&run.results))?;
+    std::fs::write(
+        run.args.out.with_extension("svg"),
+        chart::draw(&run.results),
+    )?;
     println!("{tables}");
     ensure!(run.failures == 0, "{} trials failed", run.failures);
     Ok(())
@@ -117,53 +145,126 @@ impl Args {
     }
 
     fn main_size(&self) -> usize {
-        self.main_size.unwrap_or(if self.sizes.contains(&500) { 500 } else { self.sizes[0] })
+        self.main_size.unwrap_or(if self.sizes.contains(&500) {
+            500
+        } else {
+            self.sizes[0]
+        })
     }
 
     /// Each is named by the workload that it begins with, and has a cluster of its own.
     fn trials(&self) -> Result<Vec<(Workload, Fleet, Contender)>> {
         let plangate = Contender::plangate(false)?;
-        let floors = self.floor_in_flight.iter().map(|limit| Contender::floor(*limit)).collect::<Result<Vec<_>>>()?;
+        let floors = self
+            .floor_in_flight
+            .iter()
+            .map(|limit| Contender::floor(*limit))
+            .collect::<Result<Vec<_>>>()?;
         let lines = self.lifted_peer.iter().map(|line| (Role::LiftedPeer, line));
         let lines = lines.chain(self.peer.iter().map(|line| (Role::Peer, line)));
-        let peers =
-            lines.map(|(role, line)| Contender::peer(role, line, &self.peer_crd)).collect::<Result<Vec<_>>>()?;
+        let peers = lines
+            .map(|(role, line)| Contender::peer(role, line, &self.peer_crd))
+            .collect::<Result<Vec<_>>>()?;
         let ours = [floors[0].clone(), plangate.clone()];
         let everyone = [&ours[..], &peers].concat();
-        let lifted = peers.iter().filter(|peer| peer.role == Role::LiftedPeer).cloned();
+        let lifted = peers
+            .iter()
+            .filter(|peer| peer.role == Role::LiftedPeer)
+            .cloned();
         let unthrottled: Vec<_> = [plangate.clone()].into_iter().chain(lifted).collect();
         let round = [floors, vec![plangate.clone()]].concat();
         let repeated = [vec![round; self.repeat].concat(), peers].concat();
 
-        let main = Fleet { size: self.main_size(), copies: self.copies, crowded: false };
+        let main = Fleet {
+            size: self.main_size(),
+            copies: self.copies,
+            crowded: false,
+        };
         let mut groups = Vec::new();
-        if self.workloads.iter().any(|workload| *workload <= Workload::Edit) {
-            let contenders = |size| if size == main.size { repeated.clone() } else { ours.to_vec() };
-            groups.extend(self.sizes.iter().map(|&size| (Workload::Cold, Fleet { size, ..main }, contenders(size))));
+        if self
+            .workloads
+            .iter()
+            .any(|workload| *workload <= Workload::Edit)
+        {
+            let contenders = |size| {
+                if size == main.size {
+                    repeated.clone()
+                } else {
+                    ours.to_vec()
+                }
+            };
+            groups.extend(
+                self.sizes
+                    .iter()
+                    .map(|&size| (Workload::Cold, Fleet { size, ..main }, contenders(size))),
+            );
         }
-        let crowded = Fleet { size: 100, copies: 0, crowded: true };
+        let crowded = Fleet {
+            size: 100,
+            copies: 0,
+            crowded: true,
+        };
         let others = [
-            (Workload::Uncopied, Fleet { copies: 0, ..main }, unthrottled.clone()),
-            (Workload::Templated, Fleet { copies: 0, ..main }, unthrottled),
-            (Workload::Fresh, Fleet { size: self.fresh_size, copies: 0, crowded: false }, everyone.clone()),
+            (
+                Workload::Uncopied,
+                Fleet { copies: 0, ..main },
+                unthrottled.clone(),
+            ),
+            (
+                Workload::Templated,
+                Fleet { copies: 0, ..main },
+                unthrottled,
+            ),
+            (
+                Workload::Fresh,
+                Fleet {
+                    size: self.fresh_size,
+                    copies: 0,
+                    crowded: false,
+                },
+                everyone.clone(),
+            ),
             (Workload::Crowded, crowded, everyone),
             (Workload::Split, crowded, vec![plangate]),
             (Workload::Idle, main, vec![Contender::plangate(true)?]),
-            (Workload::Soak, Fleet { copies: 0, ..main }, vec![Contender::plangate(true)?]),
+            (
+                Workload::Soak,
+                Fleet { copies: 0, ..main },
+                vec![Contender::plangate(true)?],
+            ),
         ];
-        groups.extend(others.into_iter().filter(|(workload, ..)| self.wants(*workload)));
-        let trials = groups
-            .into_iter()
-            .flat_map(|(workload, fleet, all)| all.into_iter().map(move |one| (workload, fleet, one)));
-        Ok(trials.filter(|(.., contender)| self.only.contains(&contender.role)).collect())
+        groups.extend(
+            others
+                .into_iter()
+                .filter(|(workload, ..)| self.wants(*workload)),
+        );
+        let trials = groups.into_iter().flat_map(|(workload, fleet, all)| {
+            all.into_iter().map(move |one| (workload, fleet, one))
+        });
+        Ok(trials
+            .filter(|(.., contender)| self.only.contains(&contender.role))
+            .collect())
     }
 
     /// With the command that starts the contender.
-    async fn stage(&self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<(Stage, Command)> {
+    async fn stage(
+        &self,
+        workload: Workload,
+        fleet: Fleet,
+        contender: &Contender,
+    ) -> Result<(Stage, Command)> {
         let cap = Duration::from_secs(self.cap);
         let (stage, command) = match workload {
             Workload::Fresh => Stage::empty(fleet, contender, cap).await?,
-            _ => Stage::seeded(fleet, &seed::data(fleet, &self.seeds).await?, contender, cap).await?,
+            _ => {
+                Stage::seeded(
+                    fleet,
+                    &seed::data(fleet, &self.seeds).await?,
+                    contender,
+                    cap,
+                )
+                .await?
+            }
         };
         match workload {
             Workload::Templated => stage.move_pins_to_config_maps().await?,
@@ -175,8 +276,14 @@ impl Args {
 }
 
 impl Run {
-    async fn trial(&mut self, workload: Workload, fleet: Fleet, contender: &Contender) -> Result<()> {
-        let (trial, start) = Trial::launch(self.args.stage(workload, fleet, contender).await?).await?;
+    async fn trial(
+        &mut self,
+        workload: Workload,
+        fleet: Fleet,
+        contender: &Contender,
+    ) -> Result<()> {
+        let (trial, start) =
+            Trial::launch(self.args.stage(workload, fleet, contender).await?).await?;
         let duration = Duration::from_secs(self.args.duration);
         let first = match workload {
             Workload::Idle => trial.idle(&start, duration).await?,

@@ -32,25 +32,42 @@ pub struct Stage {
 
 impl Stage {
     /// A copy of a seed, with the policies added. Returns the command that starts the contender too.
-    pub async fn seeded(fleet: Fleet, seed: &Path, contender: &Contender, cap: Duration) -> Result<(Self, Command)> {
+    pub async fn seeded(
+        fleet: Fleet,
+        seed: &Path,
+        contender: &Contender,
+        cap: Duration,
+    ) -> Result<(Self, Command)> {
         let data = Scratch::new()?;
         let mut copy = Command::new("cp");
         copy.arg("-R").arg(seed.join(".")).arg(data.path());
         run(copy).await?;
-        let (mut stage, command) = Self::start(fleet, data, OlmCrds::Absent, contender, cap).await?;
+        let (mut stage, command) =
+            Self::start(fleet, data, OlmCrds::Absent, contender, cap).await?;
         let catalogs = Catalogs::default();
         stage._packages = Some(PackageServer::start(&stage.cluster, &catalogs).await?);
-        for_each(fleet.catalogs(), |catalog| catalogs.publish(&stage.cluster, catalog)).await?;
+        for_each(fleet.catalogs(), |catalog| {
+            catalogs.publish(&stage.cluster, catalog)
+        })
+        .await?;
         stage.create_policies().await?;
         Ok((stage, command))
     }
 
     /// Empty namespaces, the catalogs, and the stand-in for OLM.
-    pub async fn empty(fleet: Fleet, contender: &Contender, cap: Duration) -> Result<(Self, Command)> {
-        let (mut stage, command) = Self::start(fleet, Scratch::new()?, OlmCrds::strictest(), contender, cap).await?;
+    pub async fn empty(
+        fleet: Fleet,
+        contender: &Contender,
+        cap: Duration,
+    ) -> Result<(Self, Command)> {
+        let (mut stage, command) =
+            Self::start(fleet, Scratch::new()?, OlmCrds::strictest(), contender, cap).await?;
         let olm = Olm::start(&stage.cluster, Mirror::start(&stage.cluster)).await?;
         for_each(fleet.catalogs(), |catalog| olm.publish(catalog)).await?;
-        for_each(&fleet.tenants(), |tenant| stage.cluster.create_namespace(&tenant.namespace)).await?;
+        for_each(&fleet.tenants(), |tenant| {
+            stage.cluster.create_namespace(&tenant.namespace)
+        })
+        .await?;
         stage._olm = Some(olm);
         Ok((stage, command))
     }
@@ -62,16 +79,29 @@ impl Stage {
         contender: &Contender,
         cap: Duration,
     ) -> Result<(Self, Command)> {
-        let cluster = Cluster::start_on(&ClusterOptions { olm_crds, ..Default::default() }, Some(data.path())).await?;
+        let cluster = Cluster::start_on(
+            &ClusterOptions {
+                olm_crds,
+                ..Default::default()
+            },
+            Some(data.path()),
+        )
+        .await?;
         // The API server fills its cache of a kind when that is first read, which no contender should pay for.
-        let nothing = |kind: Kind| format!("{}?resourceVersion=0&labelSelector=none", kind.path("", ""));
+        let nothing =
+            |kind: Kind| format!("{}?resourceVersion=0&labelSelector=none", kind.path("", ""));
         let kinds = [CSV, PLAN, SUBSCRIPTION, OPERATOR_GROUP, CATALOG_SOURCE].map(nothing);
         let cached = async |path| wire::drain(&cluster, path, JSON).await.map(|()| true);
-        let warm = for_each(&kinds, |path| eventually("the API server's caches", || cached(path)));
+        let warm = for_each(&kinds, |path| {
+            eventually("the API server's caches", || cached(path))
+        });
         let (command, ()) = tokio::try_join!(contender.install(&cluster), warm)?;
         cluster.create_namespace(POLICIES).await?;
         let (approvals, mut observer) = (watch::Sender::new(Approvals::new()), Tasks::new());
-        let since = wire::list::<Meta>(&cluster, &nothing(PLAN)).await?.metadata.resource_version;
+        let since = wire::list::<Meta>(&cluster, &nothing(PLAN))
+            .await?
+            .metadata
+            .resource_version;
         observer.spawn(observe(cluster.api.clone(), since, approvals.clone()));
         let contender = contender.clone();
         let stage = Self {
@@ -89,10 +119,9 @@ impl Stage {
     }
 
     pub async fn create_policies(&self) -> Result<()> {
-        for_each(
-            self.fleet.operators(),
-            |operator| async move { self.cluster.create(&operator.policy()).await.map(drop) },
-        )
+        for_each(self.fleet.operators(), |operator| async move {
+            self.cluster.create(&operator.policy()).await.map(drop)
+        })
         .await
     }
 
@@ -101,11 +130,24 @@ impl Stage {
         let operators: Vec<_> = self.fleet.operators().collect();
         for (number, sharing) in operators.chunks(50).enumerate() {
             let name = &format!("pins-{number}");
-            let pins: Value = sharing.iter().map(|operator| (&operator.package.name, operator.both())).collect();
-            self.cluster.create(&CONFIG_MAP.object(POLICIES, name).with(json!({"data": pins}))).await?;
-            let template = |key| format!(r#"{{{{ fromConfigMap "{POLICIES}" "{name}" "{key}" }}}}"#);
+            let pins: Value = sharing
+                .iter()
+                .map(|operator| (&operator.package.name, operator.both()))
+                .collect();
+            self.cluster
+                .create(
+                    &CONFIG_MAP
+                        .object(POLICIES, name)
+                        .with(json!({"data": pins})),
+                )
+                .await?;
+            let template =
+                |key| format!(r#"{{{{ fromConfigMap "{POLICIES}" "{name}" "{key}" }}}}"#);
             let patch = |key| json!({"spec": {"versions": [template(key)]}});
-            for_each(sharing, |Operator { package, .. }| self.edit_policy(package, patch(&package.name))).await?;
+            for_each(sharing, |Operator { package, .. }| {
+                self.edit_policy(package, patch(&package.name))
+            })
+            .await?;
         }
         Ok(())
     }
@@ -113,12 +155,20 @@ impl Stage {
     /// Has the first policy refuse its upgrade, and the second ask for a split.
     pub async fn hold_one_and_split(&self) -> Result<()> {
         let operators: Vec<_> = self.fleet.operators().take(2).collect();
-        self.edit_policy(&operators[0].package, operators[0].pin(&[INSTALLED])).await?;
-        self.edit_policy(&operators[1].package, json!({"spec": {"sharedPlans": "Split"}})).await
+        self.edit_policy(&operators[0].package, operators[0].pin(&[INSTALLED]))
+            .await?;
+        self.edit_policy(
+            &operators[1].package,
+            json!({"spec": {"sharedPlans": "Split"}}),
+        )
+        .await
     }
 
     pub async fn edit_policy(&self, package: &Package, patch: Value) -> Result<()> {
-        self.cluster.patch(POLICY, POLICIES, &package.name, patch).await.map(drop)
+        self.cluster
+            .patch(POLICY, POLICIES, &package.name, patch)
+            .await
+            .map(drop)
     }
 
     /// Offers the upgrade in OLM's three writes, and returns when the last of them was sent.
@@ -127,7 +177,14 @@ impl Stage {
         let sent = Timestamp::now();
         for operator in &tenant.operators {
             let status = operator.waiting(&plan);
-            self.cluster.patch_status(SUBSCRIPTION, &tenant.namespace, &operator.package.name, status).await?;
+            self.cluster
+                .patch_status(
+                    SUBSCRIPTION,
+                    &tenant.namespace,
+                    &operator.package.name,
+                    status,
+                )
+                .await?;
         }
         Ok(sent)
     }
@@ -135,29 +192,44 @@ impl Stage {
     /// Forgets the approval in a namespace, and returns the name of its plan.
     pub fn forget(&self, tenant: &Tenant) -> Option<String> {
         let mut approval = None;
-        self.approvals.send_modify(|approvals| approval = approvals.remove(&tenant.namespace));
+        self.approvals
+            .send_modify(|approvals| approval = approvals.remove(&tenant.namespace));
         approval.map(|(plan, _)| plan)
     }
 
     /// Takes back an approved upgrade, so that it can be offered again.
     pub async fn rewind(&self, tenant: &Tenant) -> Result<()> {
-        let Some(plan) = self.forget(tenant) else { return Ok(()) };
+        let Some(plan) = self.forget(tenant) else {
+            return Ok(());
+        };
         for operator in &tenant.operators {
             let status = operator.at_rest();
-            self.cluster.patch_status(SUBSCRIPTION, &tenant.namespace, &operator.package.name, status).await?;
+            self.cluster
+                .patch_status(
+                    SUBSCRIPTION,
+                    &tenant.namespace,
+                    &operator.package.name,
+                    status,
+                )
+                .await?;
         }
         self.cluster.delete(PLAN, &tenant.namespace, &plan).await
     }
 
     pub fn approved_at(&self, tenant: &Tenant) -> Option<Timestamp> {
-        self.approvals.borrow().get(&tenant.namespace).map(|(_, at)| *at)
+        self.approvals
+            .borrow()
+            .get(&tenant.namespace)
+            .map(|(_, at)| *at)
     }
 
     /// Waits until each of these has an approved plan.
     pub async fn approved(&self, tenants: &[Tenant]) -> Result<()> {
         let mut approvals = self.approvals.subscribe();
         for tenant in tenants {
-            approvals.wait_for(|approvals| approvals.contains_key(&tenant.namespace)).await?;
+            approvals
+                .wait_for(|approvals| approvals.contains_key(&tenant.namespace))
+                .await?;
         }
         Ok(())
     }
@@ -170,7 +242,11 @@ async fn observe(api: Api, since: String, approvals: watch::Sender<Approvals>) {
     }
     let note = |Item { metadata, spec, .. }: Item<Spec>| {
         if spec.approved {
-            approvals.send_modify(|all| _ = all.entry(metadata.namespace).or_insert((metadata.name, Timestamp::now())));
+            approvals.send_modify(|all| {
+                _ = all
+                    .entry(metadata.namespace)
+                    .or_insert((metadata.name, Timestamp::now()))
+            });
         }
     };
     let failure = wire::follow(&api, PLAN, since, note).await;

@@ -36,16 +36,32 @@ impl Start {
 impl Trial {
     pub async fn launch((stage, mut command): (Stage, Command)) -> Result<(Self, Start)> {
         calm(&stage.cluster).await?;
-        let start = Start { cpu: 0.0, control_plane_cpu: control_plane_seconds(&stage.cluster)?, at: Timestamp::now() };
+        let start = Start {
+            cpu: 0.0,
+            control_plane_cpu: control_plane_seconds(&stage.cluster)?,
+            at: Timestamp::now(),
+        };
         let process = Process::spawn(&mut command, &stage.cluster.scratch.unique("contender.log"))?;
-        eprintln!("{} runs as process {} with {} policies", stage.contender.name, process.pid(), stage.fleet.size);
+        eprintln!(
+            "{} runs as process {} with {} policies",
+            stage.contender.name,
+            process.pid(),
+            stage.fleet.size
+        );
         Ok((Self { process, stage }, start))
     }
 
     pub async fn begin(&self) -> Result<Start> {
         calm(&self.stage.cluster).await?;
-        let (cpu, control_plane_cpu) = (cpu_seconds(self.process.pid())?, control_plane_seconds(&self.stage.cluster)?);
-        Ok(Start { cpu, control_plane_cpu, at: Timestamp::now() })
+        let (cpu, control_plane_cpu) = (
+            cpu_seconds(self.process.pid())?,
+            control_plane_seconds(&self.stage.cluster)?,
+        );
+        Ok(Start {
+            cpu,
+            control_plane_cpu,
+            at: Timestamp::now(),
+        })
     }
 
     pub fn memory(&self, key: &str) -> Result<f64> {
@@ -53,13 +69,24 @@ impl Trial {
     }
 
     /// `None` if the cap, counted from `since`, comes first. It is an error if the contender ends.
-    pub async fn capped<T>(&self, since: Timestamp, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    pub async fn capped<T>(
+        &self,
+        since: Timestamp,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
         let cap = async {
             while Timestamp::now() < since + self.stage.cap {
-                ensure!(self.process.exit_status().is_none(), "it ended:\n{}", self.process.log_tail(20));
+                ensure!(
+                    self.process.exit_status().is_none(),
+                    "it ended:\n{}",
+                    self.process.log_tail(20)
+                );
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
-            eprintln!("the cap is reached; its last words:\n{}", self.process.log_tail(3));
+            eprintln!(
+                "the cap is reached; its last words:\n{}",
+                self.process.log_tail(3)
+            );
             Ok(None)
         };
         tokio::select! {
@@ -75,8 +102,17 @@ impl Trial {
             let mut last = since;
             loop {
                 tokio::time::sleep(QUIET / 4).await;
-                let (now, working) = (Timestamp::now(), |entry: &Audited| entry.at > last && is_work(entry));
-                last = self.stage.cluster.audited(working)?.iter().map(|entry| entry.at).max().unwrap_or(last);
+                let (now, working) = (Timestamp::now(), |entry: &Audited| {
+                    entry.at > last && is_work(entry)
+                });
+                last = self
+                    .stage
+                    .cluster
+                    .audited(working)?
+                    .iter()
+                    .map(|entry| entry.at)
+                    .max()
+                    .unwrap_or(last);
                 if last + QUIET < now {
                     return Ok(last);
                 }
@@ -86,11 +122,31 @@ impl Trial {
     }
 
     /// Waits until these plans are approved and the contender has settled.
-    pub async fn finish(&self, workload: Workload, start: &Start, tenants: &[Tenant]) -> Result<Row> {
-        let complete = self.capped(start.at, self.stage.approved(tenants)).await?.is_some();
-        let times: Vec<_> = tenants.iter().filter_map(|tenant| self.stage.approved_at(tenant)).collect();
-        let end = times.iter().copied().max().filter(|_| complete).unwrap_or_else(Timestamp::now);
-        let settled = if complete { self.settle(end).await? } else { None };
+    pub async fn finish(
+        &self,
+        workload: Workload,
+        start: &Start,
+        tenants: &[Tenant],
+    ) -> Result<Row> {
+        let complete = self
+            .capped(start.at, self.stage.approved(tenants))
+            .await?
+            .is_some();
+        let times: Vec<_> = tenants
+            .iter()
+            .filter_map(|tenant| self.stage.approved_at(tenant))
+            .collect();
+        let end = times
+            .iter()
+            .copied()
+            .max()
+            .filter(|_| complete)
+            .unwrap_or_else(Timestamp::now);
+        let settled = if complete {
+            self.settle(end).await?
+        } else {
+            None
+        };
         let settled = settled.map(|moment| start.seconds_to(moment));
         Ok(Row {
             time: start.seconds_to(end),
@@ -103,11 +159,22 @@ impl Trial {
 
     /// What has been used since the start.
     pub fn row(&self, workload: Workload, start: &Start) -> Result<Row> {
-        let Stage { cluster, contender, fleet, .. } = &self.stage;
+        let Stage {
+            cluster,
+            contender,
+            fleet,
+            ..
+        } = &self.stage;
         let mut calls = BTreeMap::new();
         for Audited { target, .. } in cluster.audited(|entry| entry.at >= start.at)? {
-            let resource = if target.resource.is_empty() { "discovery" } else { &target.resource };
-            *calls.entry(format!("{} {resource}", target.verb)).or_default() += 1;
+            let resource = if target.resource.is_empty() {
+                "discovery"
+            } else {
+                &target.resource
+            };
+            *calls
+                .entry(format!("{} {resource}", target.verb))
+                .or_default() += 1;
         }
         Ok(Row {
             workload,

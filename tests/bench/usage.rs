@@ -9,8 +9,17 @@ use plangate_tests::*;
 pub fn cpu_seconds(pid: u32) -> Result<f64> {
     const TICKS_PER_SECOND: f64 = 100.0;
     let stat = read_to_string(format!("/proc/{pid}/stat"))?;
-    let fields = stat.rsplit_once(')').context("no program name")?.1.split_whitespace();
-    Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+    let fields = stat
+        .rsplit_once(')')
+        .context("no program name")?
+        .1
+        .split_whitespace();
+    Ok(fields
+        .skip(11)
+        .take(2)
+        .map(str::parse::<f64>)
+        .sum::<Result<f64, _>>()?
+        / TICKS_PER_SECOND)
 }
 
 /// A figure in kB from a file such as `/proc/meminfo`, in MiB.
@@ -20,8 +29,15 @@ pub fn mebibytes(file: &str, key: &str) -> Result<f64> {
 
 pub fn field(file: &str, key: &str) -> Result<String> {
     let text = read_to_string(file)?;
-    let found = text.lines().filter_map(|line| line.split_once(':')).find(|(name, _)| name.trim() == key);
-    Ok(found.with_context(|| format!("no {key} in {file}"))?.1.trim().to_owned())
+    let found = text
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .find(|(name, _)| name.trim() == key);
+    Ok(found
+        .with_context(|| format!("no {key} in {file}"))?
+        .1
+        .trim()
+        .to_owned())
 }
 
 pub fn control_plane_seconds(cluster: &Cluster) -> Result<f64> {

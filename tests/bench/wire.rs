@@ -38,22 +38,45 @@ pub struct Item<Spec, Status = IgnoredAny> {
 }
 
 async fn open(api: &Api, path: &str, accept: &str) -> Result<Body> {
-    let response = api.send(http::Request::get(path).header("accept", accept).body(Body::empty())?).await?;
-    ensure!(response.status().is_success(), "GET {path}: {}", response.status());
+    let response = api
+        .send(
+            http::Request::get(path)
+                .header("accept", accept)
+                .body(Body::empty())?,
+        )
+        .await?;
+    ensure!(
+        response.status().is_success(),
+        "GET {path}: {}",
+        response.status()
+    );
     Ok(response.into_body())
 }
 
 pub async fn list<T: DeserializeOwned>(api: &Api, path: &str) -> Result<List<T>> {
-    Ok(serde_json::from_slice(&open(api, path, JSON).await?.collect_bytes().await?)?)
+    Ok(serde_json::from_slice(
+        &open(api, path, JSON).await?.collect_bytes().await?,
+    )?)
 }
 
 /// Receives an answer without looking at it.
 pub async fn drain(api: &Api, path: &str, accept: &str) -> Result<()> {
-    Ok(open(api, path, accept).await?.into_data_stream().try_for_each(|_| async { Ok(()) }).await?)
+    Ok(open(api, path, accept)
+        .await?
+        .into_data_stream()
+        .try_for_each(|_| async { Ok(()) })
+        .await?)
 }
 
 pub async fn patch(api: &Api, path: &str, patch: &Value) -> Result<()> {
-    api.request("PATCH", path, "application/merge-patch+json", serde_json::to_vec(patch)?).await.map(drop)
+    api.request(
+        "PATCH",
+        path,
+        "application/merge-patch+json",
+        serde_json::to_vec(patch)?,
+    )
+    .await
+    .map(drop)
 }
 
 /// Passes on each object of a kind that is added or changed after a resource version. It ends only with an error:
@@ -71,10 +94,14 @@ pub async fn follow<Spec: DeserializeOwned, Status: DeserializeOwned + Default>(
     }
     loop {
         let path = format!("{}?watch=true&resourceVersion={since}", kind.path("", ""));
-        let chunks = open(api, &path, JSON).await?.into_data_stream().map_err(std::io::Error::other);
+        let chunks = open(api, &path, JSON)
+            .await?
+            .into_data_stream()
+            .map_err(std::io::Error::other);
         let mut lines = Box::pin(chunks).into_async_read().lines();
         while let Some(line) = lines.try_next().await? {
-            let event: Event<Item<Spec, Status>> = serde_json::from_str(&line).with_context(|| line.clone())?;
+            let event: Event<Item<Spec, Status>> =
+                serde_json::from_str(&line).with_context(|| line.clone())?;
             since.clone_from(&event.object.metadata.resource_version);
             if event.r#type != "DELETED" {
                 changed(event.object);
@@ -88,7 +115,10 @@ pub async fn at_once<T, F: Future<Output = Result<()>>>(
     items: impl IntoIterator<Item = T>,
     work: impl FnMut(T) -> F,
 ) -> Result<()> {
-    stream::iter(items).map(Ok).try_for_each_concurrent(limit, work).await
+    stream::iter(items)
+        .map(Ok)
+        .try_for_each_concurrent(limit, work)
+        .await
 }
 
 /// The benchmark's own writes.

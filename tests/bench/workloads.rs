@@ -17,8 +17,11 @@ const PAUSE: Duration = Duration::from_millis(50);
 impl Trial {
     /// From the start of the process.
     pub async fn cold(&self, workload: Workload, start: &Start) -> Result<Row> {
-        let row = self.finish(workload, start, &self.stage.fleet.tenants()).await?;
-        self.check_status(&row, |status| !status.text("/compliant").is_empty()).await?;
+        let row = self
+            .finish(workload, start, &self.stage.fleet.tenants())
+            .await?;
+        self.check_status(&row, |status| !status.text("/compliant").is_empty())
+            .await?;
         Ok(row)
     }
 
@@ -46,60 +49,102 @@ impl Trial {
     pub async fn single(&self, samples: usize) -> Result<Row> {
         let tenants = self.first(samples);
         self.rewind(&tenants).await?;
-        self.one_by_one(Workload::Single, &tenants, |tenant| self.stage.offer(tenant)).await
+        self.one_by_one(Workload::Single, &tenants, |tenant| {
+            self.stage.offer(tenant)
+        })
+        .await
     }
 
     /// Each from the write that adds a held version to a policy.
     pub async fn edit(&self, samples: usize) -> Result<Row> {
         let tenants = self.first(samples);
-        for_each(&tenants, |tenant| async { self.pin(&tenant.operators[0], &[INSTALLED]).await.map(drop) }).await?;
+        for_each(&tenants, |tenant| async {
+            self.pin(&tenant.operators[0], &[INSTALLED]).await.map(drop)
+        })
+        .await?;
         self.rewind(&tenants).await?;
         self.offer(&tenants).await?;
         self.settle(Timestamp::now()).await?;
-        ensure!(tenants.iter().all(|tenant| self.stage.approved_at(tenant).is_none()), "it approved against a pin");
-        self.one_by_one(Workload::Edit, &tenants, |tenant| self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE])).await
+        ensure!(
+            tenants
+                .iter()
+                .all(|tenant| self.stage.approved_at(tenant).is_none()),
+            "it approved against a pin"
+        );
+        self.one_by_one(Workload::Edit, &tenants, |tenant| {
+            self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE])
+        })
+        .await
     }
 
     /// From the creation of the first policy, at a contender that runs.
     pub async fn fresh(&self) -> Result<Row> {
-        let watching = || async { Ok(!self.stage.cluster.audited(|entry| entry.target.verb == "watch")?.is_empty()) };
+        let watching = || async {
+            Ok(!self
+                .stage
+                .cluster
+                .audited(|entry| entry.target.verb == "watch")?
+                .is_empty())
+        };
         eventually("its first watch", watching).await?;
         self.settle(Timestamp::now()).await?;
         let start = self.begin().await?;
         self.stage.create_policies().await?;
-        let row = self.finish(Workload::Fresh, &start, &self.stage.fleet.tenants()).await?;
-        self.check_status(&row, |status| status["compliant"] == "Compliant").await?;
+        let row = self
+            .finish(Workload::Fresh, &start, &self.stage.fleet.tenants())
+            .await?;
+        self.check_status(&row, |status| status["compliant"] == "Compliant")
+            .await?;
         Ok(row)
     }
 
     /// Silence counts as settled only if every policy has its status.
     async fn check_status(&self, row: &Row, is_final: impl Fn(&Value) -> bool) -> Result<()> {
         if row.settled.is_some() && row.role != Role::Floor {
-            let policies = wire::list::<Value>(&self.stage.cluster, &POLICY.path(POLICIES, "")).await?.items;
+            let policies = wire::list::<Value>(&self.stage.cluster, &POLICY.path(POLICIES, ""))
+                .await?
+                .items;
             if let Some(policy) = policies.iter().find(|policy| !is_final(&policy["status"])) {
-                bail!("it fell silent with {} at {:#}", policy.name(), policy["status"]);
+                bail!(
+                    "it fell silent with {} at {:#}",
+                    policy.name(),
+                    policy["status"]
+                );
             }
         }
         Ok(())
     }
 
     fn first(&self, count: usize) -> Vec<Tenant> {
-        self.stage.fleet.operators().take(count).map(Tenant::from).collect()
+        self.stage
+            .fleet
+            .operators()
+            .take(count)
+            .map(Tenant::from)
+            .collect()
     }
 
     pub async fn pin(&self, operator: &Operator, versions: &[&str]) -> Result<Timestamp> {
         let sent = Timestamp::now();
-        self.stage.edit_policy(&operator.package, operator.pin(versions)).await?;
+        self.stage
+            .edit_policy(&operator.package, operator.pin(versions))
+            .await?;
         Ok(sent)
     }
 
     async fn offer(&self, tenants: &[Tenant]) -> Result<()> {
-        for_each(tenants, |tenant| async { self.stage.offer(tenant).await.map(drop) }).await
+        for_each(tenants, |tenant| async {
+            self.stage.offer(tenant).await.map(drop)
+        })
+        .await
     }
 
     async fn rewind(&self, tenants: &[Tenant]) -> Result<()> {
         for_each(tenants, |tenant| self.stage.rewind(tenant)).await?;
-        self.settle(Timestamp::now()).await?.context("it did not settle before the workload").map(drop)
+        self.settle(Timestamp::now())
+            .await?
+            .context("it did not settle before the workload")
+            .map(drop)
     }
 
     async fn one_by_one<'a, F: Future<Output = Result<Timestamp>>>(
@@ -113,13 +158,21 @@ impl Trial {
             for tenant in tenants {
                 let sent = release(tenant).await?;
                 self.stage.approved(std::slice::from_ref(tenant)).await?;
-                latencies.extend(self.stage.approved_at(tenant).map(|at| at.duration_since(sent).as_secs_f64()));
+                latencies.extend(
+                    self.stage
+                        .approved_at(tenant)
+                        .map(|at| at.duration_since(sent).as_secs_f64()),
+                );
                 tokio::time::sleep(PAUSE).await;
             }
             Ok(())
         };
         self.capped(start.at, all).await?;
         let row = self.finish(workload, &start, tenants).await?;
-        Ok(Row { time: percentile(&latencies, 50).unwrap_or(row.time), p99: percentile(&latencies, 99), ..row })
+        Ok(Row {
+            time: percentile(&latencies, 50).unwrap_or(row.time),
+            p99: percentile(&latencies, 99),
+            ..row
+        })
     }
 }

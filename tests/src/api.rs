@@ -65,25 +65,34 @@ impl Api {
             .option_layer(config.auth_layer()?)
             .map_err(tower::BoxError::from)
             .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(tls));
-        Ok(Self { client: kube::Client::new(service, "default"), config: config.into() })
+        Ok(Self {
+            client: kube::Client::new(service, "default"),
+            config: config.into(),
+        })
     }
 
     pub async fn connect(kubeconfig: &Path) -> Result<Self> {
         let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-        Self::new(kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+        Self::new(
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?,
+        )
     }
 
     /// The same server as any other user, who need not exist.
     pub fn as_user(&self, user: &str, groups: &[&str]) -> Result<Self> {
         let mut config = (*self.config).clone();
         config.auth_info.impersonate = Some(user.to_owned());
-        config.auth_info.impersonate_groups = Some(groups.iter().map(ToString::to_string).collect());
+        config.auth_info.impersonate_groups =
+            Some(groups.iter().map(ToString::to_string).collect());
         Self::new(config)
     }
 
     /// The same server with a bearer token, or with no credentials.
     pub fn with_token(&self, token: Option<&str>) -> Result<Self> {
-        let auth_info = kube::config::AuthInfo { token: token.map(Into::into), ..Default::default() };
+        let auth_info = kube::config::AuthInfo {
+            token: token.map(Into::into),
+            ..Default::default()
+        };
         let mut config = (*self.config).clone();
         config.auth_info = auth_info;
         Self::new(config)
@@ -95,10 +104,25 @@ impl Api {
     }
 
     /// Any request, answered as text.
-    pub async fn request(&self, method: &str, path: &str, content_type: &str, body: Vec<u8>) -> Result<String> {
-        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
+    pub async fn request(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: Vec<u8>,
+    ) -> Result<String> {
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, content_type);
         let exchange = async {
-            let response = self.send(request.header(header::USER_AGENT, "harness").body(body.into())?).await?;
+            let response = self
+                .send(
+                    request
+                        .header(header::USER_AGENT, "harness")
+                        .body(body.into())?,
+                )
+                .await?;
             let status = response.status();
             let text = String::from_utf8(response.into_body().collect_bytes().await?.into())?;
             if status.is_success() {
@@ -106,21 +130,37 @@ impl Api {
             }
             let parsed: Value = serde_json::from_str(&text).unwrap_or_default();
             let message = parsed["message"].as_str().map_or(text, str::to_owned);
-            Err(anyhow::Error::new(Refusal { code: status.as_u16(), message }))
+            Err(anyhow::Error::new(Refusal {
+                code: status.as_u16(),
+                message,
+            }))
         };
-        let answer = tokio::time::timeout(patience(), exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let answer = tokio::time::timeout(patience(), exchange)
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()));
         answer.with_context(|| format!("{method} {path}"))
     }
 
     /// Any JSON request. A `PATCH` is a merge patch, and a null body is none.
     pub async fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
-        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let body = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
-        Ok(serde_json::from_str(&self.request(method, path, content_type, body).await?)?)
+        let content_type = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            serde_json::to_vec(body)?
+        };
+        Ok(serde_json::from_str(
+            &self.request(method, path, content_type, body).await?,
+        )?)
     }
 
     pub async fn get(&self, kind: Kind<'_>, namespace: &str, name: &str) -> Result<Value> {
-        self.call("GET", &kind.path(namespace, name), &Value::Null).await
+        self.call("GET", &kind.path(namespace, name), &Value::Null)
+            .await
     }
 
     pub async fn find(&self, kind: Kind<'_>, namespace: &str, name: &str) -> Result<Option<Value>> {
@@ -144,7 +184,10 @@ impl Api {
         let path = format!("{}?fieldValidation=Strict", kind.path(namespace, ""));
         let created = self.call("POST", &path, object).await?;
         match object.get("status") {
-            Some(status) => self.patch_status(kind, namespace, created.name(), status.clone()).await,
+            Some(status) => {
+                self.patch_status(kind, namespace, created.name(), status.clone())
+                    .await
+            }
             None => Ok(created),
         }
     }
@@ -153,23 +196,57 @@ impl Api {
     pub async fn apply(&self, object: &Value) -> Result<Value> {
         let path = Kind::of(object).path(object.namespace(), object.name());
         let path = format!("{path}?fieldManager=harness&force=true&fieldValidation=Strict");
-        let text = self.request("PATCH", &path, "application/apply-patch+yaml", serde_json::to_vec(object)?).await?;
+        let text = self
+            .request(
+                "PATCH",
+                &path,
+                "application/apply-patch+yaml",
+                serde_json::to_vec(object)?,
+            )
+            .await?;
         Ok(serde_json::from_str(&text)?)
     }
 
     /// A JSON merge patch.
-    pub async fn patch(&self, kind: Kind<'_>, namespace: &str, name: &str, patch: Value) -> Result<Value> {
-        self.call("PATCH", &format!("{}?fieldValidation=Strict", kind.path(namespace, name)), &patch).await
+    pub async fn patch(
+        &self,
+        kind: Kind<'_>,
+        namespace: &str,
+        name: &str,
+        patch: Value,
+    ) -> Result<Value> {
+        self.call(
+            "PATCH",
+            &format!("{}?fieldValidation=Strict", kind.path(namespace, name)),
+            &patch,
+        )
+        .await
     }
 
     /// A JSON merge patch of `status`.
-    pub async fn patch_status(&self, kind: Kind<'_>, namespace: &str, name: &str, status: Value) -> Result<Value> {
-        self.call("PATCH", &format!("{}/status", kind.path(namespace, name)), &json!({"status": status})).await
+    pub async fn patch_status(
+        &self,
+        kind: Kind<'_>,
+        namespace: &str,
+        name: &str,
+        status: Value,
+    ) -> Result<Value> {
+        self.call(
+            "PATCH",
+            &format!("{}/status", kind.path(namespace, name)),
+            &json!({"status": status}),
+        )
+        .await
     }
 
     /// Deletes the object if it exists. An empty name deletes all of the kind in the namespace.
     pub async fn delete(&self, kind: Kind<'_>, namespace: &str, name: &str) -> Result<()> {
-        tolerate(404, self.call("DELETE", &kind.path(namespace, name), &Value::Null).await).map(drop)
+        tolerate(
+            404,
+            self.call("DELETE", &kind.path(namespace, name), &Value::Null)
+                .await,
+        )
+        .map(drop)
     }
 
     /// Creates the namespace unless it exists.
@@ -193,7 +270,10 @@ impl Api {
         eventually(&format!("{name} to be served"), || async {
             let crd = self.get(CRD, "", name).await?;
             let (group, version) = (crd.text("/spec/group"), crd.text("/spec/versions/0/name"));
-            let path = format!("/apis/{group}/{version}/{}?resourceVersion=0", crd.text("/spec/names/plural"));
+            let path = format!(
+                "/apis/{group}/{version}/{}?resourceVersion=0",
+                crd.text("/spec/names/plural")
+            );
             self.call("GET", &path, &Value::Null).await.map(|_| true)
         })
         .await
@@ -202,14 +282,26 @@ impl Api {
     /// A token of a ServiceAccount, good for a day.
     pub async fn service_account_token(&self, namespace: &str, name: &str) -> Result<String> {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        let reply = self.call("POST", &path, &json!({"spec": {"expirationSeconds": 86_400}})).await?;
+        let reply = self
+            .call(
+                "POST",
+                &path,
+                &json!({"spec": {"expirationSeconds": 86_400}}),
+            )
+            .await?;
         Ok(reply.text("/status/token").to_owned())
     }
 
     /// Whether this client may do something, given as the `resourceAttributes` of an access review.
     pub async fn may(&self, attributes: Value) -> Result<bool> {
         let review = json!({"spec": {"resourceAttributes": attributes}});
-        let reply = self.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
+        let reply = self
+            .call(
+                "POST",
+                "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                &review,
+            )
+            .await?;
         Ok(reply["status"]["allowed"] == true)
     }
 
@@ -220,14 +312,27 @@ impl Api {
         namespace: &str,
         since: u64,
     ) -> Result<BoxStream<'static, Result<Value>>> {
-        let path = format!("{}?watch=true&resourceVersion={since}", kind.path(namespace, ""));
-        let lines = self.client.request_stream(Request::get(path).body(Vec::new())?).await?.lines();
+        let path = format!(
+            "{}?watch=true&resourceVersion={since}",
+            kind.path(namespace, "")
+        );
+        let lines = self
+            .client
+            .request_stream(Request::get(path).body(Vec::new())?)
+            .await?
+            .lines();
         Ok(lines.map(|line| Ok(serde_json::from_str(&line?)?)).boxed())
     }
 }
 
 /// The items of a list, each with its kind: lists of built-in kinds leave that out.
 pub(crate) fn take_items(kind: Kind, list: &mut Value) -> Vec<Value> {
-    let items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
-    items.into_iter().map(|item| item.with(json!({"apiVersion": kind.api_version, "kind": kind.kind}))).collect()
+    let items = list["items"]
+        .as_array_mut()
+        .map(std::mem::take)
+        .unwrap_or_default();
+    items
+        .into_iter()
+        .map(|item| item.with(json!({"apiVersion": kind.api_version, "kind": kind.kind})))
+        .collect()
 }

@@ -21,7 +21,8 @@ pub(crate) type Reply = Response<UnsyncBoxBody<Bytes, anyhow::Error>>;
 
 /// The self-signed certificate of every server that this process starts.
 pub(crate) static IDENTITY: LazyLock<rcgen::CertifiedKey<rcgen::KeyPair>> = LazyLock::new(|| {
-    rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()]).expect("the names are valid")
+    rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])
+        .expect("the names are valid")
 });
 
 /// Serves until dropped.
@@ -50,7 +51,8 @@ impl Server {
             let mut connections = Tasks::new();
             while let Ok((socket, _)) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
-                let (acceptor, service) = (acceptor.clone(), hyper::service::service_fn(handle.clone()));
+                let (acceptor, service) =
+                    (acceptor.clone(), hyper::service::service_fn(handle.clone()));
                 connections.spawn(async move {
                     let _ = socket.set_nodelay(true);
                     if let Ok(stream) = acceptor.accept(socket).await {
@@ -60,13 +62,21 @@ impl Server {
                 });
             }
         });
-        Ok(Self { port, _tasks: tasks })
+        Ok(Self {
+            port,
+            _tasks: tasks,
+        })
     }
 }
 
 pub(crate) fn reply(code: u16, body: &Value) -> Result<Reply> {
-    let body = Full::from(body.to_string()).map_err(|never| match never {}).boxed_unsync();
-    Ok(Response::builder().status(code).header(header::CONTENT_TYPE, "application/json").body(body)?)
+    let body = Full::from(body.to_string())
+        .map_err(|never| match never {})
+        .boxed_unsync();
+    Ok(Response::builder()
+        .status(code)
+        .header(header::CONTENT_TYPE, "application/json")
+        .body(body)?)
 }
 
 /// The API server's way to say no.
@@ -90,10 +100,13 @@ pub struct Target {
 
 impl Target {
     pub(crate) fn parse(method: &str, uri: &Uri) -> Self {
-        let query: BTreeMap<_, _> = form_urlencoded::parse(uri.query().unwrap_or("").as_bytes()).into_owned().collect();
+        let query: BTreeMap<_, _> = form_urlencoded::parse(uri.query().unwrap_or("").as_bytes())
+            .into_owned()
+            .collect();
         let segments: Vec<_> = uri.path().split('/').skip(1).collect();
         let (namespace, rest) = match &segments[..] {
-            ["api", _, "namespaces", namespace, rest @ ..] | ["apis", _, _, "namespaces", namespace, rest @ ..]
+            ["api", _, "namespaces", namespace, rest @ ..]
+            | ["apis", _, _, "namespaces", namespace, rest @ ..]
                 if !rest.is_empty() =>
             {
                 (*namespace, rest)
@@ -108,13 +121,25 @@ impl Target {
             [resource, name, part, ..] => (format!("{resource}/{part}"), *name),
         };
         let verb = match method {
-            "GET" if query.get("watch").is_some_and(|watch| watch == "true" || watch == "1") => "watch",
+            "GET"
+                if query
+                    .get("watch")
+                    .is_some_and(|watch| watch == "true" || watch == "1") =>
+            {
+                "watch"
+            }
             "GET" if name.is_empty() => "list",
             "POST" => "create",
             "PUT" => "update",
             other => other,
         };
-        Self { verb: verb.to_lowercase(), resource, namespace: namespace.to_owned(), name: name.to_owned(), query }
+        Self {
+            verb: verb.to_lowercase(),
+            resource,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            query,
+        }
     }
 
     pub fn is(&self, verb: &str, resource: &str) -> bool {
@@ -123,7 +148,9 @@ impl Target {
 
     /// The write by which plangate makes sure that its watch on policies is current.
     pub fn is_marker(&self) -> bool {
-        self.query.get("fieldManager").is_some_and(|manager| manager == "plangate-marker")
+        self.query
+            .get("fieldManager")
+            .is_some_and(|manager| manager == "plangate-marker")
     }
 
     pub fn is_write(&self) -> bool {

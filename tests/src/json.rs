@@ -30,7 +30,9 @@ pub trait Object {
     }
 
     fn resource_version(&self) -> u64 {
-        self.text("/metadata/resourceVersion").parse().unwrap_or_default()
+        self.text("/metadata/resourceVersion")
+            .parse()
+            .unwrap_or_default()
     }
 
     /// With a JSON merge patch applied to `spec`.
@@ -51,10 +53,17 @@ pub trait Object {
 
 fn at<'a>(value: &'a Value, pointer: &str) -> &'a Value {
     // `Value::pointer` allocates for every segment, which shows in a debug build.
-    pointer.split('/').skip(1).fold(value, |value, key| match value {
-        Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)).unwrap_or(&Value::Null),
-        _ => &value[key],
-    })
+    pointer
+        .split('/')
+        .skip(1)
+        .fold(value, |value, key| match value {
+            Value::Array(items) => key
+                .parse()
+                .ok()
+                .and_then(|index: usize| items.get(index))
+                .unwrap_or(&Value::Null),
+            _ => &value[key],
+        })
 }
 
 impl Object for Value {
@@ -67,7 +76,10 @@ impl Object for Value {
     }
 
     fn condition(&self, kind: &str) -> &Value {
-        self.items("/status/conditions").iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+        self.items("/status/conditions")
+            .iter()
+            .find(|condition| condition["type"] == kind)
+            .unwrap_or(&Value::Null)
     }
 
     fn label(&self, key: &str) -> Option<&str> {
@@ -86,8 +98,13 @@ impl Object for Value {
 
 /// The documents of a YAML text, without the empty ones.
 pub fn parse_yaml(text: &str) -> Result<Vec<Value>> {
-    let documents: Result<Vec<_>, _> = serde_yaml::Deserializer::from_str(text).map(Value::deserialize).collect();
-    Ok(documents?.into_iter().filter(|document| !document.is_null()).collect())
+    let documents: Result<Vec<_>, _> = serde_yaml::Deserializer::from_str(text)
+        .map(Value::deserialize)
+        .collect();
+    Ok(documents?
+        .into_iter()
+        .filter(|document| !document.is_null())
+        .collect())
 }
 
 /// The documents of a YAML file.

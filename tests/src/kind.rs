@@ -9,7 +9,10 @@ pub struct Kind<'a> {
     pub kind: &'a str,
 }
 
-pub const POLICY: Kind = Kind::new("policy.open-cluster-management.io/v1beta1", "OperatorPolicy");
+pub const POLICY: Kind = Kind::new(
+    "policy.open-cluster-management.io/v1beta1",
+    "OperatorPolicy",
+);
 pub const SUBSCRIPTION: Kind = Kind::new("operators.coreos.com/v1alpha1", "Subscription");
 pub const PLAN: Kind = Kind::new("operators.coreos.com/v1alpha1", "InstallPlan");
 pub const CSV: Kind = Kind::new("operators.coreos.com/v1alpha1", "ClusterServiceVersion");
@@ -29,15 +32,22 @@ impl<'a> Kind<'a> {
     }
 
     pub fn of(object: &'a Value) -> Self {
-        Self::new(object["apiVersion"].as_str().unwrap_or_default(), object["kind"].as_str().unwrap_or_default())
+        Self::new(
+            object["apiVersion"].as_str().unwrap_or_default(),
+            object["kind"].as_str().unwrap_or_default(),
+        )
     }
 
     pub fn group(self) -> &'a str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     pub fn version(self) -> &'a str {
-        self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
+        self.api_version
+            .split_once('/')
+            .map_or(self.api_version, |(_, version)| version)
     }
 
     pub fn plural(self) -> String {
@@ -51,15 +61,28 @@ impl<'a> Kind<'a> {
 
     /// An empty namespace means the whole cluster, and an empty name the collection.
     pub fn path(self, namespace: &str, name: &str) -> String {
-        let root = if self.group().is_empty() { "api" } else { "apis" };
-        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+        let root = if self.group().is_empty() {
+            "api"
+        } else {
+            "apis"
+        };
+        let scope = if namespace.is_empty() {
+            String::new()
+        } else {
+            format!("/namespaces/{namespace}")
+        };
         let slash = if name.is_empty() { "" } else { "/" };
-        format!("/{root}/{}{scope}/{}{slash}{name}", self.api_version, self.plural())
+        format!(
+            "/{root}/{}{scope}/{}{slash}{name}",
+            self.api_version,
+            self.plural()
+        )
     }
 
     /// An object of this kind with nothing but its name.
     pub fn object(self, namespace: &str, name: &str) -> Value {
-        let mut object = json!({"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": name}});
+        let mut object =
+            json!({"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": name}});
         if !namespace.is_empty() {
             object["metadata"]["namespace"] = namespace.into();
         }

@@ -66,7 +66,8 @@ pub use self::json::{Object, now, parse_yaml, read_yaml};
 pub use self::kind::*;
 pub use self::mirror::{Action, Change, Mirror};
 pub use self::olm::{
-    Bundle, Catalog, Catalogs, Defect, GLOBAL_NAMESPACE, Health, Olm, Package, PackageServer, in_range, objects,
+    Bundle, Catalog, Catalogs, Defect, GLOBAL_NAMESPACE, Health, Olm, Package, PackageServer,
+    in_range, objects,
 };
 pub use self::process::{Process, Scratch, Tasks, free_port, run};
 pub use self::proxy::{Fault, Proxy, Rule, Seen};

@@ -57,8 +57,15 @@ impl Store {
 
     fn put(&mut self, kind: Kind<'static>, object: &Arc<Value>) {
         if !self.deleted.contains(object.uid()) {
-            let objects = self.space(object.namespace()).objects.entry(kind).or_default();
-            if objects.get(object.name()).is_none_or(|known| known.resource_version() < object.resource_version()) {
+            let objects = self
+                .space(object.namespace())
+                .objects
+                .entry(kind)
+                .or_default();
+            if objects
+                .get(object.name())
+                .is_none_or(|known| known.resource_version() < object.resource_version())
+            {
                 objects.insert(object.name().to_owned(), object.clone());
                 self.space(object.namespace()).revision += 1;
             }
@@ -68,7 +75,11 @@ impl Store {
     fn remove(&mut self, kind: Kind<'static>, object: &Value) {
         self.deleted.insert(object.uid().to_owned());
         self.space(object.namespace()).revision += 1;
-        self.space(object.namespace()).objects.entry(kind).or_default().retain(|_, known| known.uid() != object.uid());
+        self.space(object.namespace())
+            .objects
+            .entry(kind)
+            .or_default()
+            .retain(|_, known| known.uid() != object.uid());
     }
 
     fn record(&mut self, kind: Kind<'static>, action: Action, object: Arc<Value>, listed: bool) {
@@ -77,17 +88,30 @@ impl Store {
             _ => self.put(kind, &object),
         }
         if kind != POLICY {
-            self.listeners.retain(|listener| listener.send(object.namespace().to_owned()).is_ok());
+            self.listeners
+                .retain(|listener| listener.send(object.namespace().to_owned()).is_ok());
         }
         let space = self.space(object.namespace());
-        space.journal.push(Change { kind, action, object, at: Instant::now(), listed });
+        space.journal.push(Change {
+            kind,
+            action,
+            object,
+            at: Instant::now(),
+            listed,
+        });
         space.changed.send_replace(());
     }
 
     /// Records whatever a list shows to have changed while no watch was open.
     fn replace(&mut self, kind: Kind<'static>, listed: Vec<Value>, version: u64) {
-        let known = self.spaces.values().filter_map(|space| space.objects.get(&kind)).flat_map(BTreeMap::values);
-        let mut known: HashMap<_, _> = known.map(|object| (object.uid().to_owned(), object.clone())).collect();
+        let known = self
+            .spaces
+            .values()
+            .filter_map(|space| space.objects.get(&kind))
+            .flat_map(BTreeMap::values);
+        let mut known: HashMap<_, _> = known
+            .map(|object| (object.uid().to_owned(), object.clone()))
+            .collect();
         for object in listed {
             match known.remove(object.uid()) {
                 Some(old) if old.resource_version() == object.resource_version() => {}
@@ -95,14 +119,19 @@ impl Store {
                 None => self.record(kind, Action::Added, slim(object), true),
             }
         }
-        for gone in known.into_values().filter(|object| object.resource_version() <= version) {
+        for gone in known
+            .into_values()
+            .filter(|object| object.resource_version() <= version)
+        {
             self.record(kind, Action::Deleted, gone, true);
         }
     }
 }
 
 fn slim(mut object: Value) -> Arc<Value> {
-    object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+    object["metadata"]
+        .as_object_mut()
+        .map(|metadata| metadata.remove("managedFields"));
     Arc::new(object)
 }
 
@@ -114,7 +143,10 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn start(api: &Api) -> Arc<Self> {
-        let mirror = Self { store: Arc::default(), tasks: Tasks::new().into() };
+        let mirror = Self {
+            store: Arc::default(),
+            tasks: Tasks::new().into(),
+        };
         mirror.follow_all(api);
         Arc::new(mirror)
     }
@@ -130,8 +162,18 @@ impl Mirror {
             space.journal.retain(|change| change.at <= to);
             kept.extend(space.journal.clone());
         }
-        for Change { kind, action, object, .. } in kept {
-            if action == Action::Deleted { store.remove(kind, &object) } else { store.put(kind, &object) }
+        for Change {
+            kind,
+            action,
+            object,
+            ..
+        } in kept
+        {
+            if action == Action::Deleted {
+                store.remove(kind, &object)
+            } else {
+                store.put(kind, &object)
+            }
         }
     }
 
@@ -143,7 +185,8 @@ impl Mirror {
                 let mut version = None;
                 loop {
                     if let Err(error) = follow(&api, &store, kind, &mut version).await {
-                        version = version.filter(|_| !matches!(refusal_code(&error), Some(404 | 410)));
+                        version =
+                            version.filter(|_| !matches!(refusal_code(&error), Some(404 | 410)));
                         tokio::time::sleep(Duration::from_millis(200)).await;
                     }
                 }
@@ -153,11 +196,25 @@ impl Mirror {
 
     /// By name. They may lag behind the API server.
     pub fn objects(&self, kind: Kind<'static>, namespace: &str) -> Vec<Arc<Value>> {
-        self.store.lock().space(namespace).objects.entry(kind).or_default().values().cloned().collect()
+        self.store
+            .lock()
+            .space(namespace)
+            .objects
+            .entry(kind)
+            .or_default()
+            .values()
+            .cloned()
+            .collect()
     }
 
     pub fn object(&self, kind: Kind<'static>, namespace: &str, name: &str) -> Option<Arc<Value>> {
-        self.store.lock().space(namespace).objects.get(&kind)?.get(name).cloned()
+        self.store
+            .lock()
+            .space(namespace)
+            .objects
+            .get(&kind)?
+            .get(name)
+            .cloned()
     }
 
     /// Every change so far in a namespace; in order within each kind.
@@ -166,7 +223,12 @@ impl Mirror {
     }
 
     pub(crate) fn last_change(&self, namespace: &str) -> Option<Instant> {
-        self.store.lock().space(namespace).journal.last().map(|change| change.at)
+        self.store
+            .lock()
+            .space(namespace)
+            .journal
+            .last()
+            .map(|change| change.at)
     }
 
     pub(crate) fn revision(&self, namespace: &str) -> u64 {
@@ -174,10 +236,26 @@ impl Mirror {
     }
 
     /// Whether it holds what the API server holds of these kinds in the namespace.
-    pub(crate) async fn is_current(&self, api: &Api, kinds: &[Kind<'static>], namespace: &str) -> Result<bool> {
+    pub(crate) async fn is_current(
+        &self,
+        api: &Api,
+        kinds: &[Kind<'static>],
+        namespace: &str,
+    ) -> Result<bool> {
         for kind in kinds {
-            let listed: BTreeSet<_> = api.list(*kind, namespace).await?.iter().map(Object::resource_version).collect();
-            if listed != self.objects(*kind, namespace).iter().map(|object| object.resource_version()).collect() {
+            let listed: BTreeSet<_> = api
+                .list(*kind, namespace)
+                .await?
+                .iter()
+                .map(Object::resource_version)
+                .collect();
+            if listed
+                != self
+                    .objects(*kind, namespace)
+                    .iter()
+                    .map(|object| object.resource_version())
+                    .collect()
+            {
                 return Ok(false);
             }
         }
@@ -215,12 +293,19 @@ impl Mirror {
     }
 }
 
-async fn follow(api: &Api, store: &Mutex<Store>, kind: Kind<'static>, version: &mut Option<u64>) -> Result<()> {
+async fn follow(
+    api: &Api,
+    store: &Mutex<Store>,
+    kind: Kind<'static>,
+    version: &mut Option<u64>,
+) -> Result<()> {
     let since = match *version {
         Some(since) => since,
         None => {
             let mut list = api.get(kind, "", "").await?;
-            store.lock().replace(kind, take_items(kind, &mut list), list.resource_version());
+            store
+                .lock()
+                .replace(kind, take_items(kind, &mut list), list.resource_version());
             *version.insert(list.resource_version())
         }
     };
@@ -237,7 +322,9 @@ async fn follow(api: &Api, store: &Mutex<Store>, kind: Kind<'static>, version: &
             }
         };
         *version = Some(event["object"].resource_version());
-        store.lock().record(kind, action, slim(event["object"].take()), false);
+        store
+            .lock()
+            .record(kind, action, slim(event["object"].take()), false);
     }
     Ok(())
 }

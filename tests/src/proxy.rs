@@ -19,8 +19,14 @@ use crate::https::{Reply, Server, Target, failure, reply};
 use crate::wait::eventually;
 
 /// The kinds of which a confined proxy shows one namespace only.
-const CONFINED: [&str; 6] =
-    ["operatorpolicies", "subscriptions", "installplans", "clusterserviceversions", "operatorgroups", "deployments"];
+const CONFINED: [&str; 6] = [
+    "operatorpolicies",
+    "subscriptions",
+    "installplans",
+    "clusterserviceversions",
+    "operatorgroups",
+    "deployments",
+];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -66,7 +72,11 @@ impl Rule {
 
     /// Waits until the fault has struck.
     pub async fn hit(&self) -> Result<()> {
-        eventually(&format!("a request to meet the fault {:?}", self.0.fault), || async { Ok(self.hits() > 0) }).await
+        eventually(
+            &format!("a request to meet the fault {:?}", self.0.fault),
+            || async { Ok(self.hits() > 0) },
+        )
+        .await
     }
 }
 
@@ -104,7 +114,11 @@ impl Proxy {
     }
 
     /// Applies a fault to every matching request. The oldest matching rule wins.
-    pub fn inject(&self, fault: Fault, matches: impl Fn(&Target) -> bool + Send + Sync + 'static) -> Rule {
+    pub fn inject(
+        &self,
+        fault: Fault,
+        matches: impl Fn(&Target) -> bool + Send + Sync + 'static,
+    ) -> Rule {
         self.inject_times(usize::MAX, fault, matches)
     }
 
@@ -116,7 +130,13 @@ impl Proxy {
         matches: impl Fn(&Target) -> bool + Send + Sync + 'static,
     ) -> Rule {
         let lifted = watch::Sender::new(());
-        let rule = Arc::new(Injection { matches: Box::new(matches), fault, limit, hits: 0.into(), lifted });
+        let rule = Arc::new(Injection {
+            matches: Box::new(matches),
+            fault,
+            limit,
+            hits: 0.into(),
+            lifted,
+        });
         self.state.rules.lock().push(Arc::downgrade(&rule));
         Rule(rule)
     }
@@ -132,18 +152,27 @@ impl Proxy {
 
     /// The requests that change something, apart from the Lease.
     pub fn writes(&self) -> Vec<Seen> {
-        self.requests().into_iter().filter(|seen| seen.target.is_write() && seen.target.resource != "leases").collect()
+        self.requests()
+            .into_iter()
+            .filter(|seen| seen.target.is_write() && seen.target.resource != "leases")
+            .collect()
     }
 }
 
 impl State {
     /// Waits out any `Hold` or `Delay`, and returns a fault of another kind. Only those two apply to events.
     async fn meet(&self, target: &Target, is_event: bool) -> Option<Fault> {
-        let (fault, mut lifted) = self.rules.lock().iter().filter_map(Weak::upgrade).find_map(|rule| {
-            let applies = (!is_event || matches!(rule.fault, Fault::Hold | Fault::Delay(_))) && (rule.matches)(target);
-            (applies && rule.hits.fetch_add(1, Ordering::SeqCst) < rule.limit)
-                .then(|| (rule.fault, rule.lifted.subscribe()))
-        })?;
+        let (fault, mut lifted) = self
+            .rules
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find_map(|rule| {
+                let applies = (!is_event || matches!(rule.fault, Fault::Hold | Fault::Delay(_)))
+                    && (rule.matches)(target);
+                (applies && rule.hits.fetch_add(1, Ordering::SeqCst) < rule.limit)
+                    .then(|| (rule.fault, rule.lifted.subscribe()))
+            })?;
         match fault {
             Fault::Hold => drop(lifted.changed().await),
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
@@ -157,8 +186,16 @@ impl State {
         let body = body.collect().await?.to_bytes();
         let target = Target::parse(head.method.as_str(), &head.uri);
         let index = {
-            let (mut seen, body) = (self.seen.lock(), serde_json::from_slice(&body).unwrap_or_default());
-            seen.push(Seen { target: target.clone(), body, at: Instant::now(), code: None });
+            let (mut seen, body) = (
+                self.seen.lock(),
+                serde_json::from_slice(&body).unwrap_or_default(),
+            );
+            seen.push(Seen {
+                target: target.clone(),
+                body,
+                at: Instant::now(),
+                code: None,
+            });
             seen.len() - 1
         };
         let fault = self.meet(&target, false).await;
@@ -175,26 +212,47 @@ impl State {
             && CONFINED.contains(&target.resource.as_str())
         {
             let (all, resource) = (format!("/{}", target.resource), &target.resource);
-            head.uri =
-                head.uri.to_string().replacen(&all, &format!("/namespaces/{namespace}/{resource}"), 1).parse()?;
+            head.uri = head
+                .uri
+                .to_string()
+                .replacen(&all, &format!("/namespaces/{namespace}/{resource}"), 1)
+                .parse()?;
         }
         head.headers.remove(header::HOST);
         head.headers.remove(header::ACCEPT_ENCODING);
-        let (head, body) = self.upstream.send(Request::from_parts(head, body.into())).await?.into_parts();
+        let (head, body) = self
+            .upstream
+            .send(Request::from_parts(head, body.into()))
+            .await?
+            .into_parts();
         self.seen.lock()[index].code = Some(head.status.as_u16());
         if matches!(fault, Some(Fault::DropReply)) {
             bail!("the reply is dropped");
         }
         let body = match target.verb == "watch" && head.status.is_success() {
-            true => StreamBody::new(self.events(target, body).map(|lines| lines.map(Frame::data))).boxed_unsync(),
+            true => StreamBody::new(
+                self.events(target, body)
+                    .map(|lines| lines.map(Frame::data)),
+            )
+            .boxed_unsync(),
             false => body.map_err(anyhow::Error::from).boxed_unsync(),
         };
         Ok(Response::from_parts(head, body))
     }
 
     /// Passes a watch on in whole lines, so that it can be ended between any two.
-    fn events(self: Arc<Self>, target: Target, body: kube::client::Body) -> impl futures::Stream<Item = Result<Bytes>> {
-        let start = (self.expiry.subscribe(), self, target, body.into_data_stream(), BytesMut::new());
+    fn events(
+        self: Arc<Self>,
+        target: Target,
+        body: kube::client::Body,
+    ) -> impl futures::Stream<Item = Result<Bytes>> {
+        let start = (
+            self.expiry.subscribe(),
+            self,
+            target,
+            body.into_data_stream(),
+            BytesMut::new(),
+        );
         futures::stream::unfold(Some(start), |open| async {
             let (mut expiry, state, target, mut chunks, mut buffer) = open?;
             let next = async {

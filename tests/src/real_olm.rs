@@ -32,7 +32,9 @@ impl RealOlm {
     }
 
     pub fn from_environment() -> Result<Self> {
-        let variable = |name: &str| env::var(name).with_context(|| format!("{name} is needed to test with real OLM"));
+        let variable = |name: &str| {
+            env::var(name).with_context(|| format!("{name} is needed to test with real OLM"))
+        };
         Ok(Self {
             kubeconfig: variable("KUBECONFIG")?.into(),
             source: variable("PLANGATE_CATALOG_SOURCE")?,
@@ -45,7 +47,11 @@ impl RealOlm {
 
     /// Replaces the part of the catalog that is named `part`, and waits until OLM is connected to the result.
     pub async fn publish(&self, api: &Api, part: &str, catalog: &Catalog) -> Result<()> {
-        let text = catalog.documents().iter().map(|document| format!("---\n{document}\n")).collect();
+        let text = catalog
+            .documents()
+            .iter()
+            .map(|document| format!("---\n{document}\n"))
+            .collect();
         self.staged.lock().insert(part.to_owned(), text);
         let _updating = self.updating.lock().await;
         if !self.staged.lock().contains_key(part) {

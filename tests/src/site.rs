@@ -24,18 +24,29 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { cluster: ClusterOptions::default(), chart: Some(json!({})), controller: Some(Vec::new()) }
+        Self {
+            cluster: ClusterOptions::default(),
+            chart: Some(json!({})),
+            controller: Some(Vec::new()),
+        }
     }
 }
 
 impl Setup {
     /// A control plane and the stand-in, with neither the chart nor a controller.
     pub fn bare() -> Self {
-        Self { chart: None, controller: None, ..Self::default() }
+        Self {
+            chart: None,
+            controller: None,
+            ..Self::default()
+        }
     }
 
     pub fn without_controller(self) -> Self {
-        Self { controller: None, ..self }
+        Self {
+            controller: None,
+            ..self
+        }
     }
 }
 
@@ -56,7 +67,9 @@ pub struct Site {
 impl Site {
     /// With `PLANGATE_CATALOG_DIR` set, this uses the cluster of `KUBECONFIG` and its real OLM instead.
     pub async fn start(setup: &Setup) -> Result<Arc<Self>> {
-        let real = RealOlm::is_requested().then(RealOlm::from_environment).transpose()?;
+        let real = RealOlm::is_requested()
+            .then(RealOlm::from_environment)
+            .transpose()?;
         let cluster = match &real {
             Some(real) => Cluster::existing(&real.kubeconfig).await?,
             None => Cluster::start(&setup.cluster).await?,
@@ -70,19 +83,37 @@ impl Site {
             None => Operators::StandIn(Olm::start(&cluster, mirror.clone()).await?),
         };
         let controller = match setup.controller.clone() {
-            Some(flags) => {
-                Some(Controller::start(&cluster, ControllerOptions { flags, ..Default::default() }).await?.into())
-            }
+            Some(flags) => Some(
+                Controller::start(
+                    &cluster,
+                    ControllerOptions {
+                        flags,
+                        ..Default::default()
+                    },
+                )
+                .await?
+                .into(),
+            ),
             None => None,
         };
-        Ok(Arc::new(Self { controller, mirror, operators, reported_refusals: 0.into(), cluster }))
+        Ok(Arc::new(Self {
+            controller,
+            mirror,
+            operators,
+            reported_refusals: 0.into(),
+            cluster,
+        }))
     }
 
     /// The requests that RBAC has refused the controller since the last call.
     pub(crate) fn new_refusals(&self) -> Result<Vec<Audited>> {
         let account = format!("system:serviceaccount:{RELEASE}:{RELEASE}");
-        let all = self.cluster.audited(|entry| entry.unauthorized && entry.user == account)?;
-        let reported = self.reported_refusals.fetch_max(all.len(), Ordering::SeqCst);
+        let all = self
+            .cluster
+            .audited(|entry| entry.unauthorized && entry.user == account)?;
+        let reported = self
+            .reported_refusals
+            .fetch_max(all.len(), Ordering::SeqCst);
         Ok(all.into_iter().skip(reported).collect())
     }
 }

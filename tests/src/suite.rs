@@ -33,7 +33,10 @@ impl Scenario {
     where
         F: Future<Output = Result<()>> + 'static,
     {
-        Self { name: name.into().replace(' ', ""), body: Box::new(|world| body(world).boxed_local()) }
+        Self {
+            name: name.into().replace(' ', ""),
+            body: Box::new(|world| body(world).boxed_local()),
+        }
     }
 }
 
@@ -54,12 +57,24 @@ struct Stage {
 
 impl Stage {
     fn new(setup: Setup) -> Arc<Self> {
-        Arc::new(Self { setup, site: OnceCell::new(), turn: RwLock::new(()) })
+        Arc::new(Self {
+            setup,
+            site: OnceCell::new(),
+            turn: RwLock::new(()),
+        })
     }
 
     async fn site(&self) -> Result<Arc<Site>> {
-        let start = || async { Site::start(&self.setup).await.map_err(|error| format!("{error:#}")) };
-        self.site.get_or_init(start).await.clone().map_err(|error| anyhow!(error))
+        let start = || async {
+            Site::start(&self.setup)
+                .await
+                .map_err(|error| format!("{error:#}"))
+        };
+        self.site
+            .get_or_init(start)
+            .await
+            .clone()
+            .map_err(|error| anyhow!(error))
     }
 }
 
@@ -93,10 +108,20 @@ impl Suite {
 
     pub fn with(setup: Setup) -> Self {
         let uncontrolled = Stage::new(setup.clone().without_controller());
-        Self { shared: Stage::new(setup), uncontrolled, entries: Vec::new(), plain: Vec::new() }
+        Self {
+            shared: Stage::new(setup),
+            uncontrolled,
+            entries: Vec::new(),
+            plain: Vec::new(),
+        }
     }
 
-    fn add(mut self, mode: Mode, stage: impl Fn(&Self) -> Arc<Stage>, scenarios: Vec<Scenario>) -> Self {
+    fn add(
+        mut self,
+        mode: Mode,
+        stage: impl Fn(&Self) -> Arc<Stage>,
+        scenarios: Vec<Scenario>,
+    ) -> Self {
         for scenario in scenarios {
             self.entries.push((mode, stage(&self), scenario));
         }
@@ -116,12 +141,20 @@ impl Suite {
 
     /// They share a control plane that has no controller. Each starts its own, which see its namespace only.
     pub fn confined(self, scenarios: Vec<Scenario>) -> Self {
-        self.add(Mode::Confined, |suite| suite.uncontrolled.clone(), scenarios)
+        self.add(
+            Mode::Confined,
+            |suite| suite.uncontrolled.clone(),
+            scenarios,
+        )
     }
 
     /// Each has the control plane of the confined scenarios to itself, and its controllers see all of it.
     pub fn exclusive(self, scenarios: Vec<Scenario>) -> Self {
-        self.add(Mode::Exclusive, |suite| suite.uncontrolled.clone(), scenarios)
+        self.add(
+            Mode::Exclusive,
+            |suite| suite.uncontrolled.clone(),
+            scenarios,
+        )
     }
 
     /// Each gets a new control plane, which is costly.
@@ -131,7 +164,9 @@ impl Suite {
 
     /// A test that needs no cluster.
     pub fn plain(mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
-        self.plain.push(Trial::test(name, || test().map_err(|error| format!("{error:#}").into())));
+        self.plain.push(Trial::test(name, || {
+            test().map_err(|error| format!("{error:#}").into())
+        }));
         self
     }
 
@@ -140,7 +175,12 @@ impl Suite {
         arguments.test_threads.get_or_insert(CONCURRENT_SCENARIOS);
         let runtime = tokio::runtime::Runtime::new().expect("a runtime can be started");
         // Only scenarios hold on to a site from here on, so each stops as soon as its last scenario has ended.
-        let Self { entries, plain: mut trials, shared, uncontrolled } = self;
+        let Self {
+            entries,
+            plain: mut trials,
+            shared,
+            uncontrolled,
+        } = self;
         drop(shared);
         // Real OLM is one cluster, on which a controller that sees everything would meet all the others.
         let real = RealOlm::is_requested();
@@ -149,7 +189,11 @@ impl Suite {
         for (index, (mode, stage, scenario)) in entries.into_iter().enumerate() {
             let (runtime, namespace) = (runtime.handle().clone(), format!("t{run:04x}{index:03}"));
             let (mode, stage, needs_controller) = match &uncontrolled {
-                Some(uncontrolled) => (Mode::Confined, uncontrolled.clone(), stage.setup.controller.is_some()),
+                Some(uncontrolled) => (
+                    Mode::Confined,
+                    uncontrolled.clone(),
+                    stage.setup.controller.is_some(),
+                ),
                 None => (mode, stage, false),
             };
             trials.push(Trial::test(scenario.name.clone(), move || {
@@ -170,20 +214,41 @@ async fn play(
     namespace: String,
     needs_controller: bool,
 ) -> Result<()> {
-    let _permit = if mode == Mode::OwnCluster { Some(OWN_CLUSTERS.acquire().await?) } else { None };
-    let _alone = if mode == Mode::Exclusive { Some(stage.turn.write().await) } else { None };
-    let _together = if mode == Mode::Exclusive { None } else { Some(stage.turn.read().await) };
+    let _permit = if mode == Mode::OwnCluster {
+        Some(OWN_CLUSTERS.acquire().await?)
+    } else {
+        None
+    };
+    let _alone = if mode == Mode::Exclusive {
+        Some(stage.turn.write().await)
+    } else {
+        None
+    };
+    let _together = if mode == Mode::Exclusive {
+        None
+    } else {
+        Some(stage.turn.read().await)
+    };
     let world = World::new(stage.site().await?, &namespace, mode == Mode::Confined).await?;
     if needs_controller {
         world.start_controller(&[]).await?;
     }
-    let outcome = AssertUnwindSafe((scenario.body)(world.clone())).catch_unwind().await.unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(anyhow!("{}", message.unwrap_or("the scenario panicked")))
-    });
+    let outcome = AssertUnwindSafe((scenario.body)(world.clone()))
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|panic| {
+            let message = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(anyhow!("{}", message.unwrap_or("the scenario panicked")))
+        });
     let report = world.report();
-    let errors: Vec<_> =
-        [outcome, world.finish()].into_iter().filter_map(Result::err).map(|e| format!("{e:#}")).collect();
+    let errors: Vec<_> = [outcome, world.finish()]
+        .into_iter()
+        .filter_map(Result::err)
+        .map(|e| format!("{e:#}"))
+        .collect();
     if matches!(mode, Mode::Confined | Mode::Exclusive) {
         for kind in [POLICY, SUBSCRIPTION, PLAN, CSV] {
             // Only to keep later scenarios' view small: a failure here says nothing about the product.

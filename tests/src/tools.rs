@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are a folder of the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the tests are a folder of the workspace")
 }
 
 /// A path in the optional folder of outside material beside the checkout, if it is there.
@@ -22,22 +24,34 @@ pub fn plangate() -> Result<PathBuf> {
         return Ok(path.into());
     }
     let program = env::current_exe()?;
-    let built = program.ancestors().skip(1).take(2).map(|folder| folder.join("plangate")).find(|path| path.is_file());
+    let built = program
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join("plangate"))
+        .find(|path| path.is_file());
     built.context("plangate is not built: run `cargo build --workspace`, or set PLANGATE_BIN")
 }
 
 /// Finds etcd, kube-apiserver, kubectl, helm, prometheus, promtool or actionlint in `KUBEBUILDER_ASSETS` or on the
 /// `PATH`, or else installs it into `PLANGATE_TOOLS` (by default `.tools`).
 pub fn tool(name: &str) -> Result<PathBuf> {
-    let given = ["KUBEBUILDER_ASSETS", "PATH"].map(|variable| env::var_os(variable).unwrap_or_default());
-    match given.iter().flat_map(env::split_paths).map(|folder| folder.join(name)).find(|path| path.is_file()) {
+    let given =
+        ["KUBEBUILDER_ASSETS", "PATH"].map(|variable| env::var_os(variable).unwrap_or_default());
+    match given
+        .iter()
+        .flat_map(env::split_paths)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+    {
         Some(path) => Ok(path),
         None => install(name),
     }
 }
 
 fn install(name: &str) -> Result<PathBuf> {
-    let folder = env::var_os("PLANGATE_TOOLS").map_or_else(|| repository().join(".tools"), PathBuf::from);
+    let folder =
+        env::var_os("PLANGATE_TOOLS").map_or_else(|| repository().join(".tools"), PathBuf::from);
     fs::create_dir_all(&folder)?;
     let lock = fs::File::create(folder.join("lock"))?;
     lock.lock()?;
@@ -45,8 +59,16 @@ fn install(name: &str) -> Result<PathBuf> {
     if !path.is_file() {
         eprintln!("installing {name} into {}", folder.display());
         let script = repository().join("tests/install-tool.sh");
-        let status = Command::new("bash").arg(script).arg(name).arg(&folder).stdin(Stdio::null()).status()?;
-        ensure!(status.success(), "could not install {name}: put it on the PATH or in KUBEBUILDER_ASSETS");
+        let status = Command::new("bash")
+            .arg(script)
+            .arg(name)
+            .arg(&folder)
+            .stdin(Stdio::null())
+            .status()?;
+        ensure!(
+            status.success(),
+            "could not install {name}: put it on the PATH or in KUBEBUILDER_ASSETS"
+        );
     }
     Ok(path)
 }

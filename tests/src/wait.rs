@@ -6,7 +6,12 @@ use anyhow::{Result, anyhow};
 
 /// How long any wait may take: generous, for loaded machines. `PLANGATE_PATIENCE` sets it in seconds.
 pub fn patience() -> Duration {
-    Duration::from_secs(std::env::var("PLANGATE_PATIENCE").ok().and_then(|text| text.parse().ok()).unwrap_or(120))
+    Duration::from_secs(
+        std::env::var("PLANGATE_PATIENCE")
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(120),
+    )
 }
 
 /// What a check returns: `true` or `Some` ends the wait.
@@ -34,12 +39,22 @@ pub async fn eventually<O: Outcome, F: Future<Output = Result<O>>>(
     what: &str,
     check: impl FnMut() -> F,
 ) -> Result<O::Value> {
-    eventually_woken(what, check, Duration::from_millis(300), std::future::pending).await
+    eventually_woken(
+        what,
+        check,
+        Duration::from_millis(300),
+        std::future::pending,
+    )
+    .await
 }
 
 /// Checks ever less often, down to once every `longest`, and at once when a future from `wake` ends. That also counts
 /// as progress and renews the patience, so that a slow machine fails nothing; an endless loop still runs out of it.
-pub(crate) async fn eventually_woken<O: Outcome, F: Future<Output = Result<O>>, W: Future<Output = ()>>(
+pub(crate) async fn eventually_woken<
+    O: Outcome,
+    F: Future<Output = Result<O>>,
+    W: Future<Output = ()>,
+>(
     what: &str,
     mut check: impl FnMut() -> F,
     longest: Duration,
@@ -55,10 +70,16 @@ pub(crate) async fn eventually_woken<O: Outcome, F: Future<Output = Result<O>>, 
             Err(error) => format!("; last error: {error:#}"),
         };
         if progress.elapsed() > patience() || start.elapsed() > patience() * 4 {
-            return Err(anyhow!("waited {:.0?} for {what}{last_error}", start.elapsed()));
+            return Err(anyhow!(
+                "waited {:.0?} for {what}{last_error}",
+                start.elapsed()
+            ));
         }
         tokio::time::sleep(shortest).await;
-        if tokio::time::timeout((start.elapsed() / 4).min(longest), woken).await.is_ok() {
+        if tokio::time::timeout((start.elapsed() / 4).min(longest), woken)
+            .await
+            .is_ok()
+        {
             progress = Instant::now();
         }
     }

@@ -46,14 +46,19 @@ impl Bundle {
     /// Reads `{"properties":[{"type":…,"value":…}]}`. Text that is not of that shape gives a bundle with no release.
     pub fn from_properties(json: &str) -> Self {
         let Ok(list) = serde_json::from_str::<Properties>(json) else {
-            return Self { requires: vec![Requirement::Opaque], ..Self::default() };
+            return Self {
+                requires: vec![Requirement::Opaque],
+                ..Self::default()
+            };
         };
         let mut bundle = Self::default();
         let mut releases = Vec::new();
         // OLM lists most requirements twice.
         let mut seen = HashSet::new();
         for Property { r#type, value } in &list.properties {
-            let Some(value) = value.filter(|value| seen.insert((r#type, value.get()))) else { continue };
+            let Some(value) = value.filter(|value| seen.insert((r#type, value.get()))) else {
+                continue;
+            };
             let required = match r#type.as_str() {
                 "olm.package" => {
                     releases.push(parse::<PackageValue>(value).and_then(PackageValue::release));
@@ -64,16 +69,22 @@ impl Bundle {
                     continue;
                 }
                 "olm.label" => {
-                    bundle.labels.extend(parse::<LabelValue>(value).map(|value| value.label));
+                    bundle
+                        .labels
+                        .extend(parse::<LabelValue>(value).map(|value| value.label));
                     continue;
                 }
                 "olm.package.required" => parse(value).map(PackageValue::requirement),
                 "olm.gvk.required" => parse(value).map(Gvk::key).map(Requirement::Api),
-                "olm.label.required" => parse::<LabelValue>(value).map(|value| Requirement::Label(value.label)),
+                "olm.label.required" => {
+                    parse::<LabelValue>(value).map(|value| Requirement::Label(value.label))
+                }
                 "olm.constraint" => parse(value).map(Constraint::requirement),
                 _ => continue,
             };
-            bundle.requires.push(required.unwrap_or(Requirement::Opaque));
+            bundle
+                .requires
+                .push(required.unwrap_or(Requirement::Opaque));
         }
         releases.dedup();
         if releases.len() == 1 {
@@ -85,7 +96,9 @@ impl Bundle {
     }
 
     pub fn package(&self) -> Option<&str> {
-        self.release.as_ref().map(|release| release.package.as_str())
+        self.release
+            .as_ref()
+            .map(|release| release.package.as_str())
     }
 
     pub fn version(&self) -> Option<&Version> {
@@ -125,12 +138,19 @@ struct PackageValue {
 impl PackageValue {
     fn release(self) -> Option<Release> {
         let version = self.version.parse().ok()?;
-        (!self.package_name.is_empty()).then_some(Release { package: self.package_name, version })
+        (!self.package_name.is_empty()).then_some(Release {
+            package: self.package_name,
+            version,
+        })
     }
 
     fn requirement(self) -> Requirement {
         match BundleRange::parse(&self.version_range) {
-            Some(range) => Requirement::Package { name: self.package_name, range, range_text: self.version_range },
+            Some(range) => Requirement::Package {
+                name: self.package_name,
+                range,
+                range_text: self.version_range,
+            },
             None => Requirement::Opaque,
         }
     }
@@ -173,10 +193,19 @@ struct Compound {
 impl Constraint {
     /// Where several members are set, OLM takes the first in this order.
     fn requirement(self) -> Requirement {
-        let each = |compound: Compound| compound.constraints.into_iter().map(Self::requirement).collect();
+        let each = |compound: Compound| {
+            compound
+                .constraints
+                .into_iter()
+                .map(Self::requirement)
+                .collect()
+        };
         match self {
             Self { gvk: Some(gvk), .. } => Requirement::Api(gvk.key()),
-            Self { package: Some(package), .. } => package.requirement(),
+            Self {
+                package: Some(package),
+                ..
+            } => package.requirement(),
             Self { all: Some(all), .. } => Requirement::All(each(all)),
             Self { any: Some(any), .. } => Requirement::Any(each(any)),
             Self { not: Some(not), .. } => Requirement::Not(each(not)),

@@ -21,11 +21,16 @@ struct Test {
 
 impl BundleRange {
     pub fn parse(text: &str) -> Option<Self> {
-        text.split("||").map(all_of).collect::<Option<_>>().map(Self)
+        text.split("||")
+            .map(all_of)
+            .collect::<Option<_>>()
+            .map(Self)
     }
 
     pub fn contains(&self, version: &Version) -> bool {
-        self.0.iter().any(|tests| tests.iter().all(|test| test.passes(version)))
+        self.0
+            .iter()
+            .any(|tests| tests.iter().all(|test| test.passes(version)))
     }
 }
 
@@ -33,8 +38,16 @@ fn all_of(text: &str) -> Option<Box<[Test]>> {
     let mut words = text.split_whitespace();
     let mut tests = Vec::new();
     while let Some(word) = words.next() {
-        let (operator, version) = word.split_at(word.find(|c| !"<>=!".contains(c)).unwrap_or(word.len()));
-        tests.push(Test::parse(operator, if version.is_empty() { words.next()? } else { version })?);
+        let (operator, version) =
+            word.split_at(word.find(|c| !"<>=!".contains(c)).unwrap_or(word.len()));
+        tests.push(Test::parse(
+            operator,
+            if version.is_empty() {
+                words.next()?
+            } else {
+                version
+            },
+        )?);
     }
     (!tests.is_empty()).then(|| tests.into())
 }
@@ -53,15 +66,25 @@ impl Test {
         let (version, end) = match version.split('.').collect::<Vec<_>>()[..] {
             [major, "x"] | [major, "x", "x"] => {
                 let major: u64 = major.parse().ok()?;
-                (Version::new(major, 0, 0), Some(Version::new(major.checked_add(1)?, 0, 0)))
+                (
+                    Version::new(major, 0, 0),
+                    Some(Version::new(major.checked_add(1)?, 0, 0)),
+                )
             }
             [major, minor, "x"] => {
                 let (major, minor): (u64, u64) = (major.parse().ok()?, minor.parse().ok()?);
-                (Version::new(major, minor, 0), Some(Version::new(major, minor.checked_add(1)?, 0)))
+                (
+                    Version::new(major, minor, 0),
+                    Some(Version::new(major, minor.checked_add(1)?, 0)),
+                )
             }
             _ => (version.parse().ok()?, None),
         };
-        Some(Self { passing, version, end })
+        Some(Self {
+            passing,
+            version,
+            end,
+        })
     }
 
     fn passes(&self, version: &Version) -> bool {
@@ -93,13 +116,25 @@ mod tests {
             ("<=1.2.x", "1.2.7", true),
         ] {
             let parsed = BundleRange::parse(range).unwrap();
-            assert_eq!(parsed.contains(&version.parse().unwrap()), inside, "{version} in {range}");
+            assert_eq!(
+                parsed.contains(&version.parse().unwrap()),
+                inside,
+                "{version} in {range}"
+            );
         }
     }
 
     #[test]
     fn what_olm_cannot_read_is_no_range() {
-        for text in ["", ">=", "~1.2.3", "1.2", "1.0.0 ||", "=>1.0.0", "18446744073709551615.x"] {
+        for text in [
+            "",
+            ">=",
+            "~1.2.3",
+            "1.2",
+            "1.0.0 ||",
+            "=>1.0.0",
+            "18446744073709551615.x",
+        ] {
             assert_eq!(BundleRange::parse(text), None, "{text}");
         }
     }

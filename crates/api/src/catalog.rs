@@ -33,11 +33,20 @@ pub struct Connection {
 
 impl CatalogSource {
     pub fn last_connect(&self) -> Option<Timestamp> {
-        self.status.connection_state.as_ref()?.last_connect.as_ref()?.parse().ok()
+        self.status
+            .connection_state
+            .as_ref()?
+            .last_connect
+            .as_ref()?
+            .parse()
+            .ok()
     }
 
     pub fn is_ready(&self) -> bool {
-        self.status.connection_state.as_ref().is_some_and(|connection| connection.last_observed_state == "READY")
+        self.status
+            .connection_state
+            .as_ref()
+            .is_some_and(|connection| connection.last_observed_state == "READY")
     }
 }
 
@@ -72,7 +81,11 @@ impl Offer {
 
     /// The channel of that name, or the default one for an empty name.
     pub fn channel(&self, name: &str) -> Option<&Channel> {
-        let name = if name.is_empty() { &self.default_channel } else { name };
+        let name = if name.is_empty() {
+            &self.default_channel
+        } else {
+            name
+        };
         self.channels.iter().find(|channel| channel.name == name)
     }
 }
@@ -99,7 +112,8 @@ impl Channel {
     /// same three numbers: the head is last, and a rebuild such as `2.7.0-11` follows `2.7.0`.
     pub fn rank<'a>(&self, csv: &'a str, version: Option<&'a Version>) -> impl Ord + use<'a> {
         let numbers = version.map(|version| (version.major, version.minor, version.patch));
-        let is_rebuild = version.is_some_and(|version| version.pre.starts_with(|c: char| c.is_ascii_digit()));
+        let is_rebuild =
+            version.is_some_and(|version| version.pre.starts_with(|c: char| c.is_ascii_digit()));
         (numbers, csv == self.head, is_rebuild, version, csv)
     }
 
@@ -143,12 +157,16 @@ pub struct Deprecation {
 }
 
 /// No schema stands between the package server and us, so Go's empty lists arrive as `null`.
-fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     let mut items = Option::<Vec<T>>::deserialize(deserializer)?.unwrap_or_default();
     items.shrink_to_fit();
     Ok(items)
 }
 
-fn version_if_readable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Version>, D::Error> {
+fn version_if_readable<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Version>, D::Error> {
     Ok(String::deserialize(deserializer)?.parse().ok())
 }

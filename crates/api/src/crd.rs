@@ -7,15 +7,23 @@ use serde_json::{Value, json};
 pub fn crd() -> Value {
     let mut crd = json!(crate::spec::OperatorPolicy::crd());
     let version = &mut crd["spec"]["versions"][0];
-    tidy(&mut version["schema"]["openAPIV3Schema"]["properties"]["spec"], true);
-    tidy(&mut version["schema"]["openAPIV3Schema"]["properties"]["status"], false);
+    tidy(
+        &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"],
+        true,
+    );
+    tidy(
+        &mut version["schema"]["openAPIV3Schema"]["properties"]["status"],
+        false,
+    );
     crd
 }
 
 /// A field left as `null` is dropped rather than stored, descriptions lose the source's line breaks, and only the spec
 /// has defaults.
 fn tidy(schema: &mut Value, keep_defaults: bool) {
-    let Some(schema) = schema.as_object_mut() else { return };
+    let Some(schema) = schema.as_object_mut() else {
+        return;
+    };
     schema.remove("nullable");
     if !keep_defaults {
         schema.remove("default");
@@ -25,7 +33,9 @@ fn tidy(schema: &mut Value, keep_defaults: bool) {
             ("description", Value::String(text)) => *text = text.replace('\n', " "),
             ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
             ("items", item) => tidy(item, keep_defaults),
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| tidy(field, keep_defaults)),
+            ("properties", Value::Object(fields)) => fields
+                .values_mut()
+                .for_each(|field| tidy(field, keep_defaults)),
             _ => {}
         }
     }

@@ -84,7 +84,11 @@ pub struct Table<T> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { by_namespace: BTreeMap::new(), index: HashMap::new(), count: 0 }
+        Self {
+            by_namespace: BTreeMap::new(),
+            index: HashMap::new(),
+            count: 0,
+        }
     }
 }
 
@@ -108,7 +112,11 @@ impl<T: Stored> Table<T> {
 
     /// The objects that have this index key, sorted by namespace and name.
     pub fn indexed<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        self.index.get(key).into_iter().flatten().filter_map(|name| self.get(&name.namespace, &name.name))
+        self.index
+            .get(key)
+            .into_iter()
+            .flatten()
+            .filter_map(|name| self.get(&name.namespace, &name.name))
     }
 
     /// Returns the object that it replaces.
@@ -116,11 +124,17 @@ impl<T: Stored> Table<T> {
         let name = object.meta().full_name();
         let old = self.remove(&name.namespace, &name.name);
         for key in object.index_keys() {
-            insert_at(self.index.entry(key.to_owned()).or_default(), name.clone(), |names| names.binary_search(&name));
+            insert_at(
+                self.index.entry(key.to_owned()).or_default(),
+                name.clone(),
+                |names| names.binary_search(&name),
+            );
         }
-        insert_at(self.by_namespace.entry(name.namespace).or_default(), object, |objects| {
-            position(objects, &name.name)
-        });
+        insert_at(
+            self.by_namespace.entry(name.namespace).or_default(),
+            object,
+            |objects| position(objects, &name.name),
+        );
         self.count += 1;
         old
     }
@@ -133,7 +147,9 @@ impl<T: Stored> Table<T> {
             self.by_namespace.remove(namespace);
         }
         for key in old.index_keys() {
-            let Some(names) = self.index.get_mut(key) else { continue };
+            let Some(names) = self.index.get_mut(key) else {
+                continue;
+            };
             names.retain(|indexed| indexed.namespace != namespace || indexed.name != name);
             if names.is_empty() {
                 self.index.remove(key);

@@ -19,7 +19,10 @@ pub struct Partial {
 
 pub fn read_partly(json: &str) -> Partial {
     let mut lost = Vec::new();
-    Partial { value: read(json, "", LEVELS, &mut lost), lost }
+    Partial {
+        value: read(json, "", LEVELS, &mut lost),
+        lost,
+    }
 }
 
 fn read(json: &str, path: &str, levels: usize, lost: &mut Vec<String>) -> Value {
@@ -30,7 +33,12 @@ fn read(json: &str, path: &str, levels: usize, lost: &mut Vec<String>) -> Value 
         Ok(fields) if levels > 0 => {
             let mut object = serde_json::Map::new();
             for (key, raw) in fields {
-                let value = read(raw.get(), &format!("{path}.{}", key.escape_debug()), levels - 1, lost);
+                let value = read(
+                    raw.get(),
+                    &format!("{path}.{}", key.escape_debug()),
+                    levels - 1,
+                    lost,
+                );
                 object.insert(key, value);
             }
             object.into()
@@ -51,8 +59,15 @@ mod tests {
     #[test]
     fn a_value_that_is_too_deep_is_lost_alone() {
         let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
-        let Partial { value, lost } = read_partly(&format!(r#"{{"a": 1, "b": {{"c": 2, "d": {deep}}}}}"#));
-        assert_eq!((value, lost), (json!({"a": 1, "b": {"c": 2, "d": null}}), vec![".b.d".to_owned()]));
+        let Partial { value, lost } =
+            read_partly(&format!(r#"{{"a": 1, "b": {{"c": 2, "d": {deep}}}}}"#));
+        assert_eq!(
+            (value, lost),
+            (
+                json!({"a": 1, "b": {"c": 2, "d": null}}),
+                vec![".b.d".to_owned()]
+            )
+        );
         assert_eq!(read_partly("{").lost, [""]);
     }
 }

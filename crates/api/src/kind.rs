@@ -25,9 +25,10 @@ pub enum Kind {
 impl Kind {
     pub fn api_version(self) -> &'static str {
         match self {
-            Self::CatalogSource | Self::ClusterServiceVersion | Self::InstallPlan | Self::Subscription => {
-                "operators.coreos.com/v1alpha1"
-            }
+            Self::CatalogSource
+            | Self::ClusterServiceVersion
+            | Self::InstallPlan
+            | Self::Subscription => "operators.coreos.com/v1alpha1",
             Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
             Self::Deployment => "apps/v1",
             Self::Event | Self::Namespace => "v1",
@@ -73,7 +74,10 @@ pub fn read<T: Object>(json: &str) -> Result<T, serde_json::Error> {
 /// Implements [`Object`] for a view that has a `meta` field. Unless told otherwise, it salvages the metadata alone.
 macro_rules! object {
     ($view:ty, $kind:ident) => {
-        object!($view, $kind, |meta, _| Some(Self { meta, ..Self::default() }));
+        object!($view, $kind, |meta, _| Some(Self {
+            meta,
+            ..Self::default()
+        }));
     };
     ($view:ty, $kind:ident, $salvage:expr) => {
         impl $crate::Object for $view {
@@ -83,7 +87,10 @@ macro_rules! object {
                 &self.meta
             }
 
-            #[allow(clippy::needless_update, reason = "some views are nothing but metadata")]
+            #[allow(
+                clippy::needless_update,
+                reason = "some views are nothing but metadata"
+            )]
             fn salvage(meta: $crate::Meta, raw: &serde_json::Value) -> Option<Self> {
                 let salvage: fn($crate::Meta, &serde_json::Value) -> Option<Self> = $salvage;
                 salvage(meta, raw)

@@ -67,7 +67,9 @@ pub(crate) fn is_read(key: &str) -> bool {
 /// OLM's name for one installation: `<package>.<namespace>`, cut to fit a label.
 pub fn operator_key(package: &str, namespace: &str) -> String {
     let key = format!("{package}.{namespace}");
-    key[..key.floor_char_boundary(63)].trim_end_matches(['.', '_', '-']).to_owned()
+    key[..key.floor_char_boundary(63)]
+        .trim_end_matches(['.', '_', '-'])
+        .to_owned()
 }
 
 /// The label that OLM puts on the parts of one installation.
@@ -83,6 +85,9 @@ mod tests {
     fn a_long_operator_key_is_cut_and_ends_in_a_letter_or_digit() {
         assert_eq!(operator_key("acorn", "operators"), "acorn.operators");
         assert_eq!(operator_key(&"a".repeat(62), "operators"), "a".repeat(62));
-        assert_eq!(operator_key(&"a".repeat(60), "operators"), format!("{}.op", "a".repeat(60)));
+        assert_eq!(
+            operator_key(&"a".repeat(60), "operators"),
+            format!("{}.op", "a".repeat(60))
+        );
     }
 }

@@ -16,7 +16,10 @@ pub struct Name {
 
 impl Name {
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     /// A policy's name as it stands in the managed annotation.
@@ -26,13 +29,18 @@ impl Name {
 
     /// The reverse of [`Name::dotted`]. A namespace has no dot; a name may.
     pub fn from_dotted(text: &str) -> Option<Self> {
-        text.split_once('.').map(|(namespace, name)| Self::new(namespace, name))
+        text.split_once('.')
+            .map(|(namespace, name)| Self::new(namespace, name))
     }
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
+        if self.namespace.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}/{}", self.namespace, self.name)
+        }
     }
 }
 
@@ -88,7 +96,9 @@ pub struct Marks(Box<[(Box<str>, Box<str>)]>);
 
 impl Marks {
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+        self.iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, value)| value)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -101,7 +111,10 @@ impl Marks {
 
     pub(crate) fn take(&mut self, key: &str) -> Option<Box<str>> {
         let mut pairs = std::mem::take(&mut self.0).into_vec();
-        let taken = pairs.iter().position(|(name, _)| &**name == key).map(|at| pairs.remove(at).1);
+        let taken = pairs
+            .iter()
+            .position(|(name, _)| &**name == key)
+            .map(|at| pairs.remove(at).1);
         self.0 = pairs.into();
         taken
     }
@@ -110,8 +123,14 @@ impl Marks {
 impl<'de> Deserialize<'de> for Marks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let all = Option::<BTreeMap<Box<str>, Option<Box<str>>>>::deserialize(deserializer)?;
-        let read = all.into_iter().flatten().filter(|(key, _)| marks::is_read(key));
-        Ok(Self(read.map(|(key, value)| (key, value.unwrap_or_default())).collect()))
+        let read = all
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| marks::is_read(key));
+        Ok(Self(
+            read.map(|(key, value)| (key, value.unwrap_or_default()))
+                .collect(),
+        ))
     }
 }
 

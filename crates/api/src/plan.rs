@@ -71,7 +71,10 @@ impl Plan {
     }
 
     pub fn csv(&self, name: &str) -> Option<&PlannedCsv> {
-        self.csvs.binary_search_by(|csv| csv.name.as_str().cmp(name)).ok().map(|at| &self.csvs[at])
+        self.csvs
+            .binary_search_by(|csv| csv.name.as_str().cmp(name))
+            .ok()
+            .map(|at| &self.csvs[at])
     }
 }
 
@@ -79,20 +82,38 @@ object!(Plan, InstallPlan, |meta, raw| {
     Some(Self {
         approved: raw["spec"]["approved"] == true,
         phase: Phase::deserialize(&raw["status"]["phase"]).unwrap_or_default(),
-        csvs: vec![PlannedCsv { name: meta.name.clone(), ..PlannedCsv::default() }],
+        csvs: vec![PlannedCsv {
+            name: meta.name.clone(),
+            ..PlannedCsv::default()
+        }],
         meta,
         ..Self::default()
     })
 });
 
 impl From<Wire> for Plan {
-    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
         let csvs = planned_csvs(&status.plan, &status.bundle_lookups);
-        let stalled = status.conditions.into_iter().find(|c| c.r#type == "Installed" && c.status == "False");
-        let problem = stalled.map(|condition| condition.message).filter(|message| !message.is_empty());
+        let stalled = status
+            .conditions
+            .into_iter()
+            .find(|c| c.r#type == "Installed" && c.status == "False");
+        let problem = stalled
+            .map(|condition| condition.message)
+            .filter(|message| !message.is_empty());
         let problem = problem.unwrap_or(status.message);
         let has_stopped = spec.approved && (status.phase == Phase::Failed || !problem.is_empty());
-        let stopped_at = status.plan.into_iter().find(|step| has_stopped && !step.has_run()).map(|step| step.resolving);
+        let stopped_at = status
+            .plan
+            .into_iter()
+            .find(|step| has_stopped && !step.has_run())
+            .map(|step| step.resolving);
         Self {
             started: status.start_time,
             stopped_at,
@@ -108,21 +129,42 @@ impl From<Wire> for Plan {
 
 /// Whatever the plan would do that no readable CSV step accounts for becomes an entry with no release, and so is held.
 fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
-    let lookups: HashMap<&str, &Lookup> = lookups.iter().map(|lookup| (lookup.identifier.as_str(), lookup)).collect();
-    let unreadable = |name: &str| PlannedCsv { name: name.to_owned(), finished: true, ..PlannedCsv::default() };
+    let lookups: HashMap<&str, &Lookup> = lookups
+        .iter()
+        .map(|lookup| (lookup.identifier.as_str(), lookup))
+        .collect();
+    let unreadable = |name: &str| PlannedCsv {
+        name: name.to_owned(),
+        finished: true,
+        ..PlannedCsv::default()
+    };
     let mut csvs: HashMap<&str, PlannedCsv> = HashMap::new();
-    for Step { resolving, resource, .. } in steps.iter().filter(|step| step.resource.kind == "ClusterServiceVersion") {
+    for Step {
+        resolving,
+        resource,
+        ..
+    } in steps
+        .iter()
+        .filter(|step| step.resource.kind == "ClusterServiceVersion")
+    {
         let name = resource.name.as_str();
-        let mut csv =
-            PlannedCsv { catalog: Name::new(&resource.source_namespace, &resource.source_name), ..unreadable(name) };
+        let mut csv = PlannedCsv {
+            catalog: Name::new(&resource.source_namespace, &resource.source_name),
+            ..unreadable(name)
+        };
         if resolving == name && !csvs.contains_key(name) {
-            csv.bundle =
-                bundle_of(resource, lookups.get(name).map(|lookup| lookup.properties.as_str())).unwrap_or_default();
+            csv.bundle = bundle_of(
+                resource,
+                lookups.get(name).map(|lookup| lookup.properties.as_str()),
+            )
+            .unwrap_or_default();
         }
         csvs.insert(name, csv);
     }
     for step in steps {
-        let csv = csvs.entry(&step.resolving).or_insert_with(|| unreadable(&step.resolving));
+        let csv = csvs
+            .entry(&step.resolving)
+            .or_insert_with(|| unreadable(&step.resolving));
         csv.finished &= step.has_run();
         csv.applied_crds |= step.resource.kind == "CustomResourceDefinition" && step.has_run();
         if step.resource.kind == "Subscription" {
@@ -134,8 +176,15 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
         }
     }
     for (name, lookup) in lookups {
-        let unpacking = lookup.conditions.iter().any(|c| c.r#type == "BundleLookupPending" && c.status == "True");
-        csvs.entry(name).or_insert_with(|| PlannedCsv { finished: false, unpacking, ..unreadable(name) });
+        let unpacking = lookup
+            .conditions
+            .iter()
+            .any(|c| c.r#type == "BundleLookupPending" && c.status == "True");
+        csvs.entry(name).or_insert_with(|| PlannedCsv {
+            finished: false,
+            unpacking,
+            ..unreadable(name)
+        });
     }
     let mut csvs: Vec<_> = csvs.into_values().collect();
     csvs.sort_by(|a, b| a.name.cmp(&b.name));
@@ -144,12 +193,20 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
 
 /// The manifest is the CSV itself for an inline bundle, and a pointer to a ConfigMap for a bundle image.
 fn bundle_of(resource: &Resource, lookup_properties: Option<&str>) -> Option<Bundle> {
-    let Manifest { properties, metadata } = serde_json::from_str(&resource.manifest).ok()?;
+    let Manifest {
+        properties,
+        metadata,
+    } = serde_json::from_str(&resource.manifest).ok()?;
     if !metadata.name.is_empty() && metadata.name != resource.name {
         return None;
     }
-    let properties = properties.as_deref().or(metadata.annotations.get(marks::OLM_PROPERTIES));
-    properties.filter(|text| !text.is_empty()).or(lookup_properties).map(Bundle::from_properties)
+    let properties = properties
+        .as_deref()
+        .or(metadata.annotations.get(marks::OLM_PROPERTIES));
+    properties
+        .filter(|text| !text.is_empty())
+        .or(lookup_properties)
+        .map(Bundle::from_properties)
 }
 
 #[derive(Default, Deserialize)]
@@ -196,7 +253,10 @@ struct Step {
 impl Step {
     /// OLM goes on to the next step while a CRD waits for its API.
     fn has_run(&self) -> bool {
-        matches!(self.status.as_str(), "Created" | "Present" | "NotCreated" | "WaitingForApi")
+        matches!(
+            self.status.as_str(),
+            "Created" | "Present" | "NotCreated" | "WaitingForApi"
+        )
     }
 }
 

@@ -53,10 +53,19 @@ impl TryFrom<Wire> for Policy {
     type Error = serde_json::Error;
 
     fn try_from(wire: Wire) -> Result<Self, Self::Error> {
-        let managers = serde_json::from_str::<Ownership>(wire.metadata.get()).unwrap_or_default().managed_fields;
-        let written = |field: &&str| managers.iter().any(|m| m.fields_v1.spec.get(format!("f:{field}")).is_some());
+        let managers = serde_json::from_str::<Ownership>(wire.metadata.get())
+            .unwrap_or_default()
+            .managed_fields;
+        let written = |field: &&str| {
+            managers
+                .iter()
+                .any(|m| m.fields_v1.spec.get(format!("f:{field}")).is_some())
+        };
         // A status that cannot be read is written afresh.
-        let mut status: Status = wire.status.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default();
+        let mut status: Status = wire
+            .status
+            .and_then(|raw| serde_json::from_str(raw.get()).ok())
+            .unwrap_or_default();
         Ok(Self {
             meta: serde_json::from_str(wire.metadata.get())?,
             spec: wire.spec.as_deref().map_or("{}", RawValue::get).into(),

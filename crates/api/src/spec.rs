@@ -5,18 +5,30 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The fields that config-policy-controller's CRD lacks.
-pub const EXTENSION_FIELDS: [&str; 8] =
-    ["dependencies", "minimumAge", "neighbors", "parts", "recover", "sharedPlans", "upgradeWindows", "versionRange"];
+pub const EXTENSION_FIELDS: [&str; 8] = [
+    "dependencies",
+    "minimumAge",
+    "neighbors",
+    "parts",
+    "recover",
+    "sharedPlans",
+    "upgradeWindows",
+    "versionRange",
+];
 
 const DURATION: &str = r"^([0-9]+(\.[0-9]+)?[wdhms])+$";
 const PACKAGE_PATTERN: &str = r"^[A-Za-z0-9*._-]{1,253}$";
 const TIME_OF_DAY: &str = r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
-const DAY: &str = "^(?i:mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri(day)?|sat(urday)?|sun(day)?)$";
+const DAY: &str =
+    "^(?i:mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri(day)?|sat(urday)?|sun(day)?)$";
 
 /// One operator: whether it must be there, and which of its versions may be installed, and when.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema, kube::CustomResource)]
 #[serde(rename_all = "camelCase")]
-#[allow(clippy::duplicated_attributes, reason = "each printer column states its type")]
+#[allow(
+    clippy::duplicated_attributes,
+    reason = "each printer column states its type"
+)]
 #[kube(
     group = "policy.open-cluster-management.io",
     version = "v1beta1",
@@ -29,11 +41,28 @@ const DAY: &str = "^(?i:mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri
     label("policy.open-cluster-management.io/policy-type", "template"),
     printcolumn(name = "Package", type_ = "string", json_path = ".status.package"),
     printcolumn(name = "Compliant", type_ = "string", json_path = ".status.compliant"),
-    printcolumn(name = "Installed", type_ = "string", json_path = ".status.installedCSV"),
+    printcolumn(
+        name = "Installed",
+        type_ = "string",
+        json_path = ".status.installedCSV"
+    ),
     printcolumn(name = "Pending", type_ = "string", json_path = ".status.pendingCSV"),
-    printcolumn(name = "Waiting", type_ = "string", json_path = ".status.holds[0].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Why", type_ = "string", json_path = ".status.holds[0].message", priority = 1)
+    printcolumn(
+        name = "Waiting",
+        type_ = "string",
+        json_path = ".status.holds[0].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Why",
+        type_ = "string",
+        json_path = ".status.holds[0].message",
+        priority = 1
+    )
 )]
 pub struct Spec {
     /// With enforce, plangate makes the cluster match this policy and approves the InstallPlans that it allows.

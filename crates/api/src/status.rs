@@ -71,7 +71,9 @@ pub struct Status {
 
 impl Status {
     pub fn condition(&self, r#type: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.r#type == r#type)
+        self.conditions
+            .iter()
+            .find(|condition| condition.r#type == r#type)
     }
 }
 
@@ -102,7 +104,10 @@ pub struct Condition {
     /// True, False or Unknown.
     pub status: Truth,
     /// The finding in one word.
-    #[schemars(length(min = 1, max = 1024), pattern(r"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$"))]
+    #[schemars(
+        length(min = 1, max = 1024),
+        pattern(r"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$")
+    )]
     pub reason: Text,
     /// The finding in full.
     #[schemars(length(max = 32768))]

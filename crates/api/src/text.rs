@@ -14,26 +14,32 @@ pub fn cut(mut text: String, limit: usize) -> String {
 
 /// `text` on one line, with nothing in it that a terminal or a log reader would act on.
 pub fn printable(text: &str) -> String {
-    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
-        if matches!(c, ' '..='~') {
-            shown.push(c)
-        } else {
-            shown.extend(c.escape_debug())
-        }
-        shown
-    })
+    text.chars()
+        .fold(String::with_capacity(text.len()), |mut shown, c| {
+            if matches!(c, ' '..='~') {
+                shown.push(c)
+            } else {
+                shown.extend(c.escape_debug())
+            }
+            shown
+        })
 }
 
 /// The items, joined by commas.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// A short hash for the names of objects that must not be made twice. It is FNV-1a, and so the same in every release.
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0]));
-    let hash =
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
     format!("{:010x}", hash >> 24)
 }
 
@@ -49,7 +55,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out_and_the_rest_is_left_alone() {
-        assert_eq!(printable("OLM's \"é\"\n\u{1b}[2J\u{202e}"), r#"OLM's "é"\n\u{1b}[2J\u{202e}"#);
+        assert_eq!(
+            printable("OLM's \"é\"\n\u{1b}[2J\u{202e}"),
+            r#"OLM's "é"\n\u{1b}[2J\u{202e}"#
+        );
     }
 
     #[test]

@@ -6,7 +6,10 @@ use serde_json::Value;
 #[test]
 fn the_charts_copy_is_the_generated_crd() {
     let chart = yaml::parse(include_str!("../../../charts/plangate/files/crd.yaml")).unwrap();
-    assert!(chart == crd(), "run: cargo run -p plangate -- crd > charts/plangate/files/crd.yaml");
+    assert!(
+        chart == crd(),
+        "run: cargo run -p plangate -- crd > charts/plangate/files/crd.yaml"
+    );
 }
 
 fn schema() -> Value {
@@ -30,7 +33,10 @@ fn every_field_has_a_description() {
 fn plangates_own_fields_have_no_stored_default() {
     for name in EXTENSION_FIELDS {
         let field = &schema()["properties"]["spec"]["properties"][name];
-        assert!(field.is_object() && field.get("default").is_none(), "{name}: {field}");
+        assert!(
+            field.is_object() && field.get("default").is_none(),
+            "{name}: {field}"
+        );
     }
 }
 
@@ -42,5 +48,12 @@ fn every_field_is_either_config_policy_controllers_or_listed_as_plangates_own() 
     let mut known: Vec<_> = theirs.split(' ').chain(EXTENSION_FIELDS).collect();
     known.sort_unstable();
     let schema = schema();
-    assert_eq!(schema["properties"]["spec"]["properties"].as_object().unwrap().keys().collect::<Vec<_>>(), known);
+    assert_eq!(
+        schema["properties"]["spec"]["properties"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect::<Vec<_>>(),
+        known
+    );
 }

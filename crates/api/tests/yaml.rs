@@ -13,7 +13,11 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         "a: {\n  x: 1,\n  y: b,\n}",
         r#"{"a": {"x": 1, "y": "b"}}"#,
     ] {
-        assert_eq!(parse_all(text).unwrap(), [json!({"a": {"x": 1, "y": "b"}})], "{text}");
+        assert_eq!(
+            parse_all(text).unwrap(),
+            [json!({"a": {"x": 1, "y": "b"}})],
+            "{text}"
+        );
     }
     assert_eq!(parse("").unwrap(), Value::Null);
 }
@@ -22,9 +26,15 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 fn an_alias_stands_for_the_last_anchor_of_its_name() {
     for (text, expected) in [
         ("- &a {1: 4.10}\n- <<: *a", json!([{"1": 4.1}, {"1": 4.1}])),
-        ("[&a [&b [1], *b], *a, *b]", json!([[[1], [1]], [[1], [1]], [1]])),
+        (
+            "[&a [&b [1], *b], *a, *b]",
+            json!([[[1], [1]], [[1], [1]], [1]]),
+        ),
         ("[&a [&b 1], &b 2, *a, *b]", json!([[1], 2, [1], 2])),
-        ("[{&a k: 1}, *a, {*a : 2}]", json!([{"k": 1}, "k", {"k": 2}])),
+        (
+            "[{&a k: 1}, *a, {*a : 2}]",
+            json!([{"k": 1}, "k", {"k": 2}]),
+        ),
     ] {
         assert_eq!(parse(text).unwrap(), expected, "{text}");
     }
@@ -32,12 +42,19 @@ fn an_alias_stands_for_the_last_anchor_of_its_name() {
 
 #[test]
 fn unquoted_text_has_the_type_that_it_looks_like() {
-    let read = parse("[~, True, -7, +7, 0x1F, 0o17, 4.10, 1e3, 007, 1.2.3, 22:00, inf, '7', !!str 7, !!int '7']");
+    let read = parse(
+        "[~, True, -7, +7, 0x1F, 0o17, 4.10, 1e3, 007, 1.2.3, 22:00, inf, '7', !!str 7, !!int '7']",
+    );
     assert_eq!(
         read.unwrap(),
-        json!([null, true, -7, 7, 31, 15, 4.1, 1e3, "007", "1.2.3", "22:00", "inf", "7", "7", 7])
+        json!([
+            null, true, -7, 7, 31, 15, 4.1, 1e3, "007", "1.2.3", "22:00", "inf", "7", "7", 7
+        ])
     );
-    assert_eq!(parse_all("on: [yes, 'no', \"on\", Off]").unwrap(), [json!({"on": [true, "no", "on", false]})]);
+    assert_eq!(
+        parse_all("on: [yes, 'no', \"on\", Off]").unwrap(),
+        [json!({"on": [true, "no", "on", false]})]
+    );
     assert_eq!(parse("- no").unwrap(), json!(["no"]));
 }
 
@@ -62,20 +79,50 @@ fn what_is_ambiguous_is_refused_with_the_cause() {
 /// The error's place shows that the rest of the text was not read.
 #[test]
 fn what_is_past_a_limit_is_refused_where_it_passes_it() {
-    let doubling: String = (1..40).map(|n| format!("- &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
+    let doubling: String = (1..40)
+        .map(|n| format!("- &a{n} [*a{0}, *a{0}]\n", n - 1))
+        .collect();
     let nested = |inner: &str| format!("{}{inner}{}", "[".repeat(100), "]".repeat(100));
-    let deep = ["[", "- ", "{a: ", "[\"]\",", "['}',", "[ #]\n", "[\"\n- \","].map(|level| level.repeat(1_000_000));
+    let deep = [
+        "[",
+        "- ",
+        "{a: ",
+        "[\"]\",",
+        "['}',",
+        "[ #]\n",
+        "[\"\n- \",",
+    ]
+    .map(|level| level.repeat(1_000_000));
     let mut cases = Vec::from(deep.map(|text| (text, "more than 128 deep")));
     cases.extend([
-        (format!("- &a {}\n- {}", nested("1"), nested("*a")), "more than 128 deep"),
+        (
+            format!("- &a {}\n- {}", nested("1"), nested("*a")),
+            "more than 128 deep",
+        ),
         (format!("- &a0 x\n{doubling}"), "aliases repeat too much"),
-        (format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000)), "aliases repeat too much"),
-        (format!("- &a [{}]\n- *a\n---\n", "1,".repeat(30_000)).repeat(9), "aliases repeat too much"),
+        (
+            format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000)),
+            "aliases repeat too much",
+        ),
+        (
+            format!("- &a [{}]\n- *a\n---\n", "1,".repeat(30_000)).repeat(9),
+            "aliases repeat too much",
+        ),
     ]);
     for (text, cause) in cases {
-        let error = parse_all(&(text + &"\n- more".repeat(5000))).unwrap_err().to_string();
-        let place = error.split(' ').filter_map(|word| word.parse::<usize>().ok()).rev().take(2).max();
-        assert!(error.contains(cause) && place < Some(2000), "{cause}: {error}");
+        let error = parse_all(&(text + &"\n- more".repeat(5000)))
+            .unwrap_err()
+            .to_string();
+        let place = error
+            .split(' ')
+            .filter_map(|word| word.parse::<usize>().ok())
+            .rev()
+            .take(2)
+            .max();
+        assert!(
+            error.contains(cause) && place < Some(2000),
+            "{cause}: {error}"
+        );
     }
 }
 
@@ -89,13 +136,26 @@ fn what_is_within_the_limits_is_read() {
 #[test]
 fn any_text_is_read_without_a_panic_and_survives_printing() {
     let characters = "a\n[]{},\"'|>#!:\t\\%\ré-01x.e".split_inclusive(|_| true);
-    let pieces: Vec<_> =
-        characters.chain(["b: ", "- ", "  ", "&x ", "*x", "!!str ", "? ", "---", "on", "<<"]).collect();
+    let pieces: Vec<_> = characters
+        .chain([
+            "b: ", "- ", "  ", "&x ", "*x", "!!str ", "? ", "---", "on", "<<",
+        ])
+        .collect();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
-        let text: String = (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        for value in parse_all(&text).unwrap_or_default().into_iter().chain([json!([text])]) {
-            assert_eq!(parse_all(&print(&value).unwrap()).unwrap(), [value], "{text:?}");
+        let text: String = (0..random.usize(..10))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
+        for value in parse_all(&text)
+            .unwrap_or_default()
+            .into_iter()
+            .chain([json!([text])])
+        {
+            assert_eq!(
+                parse_all(&print(&value).unwrap()).unwrap(),
+                [value],
+                "{text:?}"
+            );
         }
     }
 }

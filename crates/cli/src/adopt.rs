@@ -31,9 +31,17 @@ pub struct Adoption {
 }
 
 /// The policies go in `policy_namespace`, or else each beside its Subscription.
-pub fn adopt(snapshot: &mut Snapshot, question: &Question, policy_namespace: Option<&str>) -> Adoption {
+pub fn adopt(
+    snapshot: &mut Snapshot,
+    question: &Question,
+    policy_namespace: Option<&str>,
+) -> Adoption {
     let mut adoption = Adoption::default();
-    let mut taken: BTreeSet<_> = snapshot.policies.iter().map(|policy| policy.meta.full_name()).collect();
+    let mut taken: BTreeSet<_> = snapshot
+        .policies
+        .iter()
+        .map(|policy| policy.meta.full_name())
+        .collect();
     snapshot.judge(question, |snapshot, namespace, evaluation| {
         let subscriptions = snapshot.inventory.subscriptions.in_namespace(namespace);
         let plans = snapshot.inventory.plans.in_namespace(namespace).iter().filter(|plan| plan.awaits_approval());
@@ -104,12 +112,22 @@ fn free_name(taken: &BTreeSet<Name>, namespace: &str, subscription: &Subscriptio
     let package = &subscription.spec.package;
     let longer = format!("{package}-{}", subscription.meta.namespace);
     let numbered = (2..taken.len() + 2).map(|number| format!("{longer}-{number}"));
-    let names = [package.clone(), longer.clone()].into_iter().chain(numbered);
-    names.map(|name| Name::new(namespace, name)).find(|name| !taken.contains(name)).unwrap_or_default()
+    let names = [package.clone(), longer.clone()]
+        .into_iter()
+        .chain(numbered);
+    names
+        .map(|name| Name::new(namespace, name))
+        .find(|name| !taken.contains(name))
+        .unwrap_or_default()
 }
 
 /// It has no `startingCSV`, since a policy always allows its own.
-fn policy_for(subscription: &Subscription, name: &Name, on_offer: &[&PlannedCsv], needed_a_person: bool) -> Value {
+fn policy_for(
+    subscription: &Subscription,
+    name: &Name,
+    on_offer: &[&PlannedCsv],
+    needed_a_person: bool,
+) -> Value {
     let spec = &subscription.spec;
     let stated = [
         ("name", json!(spec.package)),
@@ -130,10 +148,14 @@ fn policy_for(subscription: &Subscription, name: &Name, on_offer: &[&PlannedCsv]
             "subscription": stated.into_iter().filter(|(_, value)| !equivalence::is_empty(value)).collect::<Value>(),
         },
     });
-    let is_pending =
-        subscription.pending_csv().is_some() || on_offer.iter().any(|csv| csv.bundle.package() == Some(&spec.package));
+    let is_pending = subscription.pending_csv().is_some()
+        || on_offer
+            .iter()
+            .any(|csv| csv.bundle.package() == Some(&spec.package));
     // A Subscription goes on naming a CSV that was deleted, and a plan may offer it again.
-    let installed = subscription.installed_csv().filter(|name| on_offer.iter().all(|csv| csv.name != *name));
+    let installed = subscription
+        .installed_csv()
+        .filter(|name| on_offer.iter().all(|csv| csv.name != *name));
     if needed_a_person || is_pending || installed.is_none() {
         policy["spec"]["versions"] = json!([installed.unwrap_or(NOTHING)]);
     }
@@ -146,7 +168,13 @@ fn policy_for(subscription: &Subscription, name: &Name, on_offer: &[&PlannedCsv]
 /// Without it, an empty cluster would get a group for all namespaces.
 fn stated_group(group: &OperatorGroup) -> Value {
     let mut stated = json!({"name": group.meta.name});
-    for key in ["targetNamespaces", "selector", "serviceAccountName", "staticProvidedAPIs", "upgradeStrategy"] {
+    for key in [
+        "targetNamespaces",
+        "selector",
+        "serviceAccountName",
+        "staticProvidedAPIs",
+        "upgradeStrategy",
+    ] {
         let value = group.spec.get(key).unwrap_or(&Value::Null);
         if !equivalence::is_empty(value) && (key != "upgradeStrategy" || value != "Default") {
             stated[key] = value.clone();
@@ -157,14 +185,28 @@ fn stated_group(group: &OperatorGroup) -> Value {
 
 /// The packages whose Subscriptions this operator owns, directly or through others that it owns.
 fn parts_of<'a>(inventory: &'a Inventory, root: &'a Subscription) -> BTreeSet<&'a str> {
-    let (subscriptions, csvs) =
-        (inventory.subscriptions.in_namespace(&root.meta.namespace), inventory.csvs.in_namespace(&root.meta.namespace));
+    let (subscriptions, csvs) = (
+        inventory.subscriptions.in_namespace(&root.meta.namespace),
+        inventory.csvs.in_namespace(&root.meta.namespace),
+    );
     let (mut parts, mut pending) = (BTreeSet::new(), vec![root]);
     while let Some(owner) = pending.pop() {
-        let own_csvs = csvs.iter().filter(|csv| csv.belongs_to(&owner.spec.package));
-        let uids: Vec<_> = own_csvs.map(|csv| &csv.meta.uid).chain([&owner.meta.uid]).collect();
-        for part in subscriptions.iter().filter(|subscription| subscription.is_derived()) {
-            let is_owned = part.meta.owner_references.iter().any(|by| !by.uid.is_empty() && uids.contains(&&by.uid));
+        let own_csvs = csvs
+            .iter()
+            .filter(|csv| csv.belongs_to(&owner.spec.package));
+        let uids: Vec<_> = own_csvs
+            .map(|csv| &csv.meta.uid)
+            .chain([&owner.meta.uid])
+            .collect();
+        for part in subscriptions
+            .iter()
+            .filter(|subscription| subscription.is_derived())
+        {
+            let is_owned = part
+                .meta
+                .owner_references
+                .iter()
+                .any(|by| !by.uid.is_empty() && uids.contains(&&by.uid));
             if is_owned && parts.insert(part.spec.package.as_str()) {
                 pending.push(part);
             }
@@ -174,17 +216,27 @@ fn parts_of<'a>(inventory: &'a Inventory, root: &'a Subscription) -> BTreeSet<&'
 }
 
 /// Why no policy can govern the Subscription as it is.
-fn obstacle(subscription: &Subscription, neighbors: &[Subscription], policy: &Value) -> Option<String> {
+fn obstacle(
+    subscription: &Subscription,
+    neighbors: &[Subscription],
+    policy: &Value,
+) -> Option<String> {
     if subscription.malformed || subscription.meta.is_deleting() {
         return Some("it is malformed or being deleted".into());
     }
-    if neighbors.iter().filter(|other| other.spec.package == subscription.spec.package).count() > 1 {
+    if neighbors
+        .iter()
+        .filter(|other| other.spec.package == subscription.spec.package)
+        .count()
+        > 1
+    {
         return Some("its package has several Subscriptions; delete all but one".into());
     }
     match plangate_api::read(&policy.to_string()).map(|policy| read_alone(&policy).state) {
-        Ok(State::Invalid(problems)) => {
-            Some(format!("its policy would be invalid: {}", plangate_policy::summary(&problems)))
-        }
+        Ok(State::Invalid(problems)) => Some(format!(
+            "its policy would be invalid: {}",
+            plangate_policy::summary(&problems)
+        )),
         Ok(_) => None,
         Err(error) => Some(error.to_string()),
     }
@@ -192,7 +244,16 @@ fn obstacle(subscription: &Subscription, neighbors: &[Subscription], policy: &Va
 
 fn manager(subscription: &Subscription) -> Option<&str> {
     let meta = &subscription.meta;
-    let keys = || meta.labels.iter().chain(meta.annotations.iter()).map(|(key, _)| key);
-    let known = MANAGERS.iter().find(|(prefix, _)| keys().any(|key| key.starts_with(prefix)));
-    known.map(|(_, tool)| *tool).or(meta.labels.get("app.kubernetes.io/managed-by"))
+    let keys = || {
+        meta.labels
+            .iter()
+            .chain(meta.annotations.iter())
+            .map(|(key, _)| key)
+    };
+    let known = MANAGERS
+        .iter()
+        .find(|(prefix, _)| keys().any(|key| key.starts_with(prefix)));
+    known
+        .map(|(_, tool)| *tool)
+        .or(meta.labels.get("app.kubernetes.io/managed-by"))
 }

@@ -10,7 +10,9 @@ pub struct Answers(Mutex<BTreeMap<Query, Option<Answer>>>);
 
 impl Answers {
     fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<Query, Option<Answer>>> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.0
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     pub fn give(&self, query: Query, answer: Answer) {
@@ -18,12 +20,20 @@ impl Answers {
     }
 
     pub fn open(&self) -> Vec<Query> {
-        self.all().iter().filter(|(_, answer)| answer.is_none()).map(|(query, _)| query.clone()).collect()
+        self.all()
+            .iter()
+            .filter(|(_, answer)| answer.is_none())
+            .map(|(query, _)| query.clone())
+            .collect()
     }
 }
 
 impl Lookups for Answers {
     fn get(&self, query: &Query) -> Answer {
-        self.all().entry(query.clone()).or_default().clone().unwrap_or(Answer::Pending)
+        self.all()
+            .entry(query.clone())
+            .or_default()
+            .clone()
+            .unwrap_or(Answer::Pending)
     }
 }

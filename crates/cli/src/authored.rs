@@ -26,17 +26,27 @@ pub fn find(object: &Value) -> Vec<Authored> {
         // Inside another object, the kind alone is only a reference to a policy.
         if is_policy(value) && (std::ptr::eq(value, object) || value.get("spec").is_some()) {
             let mut object = value.clone();
-            let action = hub_policy.map(|policy| &policy["spec"]["remediationAction"]).filter(|a| a.is_string());
+            let action = hub_policy
+                .map(|policy| &policy["spec"]["remediationAction"])
+                .filter(|a| a.is_string());
             if let Some((spec, action)) = object["spec"].as_object_mut().zip(action) {
                 spec.insert("remediationAction".into(), action.clone());
             }
-            found.push(Authored { object, through_hub: hub_policy.is_some(), dumped });
+            found.push(Authored {
+                object,
+                through_hub: hub_policy.is_some(),
+                dumped,
+            });
             continue;
         }
         let hub_policy = hub_policy.or((value["kind"] == "Policy").then_some(value));
         match value {
-            Value::Array(items) => pending.extend(items.iter().rev().map(|item| (item, hub_policy))),
-            Value::Object(fields) => pending.extend(fields.values().rev().map(|field| (field, hub_policy))),
+            Value::Array(items) => {
+                pending.extend(items.iter().rev().map(|item| (item, hub_policy)))
+            }
+            Value::Object(fields) => {
+                pending.extend(fields.values().rev().map(|field| (field, hub_policy)))
+            }
             _ => {}
         }
     }
@@ -46,7 +56,8 @@ pub fn find(object: &Value) -> Vec<Authored> {
 /// One whose kind is misspelled is told by its spec, so that it is reported and not skipped.
 fn is_policy(value: &Value) -> bool {
     let spec = &value["spec"];
-    value["kind"] == "OperatorPolicy" || (spec["subscription"].is_object() && spec["complianceType"].is_string())
+    value["kind"] == "OperatorPolicy"
+        || (spec["subscription"].is_object() && spec["complianceType"].is_string())
 }
 
 impl Authored {
@@ -57,9 +68,14 @@ impl Authored {
 
     pub fn read(&self) -> Result<Policy> {
         // A file's status speaks of another generation once somebody has edited the spec beside it.
-        let status = if self.dumped { &self.object["status"] } else { &Value::Null };
+        let status = if self.dumped {
+            &self.object["status"]
+        } else {
+            &Value::Null
+        };
         let policy = json!({"metadata": self.object["metadata"], "spec": self.object["spec"], "status": status});
-        plangate_api::read(&policy.to_string()).with_context(|| format!("{} {}", Kind::OperatorPolicy, self.name()))
+        plangate_api::read(&policy.to_string())
+            .with_context(|| format!("{} {}", Kind::OperatorPolicy, self.name()))
     }
 }
 
@@ -67,7 +83,10 @@ impl Authored {
 pub fn envelope_problems(object: &Value) -> Vec<Problem> {
     let kind = Kind::OperatorPolicy;
     let mut problems = Vec::new();
-    for (field, expected) in [("apiVersion", kind.api_version()), ("kind", &kind.to_string())] {
+    for (field, expected) in [
+        ("apiVersion", kind.api_version()),
+        ("kind", &kind.to_string()),
+    ] {
         if object[field] != expected {
             problems.push(Problem::new(field, format!("must be {expected}")));
         }
@@ -75,7 +94,9 @@ pub fn envelope_problems(object: &Value) -> Vec<Problem> {
     let metadata = &object["metadata"];
     for field in ["name", "namespace"] {
         let message = match &metadata[field] {
-            Value::Null if field == "name" && metadata["generateName"].is_null() => "is required".into(),
+            Value::Null if field == "name" && metadata["generateName"].is_null() => {
+                "is required".into()
+            }
             Value::String(name) if !name.is_empty() && !plangate_policy::is_dns_name(name) => {
                 format!("{name:?} is not a name of lowercase letters, digits, hyphens and dots")
             }
@@ -87,12 +108,22 @@ pub fn envelope_problems(object: &Value) -> Vec<Problem> {
     for map in ["labels", "annotations"] {
         let entries = metadata[map].as_object().into_iter().flatten();
         let wrong = entries.filter(|(_, value)| !value.is_string() && !value.is_null());
-        problems.extend(
-            wrong.map(|(key, _)| Problem::new(format!("metadata.{map}.{key}"), "must be text; put it in quotes")),
-        );
+        problems.extend(wrong.map(|(key, _)| {
+            Problem::new(
+                format!("metadata.{map}.{key}"),
+                "must be text; put it in quotes",
+            )
+        }));
     }
-    let fields = object.as_object().into_iter().flat_map(|fields| fields.keys());
-    let unknown = fields.filter(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str()));
-    problems.extend(unknown.map(|key| Problem::new(key, "unknown field; should it be indented under spec?")));
+    let fields = object
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
+    let unknown = fields.filter(|key| {
+        !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str())
+    });
+    problems.extend(
+        unknown.map(|key| Problem::new(key, "unknown field; should it be indented under spec?")),
+    );
     problems
 }

@@ -42,13 +42,23 @@ impl Lookups for NoCluster {
 
 /// Reads a policy as the controller would, up to the first look-up of each template.
 pub fn read_alone(policy: &plangate_api::Policy) -> Reading {
-    plangate_policy::read(policy, Templates::Render(&(Arc::new(NoCluster) as Arc<dyn Lookups>)), None)
+    plangate_policy::read(
+        policy,
+        Templates::Render(&(Arc::new(NoCluster) as Arc<dyn Lookups>)),
+        None,
+    )
 }
 
 pub fn check(sources: &[Source]) -> Checked {
     let mut policies = Vec::new();
     for source in sources {
-        policies.extend(source.objects.iter().flat_map(authored::find).map(|found| check_one(&source.name, found)));
+        policies.extend(
+            source
+                .objects
+                .iter()
+                .flat_map(authored::find)
+                .map(|found| check_one(&source.name, found)),
+        );
     }
     add_overlaps(&mut policies);
     Checked { policies }
@@ -76,7 +86,11 @@ fn check_one(file: &str, mut found: Authored) -> CheckedPolicy {
     problems.retain(|problem| !problem.message.contains(FROM_HUB));
     CheckedPolicy {
         file: file.to_owned(),
-        policy: if name.name.is_empty() { "(no name)".into() } else { name.to_string() },
+        policy: if name.name.is_empty() {
+            "(no name)".into()
+        } else {
+            name.to_string()
+        },
         evaluated: problems.len() == all && !matches!(state, Some(State::Pending(_))),
         problems,
         reading,
@@ -102,21 +116,44 @@ fn stand_in_for_hub(value: &mut Value) {
 /// The same policy in two files, as in the overlays of two clusters, is one policy.
 fn add_overlaps(policies: &mut [CheckedPolicy]) {
     let mut by_operator = BTreeMap::<_, Vec<usize>>::new();
-    for (at, reading) in policies.iter().enumerate().filter_map(|(at, p)| Some((at, p.reading.as_ref()?))) {
-        if let Some(package) = reading.package.known().filter(|_| reading.enforced && reading.namespace != Aim::Unknown)
+    for (at, reading) in policies
+        .iter()
+        .enumerate()
+        .filter_map(|(at, p)| Some((at, p.reading.as_ref()?)))
+    {
+        if let Some(package) = reading
+            .package
+            .known()
+            .filter(|_| reading.enforced && reading.namespace != Aim::Unknown)
         {
-            by_operator.entry((package.to_owned(), reading.namespace.known().map(str::to_owned))).or_default().push(at);
+            by_operator
+                .entry((
+                    package.to_owned(),
+                    reading.namespace.known().map(str::to_owned),
+                ))
+                .or_default()
+                .push(at);
         }
     }
     for ((package, namespace), group) in by_operator {
         for &at in &group {
-            let others =
-                group.iter().map(|other| &policies[*other]).filter(|other| other.policy != policies[at].policy);
-            let others = list(others.take(8).map(|other| format!("{} ({})", other.policy, other.file)));
+            let others = group
+                .iter()
+                .map(|other| &policies[*other])
+                .filter(|other| other.policy != policies[at].policy);
+            let others = list(
+                others
+                    .take(8)
+                    .map(|other| format!("{} ({})", other.policy, other.file)),
+            );
             if !others.is_empty() {
                 let place = namespace.as_deref().unwrap_or("its default namespace");
-                let message = format!("{package} in {place} is also enforced by {others}; an operator can have one");
-                policies[at].problems.push(Problem::new("spec.subscription", message));
+                let message = format!(
+                    "{package} in {place} is also enforced by {others}; an operator can have one"
+                );
+                policies[at]
+                    .problems
+                    .push(Problem::new("spec.subscription", message));
             }
         }
     }
@@ -124,26 +161,42 @@ fn add_overlaps(policies: &mut [CheckedPolicy]) {
 
 impl Report for Checked {
     fn all_is_well(&self) -> bool {
-        self.policies.iter().all(|policy| policy.problems.is_empty())
+        self.policies
+            .iter()
+            .all(|policy| policy.problems.is_empty())
     }
 
     fn write(&self, text: &mut Text) {
         let (mut invalid, mut parsed_only) = (0, 0);
-        for CheckedPolicy { file, policy, evaluated, problems, .. } in &self.policies {
+        for CheckedPolicy {
+            file,
+            policy,
+            evaluated,
+            problems,
+            ..
+        } in &self.policies
+        {
             for problem in problems {
-                text.plain(format!("{file}: {policy}: ")).colored(Color::Red, &problem.field);
+                text.plain(format!("{file}: {policy}: "))
+                    .colored(Color::Red, &problem.field);
                 text.line(format!(": {}", problem.message));
             }
             if !problems.is_empty() {
                 invalid += 1;
             } else if !evaluated {
                 parsed_only += 1;
-                text.plain(format!("{file}: {policy}: ")).colored(Color::Yellow, "not evaluated");
+                text.plain(format!("{file}: {policy}: "))
+                    .colored(Color::Yellow, "not evaluated");
                 text.line(": its templates parse, but need a cluster");
             }
         }
-        let (all, valid) = (self.policies.len(), self.policies.len() - invalid - parsed_only);
+        let (all, valid) = (
+            self.policies.len(),
+            self.policies.len() - invalid - parsed_only,
+        );
         let all = counted(all, "policy", "policies");
-        text.line(format!("{all}: {valid} valid, {invalid} invalid, {parsed_only} not evaluated"));
+        text.line(format!(
+            "{all}: {valid} valid, {invalid} invalid, {parsed_only} not evaluated"
+        ));
     }
 }

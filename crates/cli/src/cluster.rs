@@ -29,15 +29,19 @@ pub struct Connection {
 impl Connection {
     pub fn open(kubeconfig: Option<&FilePath>, context: Option<&str>) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let client = runtime.block_on(Client::connect(kubeconfig, context.map(str::to_owned))).map_err(|error| {
-            // With nothing named, the client's own words are about a pod's credentials.
-            let cause = if kubeconfig.is_some() || context.is_some() {
-                error.to_string()
-            } else {
-                "no usable kubeconfig".into()
-            };
-            anyhow!("no cluster: {cause}; use --kubeconfig and --context, or give a dump with -f")
-        })?;
+        let client = runtime
+            .block_on(Client::connect(kubeconfig, context.map(str::to_owned)))
+            .map_err(|error| {
+                // With nothing named, the client's own words are about a pod's credentials.
+                let cause = if kubeconfig.is_some() || context.is_some() {
+                    error.to_string()
+                } else {
+                    "no usable kubeconfig".into()
+                };
+                anyhow!(
+                    "no cluster: {cause}; use --kubeconfig and --context, or give a dump with -f"
+                )
+            })?;
         Ok(Self { client, runtime })
     }
 
@@ -52,12 +56,26 @@ impl Connection {
             snapshot.propose(sources)?;
             self.resolve_templates(&mut snapshot).await;
             let here = snapshot.readings.iter().filter(|reading| {
-                reading.namespace.known().zip(namespace).is_none_or(|(aimed_at, asked)| aimed_at == asked)
+                reading
+                    .namespace
+                    .known()
+                    .zip(namespace)
+                    .is_none_or(|(aimed_at, asked)| aimed_at == asked)
             });
-            let keys: BTreeSet<_> = here.filter_map(|reading| reading.offer_key.clone()).collect();
+            let keys: BTreeSet<_> = here
+                .filter_map(|reading| reading.offer_key.clone())
+                .collect();
             let asked = self.client.now();
             for (key, answer) in fetch_offers(&self.client, keys).await {
-                snapshot.offers.extend(answer.ok().map(|availability| (key, Answered { availability, asked })));
+                snapshot.offers.extend(answer.ok().map(|availability| {
+                    (
+                        key,
+                        Answered {
+                            availability,
+                            asked,
+                        },
+                    )
+                }));
             }
             Ok(snapshot)
         })
@@ -66,11 +84,18 @@ impl Connection {
     /// An API server that is busy, or is filling its cache of the kind, says when to ask again.
     async fn list<T: Object>(&self, namespace: &str) -> Result<Vec<T>, Error> {
         let path = Path::inventory(T::KIND, namespace);
-        let path = if may_be_cached(T::KIND) { path.with("resourceVersion", "0") } else { path };
+        let path = if may_be_cached(T::KIND) {
+            path.with("resourceVersion", "0")
+        } else {
+            path
+        };
         let (patience, second) = (Instant::now() + PATIENCE, Duration::from_secs(1));
         loop {
             match self.client.list(&path).await {
-                Err(error) if error.code() == Some(429) && Instant::now() + error.retry_after() < patience => {
+                Err(error)
+                    if error.code() == Some(429)
+                        && Instant::now() + error.retry_after() < patience =>
+                {
                     tokio::time::sleep(error.retry_after().max(second)).await;
                 }
                 listed => return listed,
@@ -78,9 +103,17 @@ impl Connection {
         }
     }
 
-    async fn table<T: Stored>(&self, namespace: &str, keep: fn(&T) -> bool) -> Result<Table<T>, Error> {
+    async fn table<T: Stored>(
+        &self,
+        namespace: &str,
+        keep: fn(&T) -> bool,
+    ) -> Result<Table<T>, Error> {
         let mut table = Table::default();
-        self.list(namespace).await?.into_iter().filter(keep).for_each(|object| drop(table.insert(object)));
+        self.list(namespace)
+            .await?
+            .into_iter()
+            .filter(keep)
+            .for_each(|object| drop(table.insert(object)));
         Ok(table)
     }
 
@@ -119,7 +152,13 @@ impl Connection {
         inventory.groups = groups.unwrap_or_default();
         inventory.catalogs = catalogs.unwrap_or_default();
         inventory.namespaces = namespaces.unwrap_or_else(|error| {
-            note("warning", format!("{}, so a pause would not be seen", explain(Kind::Namespace, "", &error)));
+            note(
+                "warning",
+                format!(
+                    "{}, so a pause would not be seen",
+                    explain(Kind::Namespace, "", &error)
+                ),
+            );
             Table::default()
         });
         snapshot.own_namespace = own_namespace;
@@ -128,8 +167,14 @@ impl Connection {
 
     /// Where the controller runs, if its Lease can be seen and is the only one.
     async fn lease_namespace(&self) -> Option<String> {
-        let leases = self.client.get(&Path::all(Kind::Lease, "").named("plangate")).await.ok()?;
-        let [lease] = &leases["items"].as_array()?[..] else { return None };
+        let leases = self
+            .client
+            .get(&Path::all(Kind::Lease, "").named("plangate"))
+            .await
+            .ok()?;
+        let [lease] = &leases["items"].as_array()?[..] else {
+            return None;
+        };
         lease["metadata"]["namespace"].as_str().map(str::to_owned)
     }
 
@@ -140,16 +185,32 @@ impl Connection {
             if queries.is_empty() {
                 break;
             }
-            let fetched = join_all(queries.iter().map(|query| fetch_lookup(&self.client, query))).await;
+            let fetched = join_all(
+                queries
+                    .iter()
+                    .map(|query| fetch_lookup(&self.client, query)),
+            )
+            .await;
             for (query, answer) in queries.into_iter().zip(fetched) {
                 // What the user may not read, the controller may: the policy is not invalid for that.
-                let is_forbidden = matches!(&answer, Answer::Failed(why) if why.contains("forbidden"));
+                let is_forbidden =
+                    matches!(&answer, Answer::Failed(why) if why.contains("forbidden"));
                 forbidden |= is_forbidden;
-                answers.give(query, if is_forbidden { Answer::Pending } else { answer });
+                answers.give(
+                    query,
+                    if is_forbidden {
+                        Answer::Pending
+                    } else {
+                        answer
+                    },
+                );
             }
         }
         if forbidden {
-            note("warning", "no permission to list what some templates look up, so their policies are left unresolved");
+            note(
+                "warning",
+                "no permission to list what some templates look up, so their policies are left unresolved",
+            );
         }
     }
 }
@@ -158,9 +219,14 @@ fn explain(kind: Kind, namespace: &str, error: &Error) -> anyhow::Error {
     let plural = kind.plural();
     match error.code() {
         Some(401) => anyhow!("the cluster does not accept your credentials; log in again"),
-        Some(403) if namespace.is_empty() => anyhow!("no permission to list {plural} in the whole cluster"),
+        Some(403) if namespace.is_empty() => {
+            anyhow!("no permission to list {plural} in the whole cluster")
+        }
         Some(403) => anyhow!("no permission to list {plural} in namespace {namespace}"),
-        Some(404) => anyhow!("OLM is not installed: the cluster has no {plural} in {}", kind.api_version()),
+        Some(404) => anyhow!(
+            "OLM is not installed: the cluster has no {plural} in {}",
+            kind.api_version()
+        ),
         Some(_) => anyhow!("cannot list {plural}: {error}"),
         None => anyhow!("{error}"),
     }

@@ -96,13 +96,16 @@ pub struct Inquiry {
 }
 
 fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    text.parse().map_err(|_| "write a date, a time and an offset, as in 2030-01-05T22:00:00Z")
+    text.parse()
+        .map_err(|_| "write a date, a time and an offset, as in 2030-01-05T22:00:00Z")
 }
 
 /// It becomes part of a request's path.
 fn namespace(text: &str) -> Result<String, &'static str> {
     let valid = plangate_policy::is_dns_name(text) && !text.contains('.');
-    valid.then(|| text.to_owned()).ok_or("a namespace's name has lowercase letters, digits and hyphens")
+    valid
+        .then(|| text.to_owned())
+        .ok_or("a namespace's name has lowercase letters, digits and hyphens")
 }
 
 impl Inquiry {
@@ -120,10 +123,20 @@ impl Inquiry {
         };
         // Freeing a large dump value by value takes about as long as parsing it, and the process is about to end.
         std::mem::forget(sources);
-        let own_namespace = self.controller_namespace.clone().or(snapshot.own_namespace.take());
+        let own_namespace = self
+            .controller_namespace
+            .clone()
+            .or(snapshot.own_namespace.take());
         snapshot.own_namespace = own_namespace.or(Some("plangate".into()));
         let default_namespace = self.operator_policy_default_namespace.clone();
-        Ok((snapshot, Question { namespace, at: at.unwrap_or_else(Timestamp::now), default_namespace }))
+        Ok((
+            snapshot,
+            Question {
+                namespace,
+                at: at.unwrap_or_else(Timestamp::now),
+                default_namespace,
+            },
+        ))
     }
 }
 
@@ -136,24 +149,44 @@ impl Command {
             }
             Self::Explain { name, at, inquiry } => {
                 let (mut snapshot, question) = inquiry.gather(at)?;
-                output::print(&explain::explain(&mut snapshot, &question, name.as_deref()), inquiry.output)
+                output::print(
+                    &explain::explain(&mut snapshot, &question, name.as_deref()),
+                    inquiry.output,
+                )
             }
-            Self::Check { files, output } => {
-                output::print(&check::check(&files::read(&files, &authored::CLUES)?), output)
-            }
-            Self::Adopt { policy_namespace, inquiry } => {
+            Self::Check { files, output } => output::print(
+                &check::check(&files::read(&files, &authored::CLUES)?),
+                output,
+            ),
+            Self::Adopt {
+                policy_namespace,
+                inquiry,
+            } => {
                 let (mut snapshot, question) = inquiry.gather(None)?;
                 let adoption = adopt::adopt(&mut snapshot, &question, policy_namespace.as_deref());
-                adoption.warnings.iter().for_each(|warning| output::note("warning", warning));
+                adoption
+                    .warnings
+                    .iter()
+                    .for_each(|warning| output::note("warning", warning));
                 if adoption.policies.is_empty() {
-                    let place = question.namespace.map(|name| format!(" in namespace {name}; -A looks in all"));
-                    output::note("note", format!("nothing to adopt{}", place.unwrap_or_default()));
+                    let place = question
+                        .namespace
+                        .map(|name| format!(" in namespace {name}; -A looks in all"));
+                    output::note(
+                        "note",
+                        format!("nothing to adopt{}", place.unwrap_or_default()),
+                    );
                 }
                 output::emit(match inquiry.output {
-                    Some(Format::Json) => {
-                        output::json(&json!({"apiVersion": "v1", "kind": "List", "items": adoption.policies}))?
-                    }
-                    _ => adoption.policies.iter().map(yaml::print).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+                    Some(Format::Json) => output::json(
+                        &json!({"apiVersion": "v1", "kind": "List", "items": adoption.policies}),
+                    )?,
+                    _ => adoption
+                        .policies
+                        .iter()
+                        .map(yaml::print)
+                        .collect::<Result<Vec<_>, _>>()?
+                        .join("---\n"),
                 })?;
                 Ok(ExitCode::SUCCESS)
             }

@@ -87,18 +87,48 @@ pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>)
     let is_asked = |names: [Option<&str>; 3]| name.is_none() || names.contains(&name);
     let faulty_policies = snapshot.judge(question, |snapshot, namespace, evaluation| {
         let decision = &evaluation.decision;
-        let has_name = |c: &JudgedCsv| is_asked([Some(&c.name), c.package.as_deref(), c.subscription.as_deref()]);
-        let asked = |plan: &&JudgedPlan| is_asked([Some(&plan.name), None, None]) || plan.csvs.iter().any(has_name);
+        let has_name = |c: &JudgedCsv| {
+            is_asked([
+                Some(&c.name),
+                c.package.as_deref(),
+                c.subscription.as_deref(),
+            ])
+        };
+        let asked = |plan: &&JudgedPlan| {
+            is_asked([Some(&plan.name), None, None]) || plan.csvs.iter().any(has_name)
+        };
         let shown: Vec<_> = decision.plans.iter().filter(asked).collect();
-        let is_shown = |s: &&Subscription| shown.iter().any(|plan| plan.csv(&s.status.current_csv).is_some());
-        let subscriptions = snapshot.inventory.subscriptions.in_namespace(namespace).iter();
-        something_waits |= subscriptions.clone().filter(is_shown).any(|s| evaluation.verdict_on(s).is_some());
-        for s in
-            subscriptions.filter(|s| is_asked([Some(&s.meta.name), Some(&s.spec.package), Some(&s.status.current_csv)]))
-        {
+        let is_shown = |s: &&Subscription| {
+            shown
+                .iter()
+                .any(|plan| plan.csv(&s.status.current_csv).is_some())
+        };
+        let subscriptions = snapshot
+            .inventory
+            .subscriptions
+            .in_namespace(namespace)
+            .iter();
+        something_waits |= subscriptions
+            .clone()
+            .filter(is_shown)
+            .any(|s| evaluation.verdict_on(s).is_some());
+        for s in subscriptions.filter(|s| {
+            is_asked([
+                Some(&s.meta.name),
+                Some(&s.spec.package),
+                Some(&s.status.current_csv),
+            ])
+        }) {
             let verdict = evaluation.verdict_on(s);
-            for hold in holds_on(snapshot, evaluation, s).into_iter().filter(|hold| Some(hold) != verdict.as_ref()) {
-                troubles.push(Trouble { namespace: namespace.to_owned(), subscription: s.meta.name.clone(), hold });
+            for hold in holds_on(snapshot, evaluation, s)
+                .into_iter()
+                .filter(|hold| Some(hold) != verdict.as_ref())
+            {
+                troubles.push(Trouble {
+                    namespace: namespace.to_owned(),
+                    subscription: s.meta.name.clone(),
+                    hold,
+                });
             }
         }
         plans.extend(shown.iter().map(|plan| ExplainedPlan {
@@ -124,14 +154,24 @@ fn outcome(decision: &Decision, judged: &JudgedPlan) -> Outcome {
         Some(Action::Split { plan, .. }) if *plan == judged.name => Outcome::Split,
         Some(Action::Replan { plan, .. }) if *plan == judged.name => Outcome::Replan,
         _ if judged.passes() => Outcome::Pass,
-        _ if judged.csvs.iter().all(|csv| csv.verdict == Verdict::Present) => Outcome::Ignore,
+        _ if judged
+            .csvs
+            .iter()
+            .all(|csv| csv.verdict == Verdict::Present) =>
+        {
+            Outcome::Ignore
+        }
         _ => Outcome::Hold,
     }
 }
 
 fn explain_csv(plan: &JudgedPlan, csv: &JudgedCsv) -> ExplainedCsv {
     let (verdict, policy, message) = match &csv.verdict {
-        Verdict::Present => ("present", None, format!("{} is already in the namespace", csv.name)),
+        Verdict::Present => (
+            "present",
+            None,
+            format!("{} is already in the namespace", csv.name),
+        ),
         Verdict::Allowed(grant) => ("allowed", Some(&grant.policy), grant.message(&csv.name)),
         Verdict::Held(hold) => ("held", hold.policy(), String::new()),
     };
@@ -142,7 +182,11 @@ fn explain_csv(plan: &JudgedPlan, csv: &JudgedCsv) -> ExplainedCsv {
         package: csv.package.clone(),
         version: csv.version.as_ref().map(ToString::to_string),
         upgrade_from: csv.upgrade_from.clone(),
-        requires: csv.requires.iter().map(|at| plan.csvs[*at].name.clone()).collect(),
+        requires: csv
+            .requires
+            .iter()
+            .map(|at| plan.csvs[*at].name.clone())
+            .collect(),
         verdict,
         policy: policy.cloned(),
         reason: hold.map(|hold| hold.reason()),
@@ -159,11 +203,15 @@ impl ExplainedPlan {
     fn tree(&self) -> (Vec<usize>, Vec<Vec<usize>>) {
         let count = self.csvs.len();
         let mut is_required = vec![false; count];
-        self.csvs.iter().flat_map(|csv| &csv.children).for_each(|at| is_required[*at] = true);
+        self.csvs
+            .iter()
+            .flat_map(|csv| &csv.children)
+            .for_each(|at| is_required[*at] = true);
         // In a cycle every CSV is required; the one that has a Subscription is the likely start.
         let mut candidates: Vec<_> = (0..count).collect();
         candidates.sort_by_key(|at| (is_required[*at], !self.csvs[*at].subscribed));
-        let (mut roots, mut children, mut placed) = (Vec::new(), vec![Vec::new(); count], vec![false; count]);
+        let (mut roots, mut children, mut placed) =
+            (Vec::new(), vec![Vec::new(); count], vec![false; count]);
         for root in candidates {
             if std::mem::replace(&mut placed[root], true) {
                 continue;
@@ -172,7 +220,9 @@ impl ExplainedPlan {
             let mut pending = std::collections::VecDeque::from([root]);
             while let Some(at) = pending.pop_front() {
                 let required = self.csvs[at].children.iter().copied();
-                children[at] = required.filter(|child| !std::mem::replace(&mut placed[*child], true)).collect();
+                children[at] = required
+                    .filter(|child| !std::mem::replace(&mut placed[*child], true))
+                    .collect();
                 pending.extend(&children[at]);
             }
         }
@@ -184,34 +234,59 @@ impl ExplainedPlan {
         let (color, outcome) = match self.outcome {
             Outcome::Approve => (Color::Green, "would be approved"),
             Outcome::Pass => (Color::Green, "passes, but a newer plan goes first"),
-            Outcome::Split => (Color::Yellow, "is held, and its allowed part would be split off"),
-            Outcome::Replan => (Color::Yellow, "is held, and would be deleted so that OLM plans again"),
+            Outcome::Split => (
+                Color::Yellow,
+                "is held, and its allowed part would be split off",
+            ),
+            Outcome::Replan => (
+                Color::Yellow,
+                "is held, and would be deleted so that OLM plans again",
+            ),
             Outcome::Hold => (Color::Red, "is held"),
             Outcome::Ignore => (Color::Green, "has nothing left to install"),
         };
-        text.plain(format!("InstallPlan {}/{} ", self.namespace, self.name)).colored(color, outcome).line("");
+        text.plain(format!("InstallPlan {}/{} ", self.namespace, self.name))
+            .colored(color, outcome)
+            .line("");
         let (roots, children) = self.tree();
         let siblings = |all: &[usize], indent: &str| -> Vec<_> {
-            all.iter().rev().map(|at| (*at, indent.to_owned(), all.last() == Some(at))).collect()
+            all.iter()
+                .rev()
+                .map(|at| (*at, indent.to_owned(), all.last() == Some(at)))
+                .collect()
         };
         let mut pending = siblings(&roots, "");
         while let Some((at, indent, is_last)) = pending.pop() {
             let csv = &self.csvs[at];
             let inner = format!("{indent}{}", if is_last { "   " } else { "│  " });
-            text.plain(&indent).plain(if is_last { "└─ " } else { "├─ " });
-            let elsewhere = csv.children.iter().filter(|child| !children[at].contains(child));
+            text.plain(&indent)
+                .plain(if is_last { "└─ " } else { "├─ " });
+            let elsewhere = csv
+                .children
+                .iter()
+                .filter(|child| !children[at].contains(child));
             let elsewhere = list(elsewhere.map(|child| &self.csvs[*child].name));
             let is_news = csv.reason.is_none() || told.insert((&self.namespace, &csv.message));
             csv.write_verdict(text, is_news);
             if is_news {
                 csv.write_details(
                     text,
-                    &format!("{inner}{}", if children[at].is_empty() { "  " } else { "│ " }),
+                    &format!(
+                        "{inner}{}",
+                        if children[at].is_empty() {
+                            "  "
+                        } else {
+                            "│ "
+                        }
+                    ),
                     &elsewhere,
                 );
             }
             let is_too_deep = inner.chars().count() > 3 * DEEPEST_INDENT;
-            pending.extend(siblings(&children[at], if is_too_deep { &indent } else { &inner }));
+            pending.extend(siblings(
+                &children[at],
+                if is_too_deep { &indent } else { &inner },
+            ));
         }
     }
 }
@@ -220,13 +295,27 @@ impl ExplainedCsv {
     fn write_verdict(&self, text: &mut Text, is_news: bool) {
         let above = if is_news { "" } else { ", as above" };
         text.plain(&self.name);
-        if let Some(old) = self.upgrade_from.as_ref().filter(|_| self.verdict != "present") {
+        if let Some(old) = self
+            .upgrade_from
+            .as_ref()
+            .filter(|_| self.verdict != "present")
+        {
             text.plain(format!(" (upgrade from {old})"));
         }
-        text.plain(": ").colored(if self.verdict == "held" { Color::Red } else { Color::Green }, self.verdict);
+        text.plain(": ").colored(
+            if self.verdict == "held" {
+                Color::Red
+            } else {
+                Color::Green
+            },
+            self.verdict,
+        );
         match self.reason {
             Some(reason) if self.verdict == "held" => text.line(format!(" ({reason}){above}")),
-            Some(reason) => text.line(format!(" by {}, but waits ({reason}){above}", list(&self.policy))),
+            Some(reason) => text.line(format!(
+                " by {}, but waits ({reason}){above}",
+                list(&self.policy)
+            )),
             None => text.line(""),
         }
     }
@@ -245,14 +334,26 @@ impl ExplainedCsv {
 
 impl Report for Explanation {
     fn all_is_well(&self) -> bool {
-        !self.something_waits && self.troubles.is_empty() && !self.faulty_policies.iter().any(|policy| policy.invalid)
+        !self.something_waits
+            && self.troubles.is_empty()
+            && !self.faulty_policies.iter().any(|policy| policy.invalid)
     }
 
     fn write(&self, text: &mut Text) {
         if self.plans.is_empty() {
-            let named = self.name.as_ref().map(|name| format!(" that has to do with {name}")).unwrap_or_default();
-            let place = self.namespace.as_ref().map(|name| format!(" in namespace {name}; -A shows all"));
-            text.line(format!("No InstallPlan{named} waits for approval{}.", place.unwrap_or_default()));
+            let named = self
+                .name
+                .as_ref()
+                .map(|name| format!(" that has to do with {name}"))
+                .unwrap_or_default();
+            let place = self
+                .namespace
+                .as_ref()
+                .map(|name| format!(" in namespace {name}; -A shows all"));
+            text.line(format!(
+                "No InstallPlan{named} waits for approval{}.",
+                place.unwrap_or_default()
+            ));
         }
         let mut told = HashSet::new();
         for (at, plan) in self.plans.iter().enumerate() {
@@ -261,15 +362,24 @@ impl Report for Explanation {
             }
             plan.write(text, &mut told);
         }
-        for Trouble { namespace, subscription, hold } in &self.troubles {
+        for Trouble {
+            namespace,
+            subscription,
+            hold,
+        } in &self.troubles
+        {
             text.line("");
-            text.plain(format!("Subscription {namespace}/{subscription}: ")).colored(Color::Red, &hold.reason).line("");
+            text.plain(format!("Subscription {namespace}/{subscription}: "))
+                .colored(Color::Red, &hold.reason)
+                .line("");
             text.line(format!("  {}", hold.message));
             text.line(format!("  remedy: {}", hold.remedy));
         }
         if !self.faulty_policies.is_empty() {
             text.line("");
         }
-        self.faulty_policies.iter().for_each(|policy| policy.write(text));
+        self.faulty_policies
+            .iter()
+            .for_each(|policy| policy.write(text));
     }
 }

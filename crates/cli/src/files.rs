@@ -24,19 +24,30 @@ pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
         if !path.is_dir() {
             let bytes = bytes_of(path)?;
             // It is what a failed export leaves.
-            ensure!(!bytes.trim_ascii().is_empty(), "{}: it is empty", name_of(path));
+            ensure!(
+                !bytes.trim_ascii().is_empty(),
+                "{}: it is empty",
+                name_of(path)
+            );
             sources.push(parse(path, &bytes)?);
             continue;
         }
         let mut files = Vec::new();
         find(path, &mut files).with_context(|| path.display().to_string())?;
-        ensure!(!files.is_empty(), "{}: the folder has no .yaml, .yml or .json file", path.display());
+        ensure!(
+            !files.is_empty(),
+            "{}: the folder has no .yaml, .yml or .json file",
+            path.display()
+        );
         files.sort();
         for file in files {
             let bytes = bytes_of(&file)?;
             // Text that is not UTF-8 could hide a clue, so it goes on to be refused.
             let is_relevant = |text: String| clues.iter().any(|clue| text.contains(clue));
-            if str::from_utf8(&bytes).map(str::to_ascii_lowercase).map_or(true, is_relevant) {
+            if str::from_utf8(&bytes)
+                .map(str::to_ascii_lowercase)
+                .map_or(true, is_relevant)
+            {
                 sources.push(parse(&file, &bytes)?);
             }
         }
@@ -58,7 +69,10 @@ fn find(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
             continue;
         } else if entry.file_type()?.is_dir() {
             find(&path, files)?;
-        } else if ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+        } else if ["yaml", "yml", "json"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+        {
             files.push(path);
         }
     }
@@ -66,7 +80,11 @@ fn find(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn name_of(path: &Path) -> String {
-    if path == "-" { "standard input".into() } else { path.display().to_string() }
+    if path == "-" {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    }
 }
 
 fn bytes_of(path: &Path) -> Result<Vec<u8>> {
@@ -81,7 +99,10 @@ fn bytes_of(path: &Path) -> Result<Vec<u8>> {
             bytes.reserve(stated as usize);
             reader.take(LIMIT + 1).read_to_end(&mut bytes)?;
         }
-        ensure!(stated.max(bytes.len() as u64) <= LIMIT, "it is larger than {LARGEST_FILE_MIB} MiB; split it");
+        ensure!(
+            stated.max(bytes.len() as u64) <= LIMIT,
+            "it is larger than {LARGEST_FILE_MIB} MiB; split it"
+        );
         Ok(bytes)
     };
     read().with_context(|| name_of(path))
@@ -98,16 +119,23 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
 
 fn documents(bytes: &[u8]) -> Result<Vec<Value>> {
     let text = str::from_utf8(bytes).map_err(|error| {
-        let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+        let line = 1 + bytes[..error.valid_up_to()]
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count();
         anyhow!("line {line} is not UTF-8 text; save the file as UTF-8")
     })?;
     let text = text.trim_start_matches('\u{feff}');
     if !text.trim_start().starts_with('{') {
-        return yaml::parse_all(text).map_err(|error| anyhow!("cannot be read as YAML: {error}{}", likely_cause(text)));
+        return yaml::parse_all(text)
+            .map_err(|error| anyhow!("cannot be read as YAML: {error}{}", likely_cause(text)));
     }
     // JSON reads several times faster as JSON, but YAML can start with a brace too.
-    let json: Result<_, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
-    json.or_else(|error| yaml::parse_all(text).map_err(|_| error)).context("cannot be read as JSON")
+    let json: Result<_, _> = serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .collect();
+    json.or_else(|error| yaml::parse_all(text).map_err(|_| error))
+        .context("cannot be read as JSON")
 }
 
 /// The parser's words do not name what pasting from a web page or an editor's habits have left in a file.
@@ -115,17 +143,31 @@ fn likely_cause(text: &str) -> String {
     let fault = |line: &str| match line.trim_start_matches(' ') {
         rest if rest.starts_with('\t') => Some("is indented with a tab"),
         rest if rest.starts_with("```") => Some("is a Markdown fence"),
-        rest if rest.starts_with('\u{a0}') || rest.contains(":\u{a0}") => Some("has a no-break space"),
+        rest if rest.starts_with('\u{a0}') || rest.contains(":\u{a0}") => {
+            Some("has a no-break space")
+        }
         _ => None,
     };
-    let found = text.lines().zip(1..).find_map(|(line, number)| Some(format!("; line {number} {}", fault(line)?)));
+    let found = text
+        .lines()
+        .zip(1..)
+        .find_map(|(line, number)| Some(format!("; line {number} {}", fault(line)?)));
     found.unwrap_or_default()
 }
 
 fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Result<()> {
-    let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-    match document.get_mut("items").filter(|_| is_list).map(Value::take).unwrap_or(document) {
-        Value::Array(items) => items.into_iter().try_for_each(|item| unpack(item, objects))?,
+    let is_list = document["kind"]
+        .as_str()
+        .is_some_and(|kind| kind.ends_with("List"));
+    match document
+        .get_mut("items")
+        .filter(|_| is_list)
+        .map(Value::take)
+        .unwrap_or(document)
+    {
+        Value::Array(items) => items
+            .into_iter()
+            .try_for_each(|item| unpack(item, objects))?,
         object @ Value::Object(_) => objects.push(object),
         Value::Null => {}
         _ => bail!("it holds plain text where a Kubernetes object should be"),

@@ -36,36 +36,71 @@ impl FaultyPolicy {
             Stance::Unresolved(what) => (false, format!("it waits for {what}")),
             _ => return None,
         };
-        Some(Self { policy: claim.policy.clone(), invalid, message })
+        Some(Self {
+            policy: claim.policy.clone(),
+            invalid,
+            message,
+        })
     }
 
     pub fn write(&self, text: &mut Text) {
-        let (color, state) = if self.invalid { (Color::Red, "invalid") } else { (Color::Yellow, "not evaluated") };
-        text.plain(format!("Policy {} is ", self.policy)).colored(color, state).line(format!(": {}", self.message));
+        let (color, state) = if self.invalid {
+            (Color::Red, "invalid")
+        } else {
+            (Color::Yellow, "not evaluated")
+        };
+        text.plain(format!("Policy {} is ", self.policy))
+            .colored(color, state)
+            .line(format!(": {}", self.message));
     }
 }
 
 impl Snapshot {
     /// Shows `visit` each namespace in question that has a Subscription or a policy, in order. Returns the faulty
     /// policies that bear on them.
-    pub fn judge(&mut self, question: &Question, mut visit: impl FnMut(&Self, &str, &Evaluation)) -> Vec<FaultyPolicy> {
+    pub fn judge(
+        &mut self,
+        question: &Question,
+        mut visit: impl FnMut(&Self, &str, &Evaluation),
+    ) -> Vec<FaultyPolicy> {
         let fallback = question.default_namespace.as_deref();
         let pairs = self.readings.iter().zip(&self.policies);
-        let located: Vec<_> = pairs.map(|(reading, p)| reading.locate(&p.status, &self.offers, fallback)).collect();
+        let located: Vec<_> = pairs
+            .map(|(reading, p)| reading.locate(&p.status, &self.offers, fallback))
+            .collect();
         self.act_on_proposals(&located, question.at);
 
         let mut by_namespace = HashMap::<_, Vec<_>>::new();
         for (reading, policy) in located.iter().zip(&self.policies) {
-            by_namespace.entry(reading.namespace.known()).or_default().push(Member { reading, status: &policy.status });
+            by_namespace
+                .entry(reading.namespace.known())
+                .or_default()
+                .push(Member {
+                    reading,
+                    status: &policy.status,
+                });
         }
-        let subscribed = self.inventory.subscriptions.iter().map(|subscription| subscription.meta.namespace.as_str());
+        let subscribed = self
+            .inventory
+            .subscriptions
+            .iter()
+            .map(|subscription| subscription.meta.namespace.as_str());
         // The empty namespace stands for the policies whose namespace is not known.
-        let all = subscribed.chain(by_namespace.keys().map(|namespace| namespace.unwrap_or_default()));
-        let namespaces: BTreeSet<_> = question.namespace.as_deref().map_or_else(|| all.collect(), |one| [one].into());
+        let all = subscribed.chain(
+            by_namespace
+                .keys()
+                .map(|namespace| namespace.unwrap_or_default()),
+        );
+        let namespaces: BTreeSet<_> = question
+            .namespace
+            .as_deref()
+            .map_or_else(|| all.collect(), |one| [one].into());
 
         let (mut faulty, outdated_since) = (BTreeSet::new(), HashMap::new());
         for namespace in namespaces {
-            let members = [Some(namespace), None].into_iter().filter_map(|aim| by_namespace.get(&aim));
+            let members = [Some(namespace), None]
+                .into_iter()
+                .filter_map(|aim| by_namespace.get(&aim));
             let policies: Vec<_> = members.flatten().copied().collect();
             let evaluation = evaluate(Surroundings {
                 namespace,
@@ -81,10 +116,17 @@ impl Snapshot {
             visit(self, namespace, &evaluation);
         }
         // One that names no package claims nothing, but whoever wrote it wants to know.
-        for reading in located.iter().filter(|reading| !reading.claims() && self.proposed.contains(&reading.name)) {
+        for reading in located
+            .iter()
+            .filter(|reading| !reading.claims() && self.proposed.contains(&reading.name))
+        {
             if let State::Invalid(problems) = &reading.state {
                 let message = plangate_policy::summary(problems);
-                faulty.insert(FaultyPolicy { policy: reading.name.clone(), invalid: true, message });
+                faulty.insert(FaultyPolicy {
+                    policy: reading.name.clone(),
+                    invalid: true,
+                    message,
+                });
             }
         }
         faulty.into_iter().collect()
@@ -93,11 +135,24 @@ impl Snapshot {
     /// Takes as done what the controller would first do for a policy from a file: mark its Subscription, and make it
     /// match.
     fn act_on_proposals(&mut self, located: &[Reading], now: Timestamp) {
-        for reading in located.iter().filter(|r| r.enforced && r.must_have && self.proposed.contains(&r.name)) {
-            let (State::Valid(intent), Some(namespace)) = (&reading.state, reading.namespace.known()) else { continue };
-            let is_claimed =
-                |s: &&Subscription| Some(s.spec.package.as_str()) == reading.package.known() && !s.malformed;
-            let Some(subscription) = self.inventory.subscriptions.in_namespace(namespace).iter().find(is_claimed)
+        for reading in located
+            .iter()
+            .filter(|r| r.enforced && r.must_have && self.proposed.contains(&r.name))
+        {
+            let (State::Valid(intent), Some(namespace)) =
+                (&reading.state, reading.namespace.known())
+            else {
+                continue;
+            };
+            let is_claimed = |s: &&Subscription| {
+                Some(s.spec.package.as_str()) == reading.package.known() && !s.malformed
+            };
+            let Some(subscription) = self
+                .inventory
+                .subscriptions
+                .in_namespace(namespace)
+                .iter()
+                .find(is_claimed)
             else {
                 continue;
             };
@@ -107,7 +162,8 @@ impl Snapshot {
             for (field, value) in intent.rules.subscription.differences(subscription) {
                 object["spec"][field] = value;
                 if field != "config" {
-                    object["metadata"]["annotations"][marks::RETARGETED_AT] = format!("{now:.0}").into();
+                    object["metadata"]["annotations"][marks::RETARGETED_AT] =
+                        format!("{now:.0}").into();
                 }
             }
             if let Ok(changed) = serde_json::from_value(object) {

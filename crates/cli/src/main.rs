@@ -45,11 +45,18 @@ enum Command {
 
 fn main() -> ExitCode {
     let mut definition = Cli::command();
-    if std::env::args_os().next().is_some_and(|program| std::path::Path::new(&program).ends_with("kubectl-plangate")) {
+    if std::env::args_os()
+        .next()
+        .is_some_and(|program| std::path::Path::new(&program).ends_with("kubectl-plangate"))
+    {
         definition = definition.bin_name("kubectl plangate");
     }
     let cli = Cli::from_arg_matches(&definition.get_matches()).unwrap_or_else(|error| error.exit());
-    let failure = if matches!(cli.command, Command::Run(_)) { ExitCode::FAILURE } else { ExitCode::from(2) };
+    let failure = if matches!(cli.command, Command::Run(_)) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::from(2)
+    };
     execute(cli.command).unwrap_or_else(|error| {
         output::note("error", format_args!("{error:#}"));
         failure

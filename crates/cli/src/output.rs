@@ -45,7 +45,11 @@ impl Text {
         if !self.in_color {
             return self.plain(piece);
         }
-        self.written.push_str(&format!("\x1b[{}m{}\x1b[0m", color as u8, printable(&piece.to_string())));
+        self.written.push_str(&format!(
+            "\x1b[{}m{}\x1b[0m",
+            color as u8,
+            printable(&piece.to_string())
+        ));
         self
     }
 
@@ -70,12 +74,19 @@ pub fn print(report: &impl Report, format: Option<Format>) -> Result<ExitCode> {
         Some(Format::Yaml) => yaml::print(report)?,
         None => {
             let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-            let mut text = Text { written: String::new(), in_color: io::stdout().is_terminal() && !unwanted };
+            let mut text = Text {
+                written: String::new(),
+                in_color: io::stdout().is_terminal() && !unwanted,
+            };
             report.write(&mut text);
             text.written
         }
     })?;
-    Ok(if report.all_is_well() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.all_is_well() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 pub fn json(value: &impl Serialize) -> Result<String> {

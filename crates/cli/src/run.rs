@@ -40,7 +40,12 @@ pub struct Args {
     health_probe_bind_address: BindAddress,
 
     /// Act only on the policies of these namespaces [default: all]
-    #[arg(long, env = "WATCH_NAMESPACE", value_delimiter = ',', value_name = "NAMESPACES")]
+    #[arg(
+        long,
+        env = "WATCH_NAMESPACE",
+        value_delimiter = ',',
+        value_name = "NAMESPACES"
+    )]
     policy_namespaces: Vec<String>,
 
     /// Where to install an operator whose policy and catalog name no namespace
@@ -79,43 +84,71 @@ fn bind_address(text: &str) -> Result<BindAddress> {
     Ok(BindAddress(match text.strip_prefix(':') {
         _ if text == "0" => None,
         // Pods have IPv4, IPv6 or both, and a socket on every IPv6 address takes IPv4 too.
-        Some(port) if std::net::UdpSocket::bind("[::]:0").is_ok() => Some(format!("[::]:{port}").parse()?),
+        Some(port) if std::net::UdpSocket::bind("[::]:0").is_ok() => {
+            Some(format!("[::]:{port}").parse()?)
+        }
         Some(port) => Some((Ipv4Addr::UNSPECIFIED, port.parse()?).into()),
-        None => Some(text.to_socket_addrs()?.next().context("the host has no address")?),
+        None => Some(
+            text.to_socket_addrs()?
+                .next()
+                .context("the host has no address")?,
+        ),
     }))
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
     let duration = plangate_resolver::window::parse_duration(text)?.unsigned_abs();
     let sensible = Duration::from_secs(1)..=Duration::from_secs(3600);
-    if sensible.contains(&duration) { Ok(duration) } else { Err("must be between 1s and 1h".into()) }
+    if sensible.contains(&duration) {
+        Ok(duration)
+    } else {
+        Err("must be between 1s and 1h".into())
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
     // Libraries' own lines could quote a request, and with it a Secret's value.
     let ours = Targets::new().with_target("plangate", args.log_level);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match args.log_encoder {
-        Encoder::Json => tracing_subscriber::registry().with(lines.json().flatten_event(true)).with(ours).init(),
+        Encoder::Json => tracing_subscriber::registry()
+            .with(lines.json().flatten_event(true))
+            .with(ours)
+            .init(),
         Encoder::Console => tracing_subscriber::registry().with(lines).with(ours).init(),
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(control(args));
     runtime.shutdown_background();
     outcome
 }
 
 async fn control(args: Args) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let client = Client::connect(args.kubeconfig.as_deref(), None).await?;
     let stated = |name: &String| !name.is_empty();
     let options = Options {
         leader_elect: args.leader_elect,
-        own_namespace: args.leader_election_namespace.filter(stated).unwrap_or_else(|| client.namespace().to_owned()),
+        own_namespace: args
+            .leader_election_namespace
+            .filter(stated)
+            .unwrap_or_else(|| client.namespace().to_owned()),
         lease_duration: args.leader_election_lease_duration,
         metrics_address: args.metrics_bind_address.0,
         probe_address: args.health_probe_bind_address.0,
-        policy_namespaces: args.policy_namespaces.iter().map(|name| name.trim().to_owned()).filter(stated).collect(),
+        policy_namespaces: args
+            .policy_namespaces
+            .iter()
+            .map(|name| name.trim().to_owned())
+            .filter(stated)
+            .collect(),
         default_namespace: args.operator_policy_default_namespace.filter(stated),
         history_length: match args.operator_policy_status_history_length {
             0 => 10,
@@ -139,7 +172,10 @@ mod tests {
     #[test]
     fn bind_addresses_are_spelled_as_for_other_controllers() {
         assert_eq!(bind_address("0").unwrap(), BindAddress(None));
-        assert_eq!(bind_address("127.0.0.1:9").unwrap().0, "127.0.0.1:9".parse().ok());
+        assert_eq!(
+            bind_address("127.0.0.1:9").unwrap().0,
+            "127.0.0.1:9".parse().ok()
+        );
         assert!(
             bind_address(":8081")
                 .unwrap()

@@ -20,7 +20,12 @@ use crate::files::Source;
 use crate::output::note;
 
 /// What a file in a folder must mention to matter to a snapshot.
-pub const CLUES: [&str; 4] = ["operators.coreos.com", "plangate/paused", authored::CLUES[0], authored::CLUES[1]];
+pub const CLUES: [&str; 4] = [
+    "operators.coreos.com",
+    "plangate/paused",
+    authored::CLUES[0],
+    authored::CLUES[1],
+];
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -43,17 +48,26 @@ fn is(object: &Value, kind: Kind) -> bool {
 }
 
 fn is_of_olm(object: &Value) -> bool {
-    object["apiVersion"].as_str().is_some_and(|version| version.contains("operators.coreos.com/"))
+    object["apiVersion"]
+        .as_str()
+        .is_some_and(|version| version.contains("operators.coreos.com/"))
 }
 
 /// An object of OLM's groups whose kind OLM does not have was damaged on its way, and its absence can change a verdict.
 fn warn_of_damage(source: &Source) {
     const KNOWN: &str = "CatalogSource ClusterServiceVersion InstallPlan OLMConfig Operator OperatorCondition \
                          OperatorGroup PackageManifest Subscription";
-    let is_damaged = |object: &&Value| is_of_olm(object) && KNOWN.split(' ').all(|kind| object["kind"] != kind);
+    let is_damaged =
+        |object: &&Value| is_of_olm(object) && KNOWN.split(' ').all(|kind| object["kind"] != kind);
     for object in source.objects.iter().filter(is_damaged) {
         let (name, kind) = (&object["metadata"]["name"], &object["kind"]);
-        note("warning", format!("{}: {name} is left out, because OLM has no kind {kind}", source.name));
+        note(
+            "warning",
+            format!(
+                "{}: {name} is left out, because OLM has no kind {kind}",
+                source.name
+            ),
+        );
     }
 }
 
@@ -64,11 +78,13 @@ fn objects(sources: &[Source]) -> impl Iterator<Item = &Value> {
 /// Whether the files stand for a cluster, and not only for a change to one.
 pub fn is_dump(sources: &[Source]) -> bool {
     let is_live = |object: &Value| {
-        is(object, Kind::Subscription) && (object.get("status").is_some() || object["metadata"].get("uid").is_some())
+        is(object, Kind::Subscription)
+            && (object.get("status").is_some() || object["metadata"].get("uid").is_some())
     };
     // A Subscription as a person writes it may lie beside the policies in a repository.
-    objects(sources)
-        .any(|object| is_live(object) || is(object, Kind::InstallPlan) || is(object, Kind::ClusterServiceVersion))
+    objects(sources).any(|object| {
+        is_live(object) || is(object, Kind::InstallPlan) || is(object, Kind::ClusterServiceVersion)
+    })
 }
 
 /// The slim view of an object, or the controller's stand-in for a malformed one.
@@ -85,16 +101,34 @@ impl Snapshot {
         for source in sources {
             warn_of_damage(source);
             let mut add = |object: &Value| {
-                manifests.extend(is(object, Kind::PackageManifest).then(|| view(object)).transpose()?);
+                manifests.extend(
+                    is(object, Kind::PackageManifest)
+                        .then(|| view(object))
+                        .transpose()?,
+                );
                 snapshot.add(object)
             };
-            source.objects.iter().try_for_each(&mut add).with_context(|| source.name.clone())?;
+            source
+                .objects
+                .iter()
+                .try_for_each(&mut add)
+                .with_context(|| source.name.clone())?;
         }
         snapshot.has_groups = snapshot.inventory.groups.iter().next().is_some();
         snapshot.propose(sources)?;
-        let marked = snapshot.inventory.subscriptions.iter().filter_map(Subscription::marked_by);
-        if let Some(policy) = marked.filter(|policy| !snapshot.proposed.contains(policy)).min() {
-            note("warning", format!("a Subscription names the policy {policy}, which is not in the files"));
+        let marked = snapshot
+            .inventory
+            .subscriptions
+            .iter()
+            .filter_map(Subscription::marked_by);
+        if let Some(policy) = marked
+            .filter(|policy| !snapshot.proposed.contains(policy))
+            .min()
+        {
+            note(
+                "warning",
+                format!("a Subscription names the policy {policy}, which is not in the files"),
+            );
         }
 
         // A dump cannot show that an object is absent, or that a list is complete.
@@ -107,23 +141,38 @@ impl Snapshot {
                 (object["apiVersion"] == *query.api_version && object["kind"] == *query.kind)
                     && (metadata["name"] == *query.name && namespace == query.namespace)
             };
-            let found = objects(sources).find(is_named).map(|object| Answer::Found(Arc::new(vec![object.clone()])));
+            let found = objects(sources)
+                .find(is_named)
+                .map(|object| Answer::Found(Arc::new(vec![object.clone()])));
             answers.give(query, found.unwrap_or(Answer::Pending));
             if open.is_empty() {
                 open = snapshot.read_policies(&answers);
             }
         }
-        for key in snapshot.readings.iter().filter_map(|reading| reading.offer_key.as_ref()) {
+        for key in snapshot
+            .readings
+            .iter()
+            .filter_map(|reading| reading.offer_key.as_ref())
+        {
             let fits = |manifest: &&PackageManifest| {
                 manifest.meta.name == key.package && key.covers(&manifest.status.catalog())
             };
             // Each namespace lists the global catalogs again.
-            let offers: BTreeMap<_, _> =
-                manifests.iter().filter(fits).map(|m| (m.status.catalog(), m.status.clone())).collect();
+            let offers: BTreeMap<_, _> = manifests
+                .iter()
+                .filter(fits)
+                .map(|m| (m.status.catalog(), m.status.clone()))
+                .collect();
             if !offers.is_empty() {
                 // A dump shows one moment, which is after every plan in it.
                 let availability = Availability::Known(offers.into_values().collect());
-                snapshot.offers.insert(key.clone(), Answered { availability, asked: Timestamp::MAX });
+                snapshot.offers.insert(
+                    key.clone(),
+                    Answered {
+                        availability,
+                        asked: Timestamp::MAX,
+                    },
+                );
             }
         }
         Ok(snapshot)
@@ -131,8 +180,16 @@ impl Snapshot {
 
     /// Keeps an object if it is of a kind that bears on approvals.
     pub fn add(&mut self, object: &Value) -> Result<()> {
-        fn store<T: Stored>(inventory: &mut Inventory, object: &Value, keep: fn(&T) -> bool) -> Result<()> {
-            if let Some(view) = is(object, T::KIND).then(|| view(object)).transpose()?.filter(keep) {
+        fn store<T: Stored>(
+            inventory: &mut Inventory,
+            object: &Value,
+            keep: fn(&T) -> bool,
+        ) -> Result<()> {
+            if let Some(view) = is(object, T::KIND)
+                .then(|| view(object))
+                .transpose()?
+                .filter(keep)
+            {
                 T::table(inventory).insert(view);
             }
             Ok(())
@@ -151,16 +208,24 @@ impl Snapshot {
         let mut found: Vec<(&str, Authored)> = Vec::new();
         for source in sources {
             let wrappers = source.objects.iter().filter(|object| !is_of_olm(object));
-            found.extend(wrappers.flat_map(authored::find).map(|policy| (source.name.as_str(), policy)));
+            found.extend(
+                wrappers
+                    .flat_map(authored::find)
+                    .map(|policy| (source.name.as_str(), policy)),
+            );
         }
         found.sort_by_key(|(_, policy)| (!policy.dumped, policy.through_hub));
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (at, policy) in self.policies.iter().enumerate() {
-            by_name.entry(policy.meta.name.clone()).or_default().push(at);
+            by_name
+                .entry(policy.meta.name.clone())
+                .or_default()
+                .push(at);
         }
         for (file, authored) in found {
-            if let Some(problem) =
-                authored::envelope_problems(&authored.object).first().filter(|_| !authored.through_hub)
+            if let Some(problem) = authored::envelope_problems(&authored.object)
+                .first()
+                .filter(|_| !authored.through_hub)
             {
                 bail!("{file}: {}: {problem}", authored.name());
             }
@@ -168,8 +233,14 @@ impl Snapshot {
             let Name { namespace, name } = policy.meta.full_name();
             let anywhere = namespace.is_empty() || authored.through_hub;
             let named = by_name.entry(name.clone()).or_default();
-            let is_namesake = |at: &usize| anywhere || self.policies[*at].meta.namespace == namespace;
-            match named.iter().copied().filter(is_namesake).collect::<Vec<_>>()[..] {
+            let is_namesake =
+                |at: &usize| anywhere || self.policies[*at].meta.namespace == namespace;
+            match named
+                .iter()
+                .copied()
+                .filter(is_namesake)
+                .collect::<Vec<_>>()[..]
+            {
                 [] => {
                     if namespace.is_empty() {
                         policy.meta.namespace = "default".into();
@@ -189,7 +260,9 @@ impl Snapshot {
                     *old = policy;
                 }
                 _ => {
-                    bail!("{file}: several namespaces have a policy {name}; state the namespace of the one to replace")
+                    bail!(
+                        "{file}: several namespaces have a policy {name}; state the namespace of the one to replace"
+                    )
                 }
             }
         }

@@ -43,40 +43,56 @@ struct Row {
 pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
     let mut subscriptions = Vec::new();
     let faulty_policies = snapshot.judge(question, |snapshot, namespace, evaluation| {
-        let rows = snapshot.inventory.subscriptions.in_namespace(namespace).iter().map(|subscription| {
-            let package = &subscription.spec.package;
-            if subscription.malformed {
-                note(
-                    "warning",
-                    format!(
-                        "Subscription {} is malformed, so its versions are not known",
-                        subscription.meta.full_name()
-                    ),
-                );
-            }
-            let claims = evaluation.claims.iter().filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
-            let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
-            let mut holds = holds_on(snapshot, evaluation, subscription).into_iter();
-            let operator = evaluation.decision.operators.get(&subscription.meta.name);
-            Row {
-                namespace: namespace.to_owned(),
-                name: subscription.meta.name.clone(),
-                package: package.clone(),
-                installed: subscription.installed_csv().map(str::to_owned),
-                pending: subscription.pending_csv().map(str::to_owned),
-                state: operator.map_or("", |operator| operator.state.name()),
-                hold: holds.next(),
-                further: holds.collect(),
-                policies,
-            }
-        });
+        let rows = snapshot
+            .inventory
+            .subscriptions
+            .in_namespace(namespace)
+            .iter()
+            .map(|subscription| {
+                let package = &subscription.spec.package;
+                if subscription.malformed {
+                    note(
+                        "warning",
+                        format!(
+                            "Subscription {} is malformed, so its versions are not known",
+                            subscription.meta.full_name()
+                        ),
+                    );
+                }
+                let claims = evaluation
+                    .claims
+                    .iter()
+                    .filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
+                let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
+                let mut holds = holds_on(snapshot, evaluation, subscription).into_iter();
+                let operator = evaluation.decision.operators.get(&subscription.meta.name);
+                Row {
+                    namespace: namespace.to_owned(),
+                    name: subscription.meta.name.clone(),
+                    package: package.clone(),
+                    installed: subscription.installed_csv().map(str::to_owned),
+                    pending: subscription.pending_csv().map(str::to_owned),
+                    state: operator.map_or("", |operator| operator.state.name()),
+                    hold: holds.next(),
+                    further: holds.collect(),
+                    policies,
+                }
+            });
         subscriptions.extend(rows);
     });
-    Status { subscriptions, faulty_policies, namespace: question.namespace.clone() }
+    Status {
+        subscriptions,
+        faulty_policies,
+        namespace: question.namespace.clone(),
+    }
 }
 
 /// Without the OperatorGroups, their absence says nothing.
-pub fn holds_on(snapshot: &Snapshot, evaluation: &Evaluation, subscription: &Subscription) -> Vec<HoldStatus> {
+pub fn holds_on(
+    snapshot: &Snapshot,
+    evaluation: &Evaluation,
+    subscription: &Subscription,
+) -> Vec<HoldStatus> {
     let mut holds = evaluation.holds_on(subscription);
     if !snapshot.has_groups {
         let groupless = Trouble::blocked(&Blocker::NoGroup).describe(Some(subscription));
@@ -87,26 +103,56 @@ pub fn holds_on(snapshot: &Snapshot, evaluation: &Evaluation, subscription: &Sub
 
 impl Report for Status {
     fn all_is_well(&self) -> bool {
-        self.subscriptions.iter().all(|row| row.hold.is_none()) && !self.faulty_policies.iter().any(|p| p.invalid)
+        self.subscriptions.iter().all(|row| row.hold.is_none())
+            && !self.faulty_policies.iter().any(|p| p.invalid)
     }
 
     fn write(&self, text: &mut Text) {
         let or_dash = |cell: &str| printable(if cell.is_empty() { "-" } else { cell });
-        let header = ["NAMESPACE", "SUBSCRIPTION", "POLICY", "INSTALLED", "PENDING"].map(String::from);
+        let header = [
+            "NAMESPACE",
+            "SUBSCRIPTION",
+            "POLICY",
+            "INSTALLED",
+            "PENDING",
+        ]
+        .map(String::from);
         let rows = self.subscriptions.iter().map(|row| {
-            let [installed, pending] = [&row.installed, &row.pending].map(|csv| csv.as_deref().unwrap_or_default());
-            [&row.namespace, &row.name, &list(&row.policies), installed, pending].map(or_dash)
+            let [installed, pending] =
+                [&row.installed, &row.pending].map(|csv| csv.as_deref().unwrap_or_default());
+            [
+                &row.namespace,
+                &row.name,
+                &list(&row.policies),
+                installed,
+                pending,
+            ]
+            .map(or_dash)
         });
         let table: Vec<_> = [header].into_iter().chain(rows).collect();
-        let width = |column: usize| table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0) + 3;
+        let width = |column: usize| {
+            table
+                .iter()
+                .map(|cells| cells[column].chars().count())
+                .max()
+                .unwrap_or(0)
+                + 3
+        };
         let widths: Vec<_> = (0..table[0].len()).map(width).collect();
         let padded = |cells: &[String; 5]| -> String {
-            let cells = cells.iter().zip(&widths).skip(usize::from(self.namespace.is_some()));
-            cells.map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.chars().count()))).collect()
+            let cells = cells
+                .iter()
+                .zip(&widths)
+                .skip(usize::from(self.namespace.is_some()));
+            cells
+                .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.chars().count())))
+                .collect()
         };
 
         match (&self.namespace, self.subscriptions.is_empty()) {
-            (Some(namespace), true) => text.line(format!("No Subscriptions in namespace {namespace}; -A shows all.")),
+            (Some(namespace), true) => text.line(format!(
+                "No Subscriptions in namespace {namespace}; -A shows all."
+            )),
             (None, true) => text.line("No Subscriptions."),
             (_, false) => text.line(padded(&table[0]) + "WAITING"),
         }
@@ -117,8 +163,12 @@ impl Report for Status {
                 None => text.line("-"),
             }
         }
-        let holds =
-            self.subscriptions.iter().flat_map(|row| row.hold.iter().chain(&row.further).map(move |hold| (row, hold)));
+        let holds = self.subscriptions.iter().flat_map(|row| {
+            row.hold
+                .iter()
+                .chain(&row.further)
+                .map(move |hold| (row, hold))
+        });
         if holds.clone().next().is_some() || !self.faulty_policies.is_empty() {
             text.line("");
         }
@@ -128,6 +178,8 @@ impl Report for Status {
                 text.line(format!("  remedy: {}", hold.remedy));
             }
         }
-        self.faulty_policies.iter().for_each(|policy| policy.write(text));
+        self.faulty_policies
+            .iter()
+            .for_each(|policy| policy.write(text));
     }
 }

@@ -35,12 +35,20 @@ mod tests {
         let mut backoff = Backoff::default();
         let waits: Vec<_> = (0..100).map(|_| backoff.next()).collect();
         assert!(waits[0] <= FIRST && waits[..8].is_sorted());
-        assert!(waits[8..].iter().all(|wait| (CAP.mul_f64(0.75)..=CAP).contains(wait)));
+        assert!(
+            waits[8..]
+                .iter()
+                .all(|wait| (CAP.mul_f64(0.75)..=CAP).contains(wait))
+        );
     }
 
     #[test]
     fn retry_after_is_obeyed() {
-        let error = Error::Refused { code: 429, message: String::new(), retry_after: Duration::from_secs(7) };
+        let error = Error::Refused {
+            code: 429,
+            message: String::new(),
+            retry_after: Duration::from_secs(7),
+        };
         assert_eq!(Backoff::default().after(&error), Duration::from_secs(7));
     }
 }

@@ -90,9 +90,16 @@ impl Context {
     }
 
     /// Every write goes through here. Leadership is read at the last moment, and bounds how long the write may take.
-    pub async fn write(&self, verb: Verb, path: Path, body: &impl Serialize) -> Result<String, Error> {
-        let deadline =
-            self.leadership.write_deadline().ok_or_else(|| Error::Unmet("this replica no longer leads".into()))?;
+    pub async fn write(
+        &self,
+        verb: Verb,
+        path: Path,
+        body: &impl Serialize,
+    ) -> Result<String, Error> {
+        let deadline = self
+            .leadership
+            .write_deadline()
+            .ok_or_else(|| Error::Unmet("this replica no longer leads".into()))?;
         self.client.write(verb, path, body, deadline).await
     }
 

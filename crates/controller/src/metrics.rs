@@ -43,8 +43,10 @@ impl Metrics {
             registry.register(name, help, counter.clone());
             counter
         };
-        let against_policy =
-            counter("approvals_against_policy", "InstallPlans that others approved although a policy refuses them");
+        let against_policy = counter(
+            "approvals_against_policy",
+            "InstallPlans that others approved although a policy refuses them",
+        );
         let replans = counter("replans", "InstallPlans deleted so that OLM resolves again");
         let passes = counter("passes", "Passes over a namespace that has policies");
         let decisions = Histogram::new(exponential_buckets(0.001, 4.0, 9));
@@ -58,11 +60,21 @@ impl Metrics {
         for kind in ["whole", "split"] {
             approvals.get_or_create(&[("kind", kind)]).inc_by(0);
         }
-        Self { registry, approvals, errors, against_policy, replans, passes, decisions }
+        Self {
+            registry,
+            approvals,
+            errors,
+            against_policy,
+            replans,
+            passes,
+            decisions,
+        }
     }
 
     pub fn approval(&self, split: bool) {
-        self.approvals.get_or_create(&[("kind", if split { "split" } else { "whole" })]).inc();
+        self.approvals
+            .get_or_create(&[("kind", if split { "split" } else { "whole" })])
+            .inc();
     }
 
     pub fn error(&self, step: &'static str) {
@@ -83,7 +95,11 @@ fn gauges(context: &Context) -> Registry {
     let mut registry = Registry::default();
     let leader = Gauge::<i64>::default();
     leader.set(context.leadership.leads().into());
-    registry.register("plangate_leader", "Whether this replica leads", leader.clone());
+    registry.register(
+        "plangate_leader",
+        "Whether this replica leads",
+        leader.clone(),
+    );
     if leader.get() == 0 {
         return registry;
     }
@@ -92,34 +108,66 @@ fn gauges(context: &Context) -> Registry {
         registry.register(name, help, family.clone());
         // The encoder does not escape, and some values are users' text.
         move |labels: &[(&'static str, &str)]| {
-            let escaped = labels
-                .iter()
-                .map(|(key, value)| (*key, value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")));
+            let escaped = labels.iter().map(|(key, value)| {
+                (
+                    *key,
+                    value
+                        .replace('\\', r"\\")
+                        .replace('"', "\\\"")
+                        .replace('\n', r"\n"),
+                )
+            });
             family.get_or_create_owned(&escaped.collect())
         }
     };
-    let governance =
-        family("cluster_policy_governance_info", "0 when the policy is compliant, 1 when it is not, else -1");
-    let degraded = family("plangate_policy_degraded", "Whether the last pass for the policy failed");
+    let governance = family(
+        "cluster_policy_governance_info",
+        "0 when the policy is compliant, 1 when it is not, else -1",
+    );
+    let degraded = family(
+        "plangate_policy_degraded",
+        "Whether the last pass for the policy failed",
+    );
     let holds = family("plangate_holds", "CSVs that wait, by reason");
-    let ages = family("plangate_hold_age_seconds", "For how long a waiting CSV has been on offer");
-    let failed = family("plangate_failed_plans", "Failed InstallPlans that a Subscription still depends on");
+    let ages = family(
+        "plangate_hold_age_seconds",
+        "For how long a waiting CSV has been on offer",
+    );
+    let failed = family(
+        "plangate_failed_plans",
+        "Failed InstallPlans that a Subscription still depends on",
+    );
     let (cache, now) = (context.cache.lock(), context.client.now());
     for (name, entry) in &cache.policies {
-        let policy = [("policy", name.name.as_str()), ("policy_namespace", &name.namespace)];
+        let policy = [
+            ("policy", name.name.as_str()),
+            ("policy_namespace", &name.namespace),
+        ];
         let verdict = match entry.status().compliant.as_deref() {
             Some("Compliant") => 0,
             Some("NonCompliant") => 1,
             _ => -1,
         };
-        governance(&[("kind", "OperatorPolicy"), policy[0], policy[1], ("severity", &entry.reading.severity)])
-            .set(verdict);
-        let flagged = entry.policy.status.condition(DEGRADED).is_some_and(|condition| condition.status == Truth::True);
+        governance(&[
+            ("kind", "OperatorPolicy"),
+            policy[0],
+            policy[1],
+            ("severity", &entry.reading.severity),
+        ])
+        .set(verdict);
+        let flagged = entry
+            .policy
+            .status
+            .condition(DEGRADED)
+            .is_some_and(|condition| condition.status == Truth::True);
         // A status that cannot be written cannot say so itself.
-        degraded(&policy).set((flagged || entry.failure.is_some() || entry.report_not_before.is_some()).into());
+        degraded(&policy)
+            .set((flagged || entry.failure.is_some() || entry.report_not_before.is_some()).into());
     }
-    for (namespace, held) in
-        cache.memories.iter().flat_map(|(namespace, memory)| memory.held.iter().map(move |held| (namespace, held)))
+    for (namespace, held) in cache
+        .memories
+        .iter()
+        .flat_map(|(namespace, memory)| memory.held.iter().map(move |held| (namespace, held)))
     {
         holds(&[("reason", &held.reason)]).inc();
         let deliberate = if held.deliberate { "true" } else { "false" };
@@ -131,16 +179,18 @@ fn gauges(context: &Context) -> Registry {
         ];
         ages(&labels).set(now.duration_since(held.since).as_secs().max(0));
     }
-    for plan in cache
-        .inventory
-        .plans
-        .iter()
-        .filter(|plan| plan.phase == Phase::Failed && cache.homes.contains_key(&plan.meta.namespace))
-    {
-        let mut subscriptions = cache.inventory.subscriptions.in_namespace(&plan.meta.namespace).iter();
+    for plan in cache.inventory.plans.iter().filter(|plan| {
+        plan.phase == Phase::Failed && cache.homes.contains_key(&plan.meta.namespace)
+    }) {
+        let mut subscriptions = cache
+            .inventory
+            .subscriptions
+            .in_namespace(&plan.meta.namespace)
+            .iter();
         if subscriptions.any(|s| {
             s.refers_to(plan)
-                || (plan.split_from().is_some() && s.pending_csv().is_some_and(|csv| plan.csv(csv).is_some()))
+                || (plan.split_from().is_some()
+                    && s.pending_csv().is_some_and(|csv| plan.csv(csv).is_some()))
         }) {
             failed(&[("operator_namespace", &plan.meta.namespace)]).inc();
         }

@@ -35,14 +35,36 @@ pub(crate) struct Notice {
 }
 
 impl Notice {
-    pub fn normal<T: Object>(context: &Context, object: &T, reason: &'static str, message: String) -> Self {
+    pub fn normal<T: Object>(
+        context: &Context,
+        object: &T,
+        reason: &'static str,
+        message: String,
+    ) -> Self {
         let meta = object.meta();
         let (object, uid) = (meta.full_name(), meta.uid.clone());
-        Self { kind: T::KIND, object, uid, reason, message, warning: false, at: context.client.now(), failures: 0 }
+        Self {
+            kind: T::KIND,
+            object,
+            uid,
+            reason,
+            message,
+            warning: false,
+            at: context.client.now(),
+            failures: 0,
+        }
     }
 
-    pub fn warning<T: Object>(context: &Context, object: &T, reason: &'static str, message: String) -> Self {
-        Self { warning: true, ..Self::normal(context, object, reason, message) }
+    pub fn warning<T: Object>(
+        context: &Context,
+        object: &T,
+        reason: &'static str,
+        message: String,
+    ) -> Self {
+        Self {
+            warning: true,
+            ..Self::normal(context, object, reason, message)
+        }
     }
 
     pub fn object_name(&self) -> &str {
@@ -56,7 +78,13 @@ impl Notice {
 
     /// Logs all of it at once, and has the Event written when there is time.
     pub fn announce(mut self, context: &Context) {
-        let Self { kind, object, reason, message, .. } = &self;
+        let Self {
+            kind,
+            object,
+            reason,
+            message,
+            ..
+        } = &self;
         let message = printable(message);
         if self.warning {
             tracing::warn!(%kind, namespace = object.namespace, name = object.name, reason, "{message}");
@@ -72,30 +100,73 @@ impl Notice {
 
 pub(crate) async fn send(context: Arc<Context>, notice: Notice) {
     context.give_way().await;
-    let Notice { kind, object, uid, reason, message, warning, at, failures } = &notice;
+    let Notice {
+        kind,
+        object,
+        uid,
+        reason,
+        message,
+        warning,
+        at,
+        failures,
+    } = &notice;
     let about = reference(kind.api_version(), &kind.to_string(), object, uid);
     let mut event = event(&context, about, &notice.id(), "plangate", *at, *warning);
     (event["reason"], event["action"], event["message"]) =
         ((*reason).into(), (*reason).into(), message.as_str().into());
-    let Err(error) = create(&context, &object.namespace, &event).await else { return };
+    let Err(error) = create(&context, &object.namespace, &event).await else {
+        return;
+    };
     context.metrics.error("event");
     if *failures < TRIES && context.leadership.leads() {
-        let wait = Backoff { failures: *failures }.after(&error);
-        context.notices.push_after(Notice { failures: failures + 1, ..notice }, wait);
+        let wait = Backoff {
+            failures: *failures,
+        }
+        .after(&error);
+        context.notices.push_after(
+            Notice {
+                failures: failures + 1,
+                ..notice
+            },
+            wait,
+        );
     } else {
         tracing::warn!(error = ?error.to_string(), reason, %object, "giving up on an Event");
     }
 }
 
 /// Sends a compliance record to the policy's first owner, in the form that an Open Cluster Management hub reads.
-pub(crate) async fn send_record(context: &Context, policy: &Meta, at: Timestamp, message: &str) -> Result<(), Error> {
+pub(crate) async fn send_record(
+    context: &Context,
+    policy: &Meta,
+    at: Timestamp,
+    message: &str,
+) -> Result<(), Error> {
     const KIND: Kind = Kind::OperatorPolicy;
-    let Some(owner) = policy.owner_references.first() else { return Ok(()) };
-    let parent = reference(&owner.api_version, &owner.kind, &Name::new(&policy.namespace, &owner.name), &owner.uid);
+    let Some(owner) = policy.owner_references.first() else {
+        return Ok(());
+    };
+    let parent = reference(
+        &owner.api_version,
+        &owner.kind,
+        &Name::new(&policy.namespace, &owner.name),
+        &owner.uid,
+    );
     let suffix = format!("{:x}", at.as_nanosecond());
-    let mut event =
-        event(context, parent, &suffix, "configuration-policy-controller", at, !message.starts_with("Compliant"));
-    event["related"] = reference(KIND.api_version(), &KIND.to_string(), &policy.full_name(), &policy.uid);
+    let mut event = event(
+        context,
+        parent,
+        &suffix,
+        "configuration-policy-controller",
+        at,
+        !message.starts_with("Compliant"),
+    );
+    event["related"] = reference(
+        KIND.api_version(),
+        &KIND.to_string(),
+        &policy.full_name(),
+        &policy.uid,
+    );
     event["reason"] = format!("policy: {}", policy.full_name()).into();
     (event["action"], event["message"]) = ("ComplianceStateUpdate".into(), message.into());
     create(context, &policy.namespace, &event).await
@@ -105,7 +176,14 @@ fn reference(api_version: &str, kind: &str, name: &Name, uid: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "namespace": name.namespace, "name": name.name, "uid": uid})
 }
 
-fn event(context: &Context, about: Value, suffix: &str, component: &str, at: Timestamp, warning: bool) -> Value {
+fn event(
+    context: &Context,
+    about: Value,
+    suffix: &str,
+    component: &str,
+    at: Timestamp,
+    warning: bool,
+) -> Value {
     let name = about["name"].as_str().unwrap_or_default();
     let name = name[..name.floor_char_boundary(252 - suffix.len())].trim_end_matches(['.', '-']);
     let (host, at) = (&context.options.host_name, format!("{at:.0}"));
@@ -134,7 +212,14 @@ async fn create(context: &Context, namespace: &str, event: &Value) -> Result<(),
             .get("", namespace)
             .is_none_or(|namespace| namespace.meta.is_deleting())
     };
-    match context.write(Verb::Create, Path::all(Kind::Event, namespace).metadata_only(), event).await {
+    match context
+        .write(
+            Verb::Create,
+            Path::all(Kind::Event, namespace).metadata_only(),
+            event,
+        )
+        .await
+    {
         Err(error) if error.code() != Some(409) && !closing() => Err(error),
         _ => Ok(()),
     }

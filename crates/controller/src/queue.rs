@@ -29,8 +29,16 @@ struct State<K> {
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
-        let state = State { waiting: HashMap::new(), order: BTreeSet::new(), running: HashMap::new() };
-        Self { state: Mutex::new(state), pushed: Notify::new(), drained: Notify::new() }
+        let state = State {
+            waiting: HashMap::new(),
+            order: BTreeSet::new(),
+            running: HashMap::new(),
+        };
+        Self {
+            state: Mutex::new(state),
+            pushed: Notify::new(),
+            drained: Notify::new(),
+        }
     }
 }
 
@@ -71,7 +79,12 @@ impl<K: Clone + Ord + Hash + Send + 'static> Queue<K> {
 
     /// For how long the oldest running task has run.
     pub fn longest_run(&self) -> Duration {
-        self.state.lock().running.values().min().map_or(Duration::ZERO, Instant::elapsed)
+        self.state
+            .lock()
+            .running
+            .values()
+            .min()
+            .map_or(Duration::ZERO, Instant::elapsed)
     }
 
     /// Returns once nothing runs or is due, or after `patience`.
@@ -93,7 +106,9 @@ impl<K: Clone + Ord + Hash + Send + 'static> Queue<K> {
             while tasks.len() < concurrency {
                 let taken = self.state.lock().take();
                 match taken {
-                    Ok((key, asked)) => keys.insert(tasks.spawn(work(key.clone(), asked)).id(), key),
+                    Ok((key, asked)) => {
+                        keys.insert(tasks.spawn(work(key.clone(), asked)).id(), key)
+                    }
                     Err(due) => {
                         next = due;
                         break;
@@ -142,7 +157,11 @@ impl<K: Clone + Ord + Hash> State<K> {
     }
 
     fn is_idle(&self) -> bool {
-        self.running.is_empty() && self.order.first().is_none_or(|(due, _)| *due > Instant::now())
+        self.running.is_empty()
+            && self
+                .order
+                .first()
+                .is_none_or(|(due, _)| *due > Instant::now())
     }
 }
 

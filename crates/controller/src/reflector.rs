@@ -61,13 +61,17 @@ struct Version {
 
 impl<T> Reflector<'_, T> {
     pub async fn run(self, mut on: impl FnMut(Change<T>)) {
-        let (mut version, mut listed, mut backoff) = (Some("0".to_owned()), false, Backoff::default());
+        let (mut version, mut listed, mut backoff) =
+            (Some("0".to_owned()), false, Backoff::default());
         loop {
             let started = Instant::now();
             let attempt = async {
                 if !listed {
                     // Should the cache be unable to serve that version, the next try asks for the latest.
-                    version = Some(self.list(version.take().filter(|_| self.cached), &mut on).await?);
+                    version = Some(
+                        self.list(version.take().filter(|_| self.cached), &mut on)
+                            .await?,
+                    );
                     listed = true;
                 }
                 self.watch(version.get_or_insert_default(), &mut on).await
@@ -85,7 +89,11 @@ impl<T> Reflector<'_, T> {
                     // What answers next may be a restored server, which would resume from a version that it never had,
                     // or the same server with another schema. Only a list tells.
                     listed &= error.code() == Some(429);
-                    let wait = if error.code() == Some(410) { backoff.next() / 8 } else { backoff.after(&error) };
+                    let wait = if error.code() == Some(410) {
+                        backoff.next() / 8
+                    } else {
+                        backoff.after(&error)
+                    };
                     on(Change::Broken(error));
                     wait
                 }
@@ -94,19 +102,42 @@ impl<T> Reflector<'_, T> {
         }
     }
 
-    pub async fn list(&self, not_older_than: Option<String>, on: &mut impl FnMut(Change<T>)) -> Result<String, Error> {
-        let path = not_older_than.iter().fold(self.path.clone(), |path, version| path.with("resourceVersion", version));
+    pub async fn list(
+        &self,
+        not_older_than: Option<String>,
+        on: &mut impl FnMut(Change<T>),
+    ) -> Result<String, Error> {
+        let path = not_older_than
+            .iter()
+            .fold(self.path.clone(), |path, version| {
+                path.with("resourceVersion", version)
+            });
         let mut objects = Vec::new();
-        let version = self.client.list_raw(&path, self.max_bytes, |item| objects.extend((self.read)(item))).await?;
+        let version = self
+            .client
+            .list_raw(&path, self.max_bytes, |item| {
+                objects.extend((self.read)(item))
+            })
+            .await?;
         on(Change::Listed(objects, version.parse().unwrap_or_default()));
         Ok(version)
     }
 
     /// Returns `Ok` only when the watch has run its full time.
-    async fn watch(&self, version: &mut String, on: &mut impl FnMut(Change<T>)) -> Result<(), Error> {
-        let path = self.path.clone().with("watch", "true").with("allowWatchBookmarks", "true");
+    async fn watch(
+        &self,
+        version: &mut String,
+        on: &mut impl FnMut(Change<T>),
+    ) -> Result<(), Error> {
+        let path = self
+            .path
+            .clone()
+            .with("watch", "true")
+            .with("allowWatchBookmarks", "true");
         let (seconds, opened) = (fastrand::u64(WATCH_SECONDS), Instant::now());
-        let path = path.with("timeoutSeconds", &seconds.to_string()).with("resourceVersion", version);
+        let path = path
+            .with("timeoutSeconds", &seconds.to_string())
+            .with("resourceVersion", version);
         let mut body = self.client.watch(&path).await?;
         on(Change::Resumed);
         let mut line = Vec::new();
@@ -129,11 +160,23 @@ impl<T> Reflector<'_, T> {
     fn event(&self, line: &str, on: &mut impl FnMut(Change<T>)) -> Result<String, Error> {
         let Event { r#type, object } = serde_json::from_str(line)?;
         match r#type {
-            "ERROR" => return Err(Error::from_status(500, object.get().as_bytes(), Duration::ZERO)),
+            "ERROR" => {
+                return Err(Error::from_status(
+                    500,
+                    object.get().as_bytes(),
+                    Duration::ZERO,
+                ));
+            }
             "BOOKMARK" => {}
-            "DELETED" => (self.read)(object.get()).into_iter().for_each(|object| on(Change::Deleted(object))),
-            _ => (self.read)(object.get()).into_iter().for_each(|object| on(Change::Applied(object))),
+            "DELETED" => (self.read)(object.get())
+                .into_iter()
+                .for_each(|object| on(Change::Deleted(object))),
+            _ => (self.read)(object.get())
+                .into_iter()
+                .for_each(|object| on(Change::Applied(object))),
         }
-        Ok(serde_json::from_str::<Versioned>(object.get())?.metadata.resource_version)
+        Ok(serde_json::from_str::<Versioned>(object.get())?
+            .metadata
+            .resource_version)
     }
 }

@@ -37,20 +37,35 @@ pub enum RunError {
 }
 
 /// Runs until `shutdown` is ready.
-pub async fn run(client: Client, options: Options, shutdown: impl Future<Output = ()>) -> Result<(), RunError> {
+pub async fn run(
+    client: Client,
+    options: Options,
+    shutdown: impl Future<Output = ()>,
+) -> Result<(), RunError> {
     let context = Arc::new(Context::new(options, client));
     let (options, mut tasks) = (&context.options, JoinSet::new());
-    for (address, endpoint) in [(options.metrics_address, Endpoint::Metrics), (options.probe_address, Endpoint::Probes)]
-    {
+    for (address, endpoint) in [
+        (options.metrics_address, Endpoint::Metrics),
+        (options.probe_address, Endpoint::Probes),
+    ] {
         if let Some(address) = address {
-            let listener = TcpListener::bind(address).await.map_err(|error| RunError::Listen(address, error))?;
+            let listener = TcpListener::bind(address)
+                .await
+                .map_err(|error| RunError::Listen(address, error))?;
             tasks.spawn(serve(context.clone(), listener, endpoint));
         }
     }
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), leader_elect = options.leader_elect, "starting");
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        leader_elect = options.leader_elect,
+        "starting"
+    );
     watches::spawn(&context, &mut tasks);
     tasks.spawn(work(context.clone()));
-    let elector = options.leader_elect.then(|| Elector::new(context.clone())).transpose()?;
+    let elector = options
+        .leader_elect
+        .then(|| Elector::new(context.clone()))
+        .transpose()?;
     let lead = async {
         match &elector {
             Some(elector) => elector.run().await,
@@ -78,14 +93,39 @@ pub async fn run(client: Client, options: Options, shutdown: impl Future<Output 
 async fn work(context: Arc<Context>) {
     let passes = async {
         wait_for_the_whole_picture(&context).await;
-        context.passes.run(usize::MAX, |namespace, asked| pass::pass(context.clone(), namespace, asked)).await;
+        context
+            .passes
+            .run(usize::MAX, |namespace, asked| {
+                pass::pass(context.clone(), namespace, asked)
+            })
+            .await;
     };
     tokio::join!(
         passes,
-        context.reports.run(STATUS_REQUESTS, |policy, _| reports::report(context.clone(), policy)),
-        context.notices.run(EVENT_REQUESTS, |notice, _| notices::send(context.clone(), notice)),
-        context.shelves.run(PACKAGE_REQUESTS, |shelf, _| offers::refresh(context.clone(), shelf)),
-        context.renders.run(lookups::RENDERERS, |policy, _| lookups::render(context.clone(), policy)),
+        context
+            .reports
+            .run(STATUS_REQUESTS, |policy, _| reports::report(
+                context.clone(),
+                policy
+            )),
+        context
+            .notices
+            .run(EVENT_REQUESTS, |notice, _| notices::send(
+                context.clone(),
+                notice
+            )),
+        context
+            .shelves
+            .run(PACKAGE_REQUESTS, |shelf, _| offers::refresh(
+                context.clone(),
+                shelf
+            )),
+        context
+            .renders
+            .run(lookups::RENDERERS, |policy, _| lookups::render(
+                context.clone(),
+                policy
+            )),
     );
 }
 
@@ -94,8 +134,14 @@ async fn wait_for_the_whole_picture(context: &Context) {
         context.listed.notified().await;
     }
     let patience = Instant::now() + FIRST_RESOLUTION;
-    let unresolved =
-        || context.cache.lock().policies.values().any(|entry| matches!(entry.reading.state, State::Pending(_)));
+    let unresolved = || {
+        context
+            .cache
+            .lock()
+            .policies
+            .values()
+            .any(|entry| matches!(entry.reading.state, State::Pending(_)))
+    };
     while unresolved() && Instant::now() < patience {
         sleep(Duration::from_millis(10)).await;
     }

@@ -36,38 +36,67 @@ pub(crate) async fn serve(context: Arc<Context>, listener: TcpListener, endpoint
         };
         let context = context.clone();
         let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(answer(&context, endpoint, request.uri().path(), STUCK)))
+            std::future::ready(Ok::<_, Infallible>(answer(
+                &context,
+                endpoint,
+                request.uri().path(),
+                STUCK,
+            )))
         });
-        let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .serve_connection(TokioIo::new(stream), service);
         tokio::spawn(async move { drop((timeout(CONNECTION_TIME, connection).await, slot)) });
     }
 }
 
-fn answer(context: &Context, endpoint: Endpoint, path: &str, stuck: Duration) -> Response<Full<Bytes>> {
+fn answer(
+    context: &Context,
+    endpoint: Endpoint,
+    path: &str,
+    stuck: Duration,
+) -> Response<Full<Bytes>> {
     const TEXT: &str = "text/plain; charset=utf-8";
     let probe = |trouble: Option<&str>| match trouble {
-        Some(trouble) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("{trouble}\n")),
+        Some(trouble) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            TEXT,
+            format!("{trouble}\n"),
+        ),
         None => (StatusCode::OK, TEXT, "ok\n".into()),
     };
     let (status, content_type, body) = match (endpoint, path) {
         (Endpoint::Metrics, "/metrics") => match scrape(context) {
-            Ok(text) => (StatusCode::OK, "application/openmetrics-text; version=1.0.0; charset=utf-8", text),
+            Ok(text) => (
+                StatusCode::OK,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                text,
+            ),
             Err(_) => probe(Some("cannot encode the metrics")),
         },
         (Endpoint::Probes, "/readyz") => {
-            let stall = context.leadership.stall(context.options.lease_duration).or_else(|| context.freshness.stall());
+            let stall = context
+                .leadership
+                .stall(context.options.lease_duration)
+                .or_else(|| context.freshness.stall());
             probe(context.cache.lock().unreadiness().or(stall.as_deref()))
         }
         (Endpoint::Probes, "/healthz") => {
-            let longest =
-                context.passes.longest_run().max(context.reports.longest_run()).max(context.renders.longest_run());
+            let longest = context
+                .passes
+                .longest_run()
+                .max(context.reports.longest_run())
+                .max(context.renders.longest_run());
             probe((longest > stuck).then_some("a pass is stuck"))
         }
         _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
     };
     let mut response = Response::new(Full::from(body));
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        header::HeaderValue::from_static(content_type),
+    );
     response
 }
 
@@ -98,9 +127,12 @@ mod tests {
 
     #[tokio::test]
     async fn healthz_fails_for_as_long_as_a_pass_is_stuck() {
-        let (context, release, limit) = (context(), Arc::new(Notify::new()), Duration::from_millis(1));
+        let (context, release, limit) =
+            (context(), Arc::new(Notify::new()), Duration::from_millis(1));
         let health = |limit| answer(&context, Endpoint::Probes, "/healthz", limit).status();
-        let work = context.passes.run(1, |_, _| release.clone().notified_owned());
+        let work = context
+            .passes
+            .run(1, |_, _| release.clone().notified_owned());
         let probes = async {
             assert_eq!(health(limit), StatusCode::OK);
             context.passes.push("operators".into());

@@ -48,7 +48,9 @@ impl Path {
     pub fn inventory(kind: Kind, namespace: &str) -> Self {
         let all = Self::all(kind, namespace).heavy();
         match kind {
-            Kind::ClusterServiceVersion => all.with("labelSelector", &format!("!{}", marks::OLM_COPIED_FROM)),
+            Kind::ClusterServiceVersion => {
+                all.with("labelSelector", &format!("!{}", marks::OLM_COPIED_FROM))
+            }
             Kind::Deployment => all.with("labelSelector", "olm.owner.kind=ClusterServiceVersion"),
             Kind::CustomResourceDefinition | Kind::Namespace => all.metadata_only(),
             _ => all,
@@ -59,21 +61,46 @@ impl Path {
 /// Whether a list may come from the API server's cache. Otherwise an older etcd has it decode every object, copied CSVs
 /// included. But a stale policy, pause or Subscription could let an approval through, and no precondition would notice.
 pub fn may_be_cached(kind: Kind) -> bool {
-    !matches!(kind, Kind::OperatorPolicy | Kind::Namespace | Kind::Subscription)
+    !matches!(
+        kind,
+        Kind::OperatorPolicy | Kind::Namespace | Kind::Subscription
+    )
 }
 
 async fn policies(context: Arc<Context>) {
     let path = Path::inventory(Kind::OperatorPolicy, "");
-    let (relist, cached) = (context.freshness.relist(Kind::OperatorPolicy), may_be_cached(Kind::OperatorPolicy));
-    let reflector =
-        Reflector { client: &context.client, path, read: read_or_warn, cached, max_bytes: usize::MAX, relist };
-    reflector.run(|change| context.cache.lock().observe_policy(&context, change)).await;
+    let (relist, cached) = (
+        context.freshness.relist(Kind::OperatorPolicy),
+        may_be_cached(Kind::OperatorPolicy),
+    );
+    let reflector = Reflector {
+        client: &context.client,
+        path,
+        read: read_or_warn,
+        cached,
+        max_bytes: usize::MAX,
+        relist,
+    };
+    reflector
+        .run(|change| context.cache.lock().observe_policy(&context, change))
+        .await;
 }
 
 async fn objects<T: Watched>(context: Arc<Context>) {
     let cached = may_be_cached(T::KIND);
-    let (path, relist) = (Path::inventory(T::KIND, ""), context.freshness.relist(T::KIND));
-    let reflector =
-        Reflector { client: &context.client, path, read: read_or_warn::<T>, cached, max_bytes: usize::MAX, relist };
-    reflector.run(|change| context.cache.lock().observe(&context, change)).await;
+    let (path, relist) = (
+        Path::inventory(T::KIND, ""),
+        context.freshness.relist(T::KIND),
+    );
+    let reflector = Reflector {
+        client: &context.client,
+        path,
+        read: read_or_warn::<T>,
+        cached,
+        max_bytes: usize::MAX,
+        relist,
+    };
+    reflector
+        .run(|change| context.cache.lock().observe(&context, change))
+        .await;
 }

@@ -19,7 +19,9 @@ pub(crate) enum Fate {
 pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Option<(Name, Fate)> {
     let (given, package) = (&evaluation.given, subscription.spec.package.as_str());
     let annotations = &subscription.meta.annotations;
-    let creator = annotations.get(marks::CREATED_BY).filter(|_| subscription.installed_csv().is_none());
+    let creator = annotations
+        .get(marks::CREATED_BY)
+        .filter(|_| subscription.installed_csv().is_none());
     let creator = Name::from_dotted(creator?)?;
     let is_ever = |aim: &Aim, name: &str| aim.known().is_none_or(|aim| aim == name);
     let mut readings = given.policies.iter().map(|member| member.reading);
@@ -28,20 +30,36 @@ pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Opti
             && is_ever(&reading.package, package)
             && is_ever(&reading.namespace, given.namespace)
     });
-    let approved = given.inventory.plans.in_namespace(given.namespace).iter().filter(|plan| plan.approved);
-    let has_begun =
-        approved.flat_map(|plan| &plan.csvs).any(|csv| csv.bundle.package().is_none_or(|name| name == package))
-            || given.inventory.csvs.in_namespace(given.namespace).iter().any(|csv| csv.belongs_to(package))
-            || annotations.has(marks::RECOVERING);
+    let approved = given
+        .inventory
+        .plans
+        .in_namespace(given.namespace)
+        .iter()
+        .filter(|plan| plan.approved);
+    let has_begun = approved
+        .flat_map(|plan| &plan.csvs)
+        .any(|csv| csv.bundle.package().is_none_or(|name| name == package))
+        || given
+            .inventory
+            .csvs
+            .in_namespace(given.namespace)
+            .iter()
+            .any(|csv| csv.belongs_to(package))
+        || annotations.has(marks::RECOVERING);
     // Whoever made it Automatic has taken it over.
-    let is_ours = subscription.is_manual() && !subscription.malformed && !subscription.meta.is_deleting();
+    let is_ours =
+        subscription.is_manual() && !subscription.malformed && !subscription.meta.is_deleting();
     if is_wanted || has_begun || !is_ours {
         return None;
     }
     let fate = match readings.find(|reading| reading.name == creator) {
-        Some(reading) if reading.enforced && matches!(reading.state, State::Valid(_)) => Fate::Corrected,
+        Some(reading) if reading.enforced && matches!(reading.state, State::Valid(_)) => {
+            Fate::Corrected
+        }
         _ => {
-            let since = annotations.get(marks::ABANDONED_AT).and_then(|time| time.parse::<Timestamp>().ok());
+            let since = annotations
+                .get(marks::ABANDONED_AT)
+                .and_then(|time| time.parse::<Timestamp>().ok());
             Fate::Orphaned(since.and_then(|since| since.checked_add(VETO_OUTLIVES_POLICY).ok()))
         }
     };
@@ -49,16 +67,23 @@ pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Opti
 }
 
 pub(crate) fn is_going(evaluation: &Evaluation, subscription: &str) -> bool {
-    let subscription = evaluation.given.inventory.subscriptions.get(evaluation.given.namespace, subscription);
+    let subscription = evaluation
+        .given
+        .inventory
+        .subscriptions
+        .get(evaluation.given.namespace, subscription);
     subscription.is_some_and(|subscription| fate(evaluation, subscription).is_some())
 }
 
 /// When the next one goes.
 pub(crate) fn wake_at(evaluation: &Evaluation) -> Option<Timestamp> {
-    let due = evaluation.subscriptions().iter().filter_map(|subscription| match fate(evaluation, subscription)? {
-        (_, Fate::Orphaned(due)) => due,
-        (_, Fate::Corrected) => None,
-    });
+    let due = evaluation
+        .subscriptions()
+        .iter()
+        .filter_map(|subscription| match fate(evaluation, subscription)? {
+            (_, Fate::Orphaned(due)) => due,
+            (_, Fate::Corrected) => None,
+        });
     due.filter(|due| *due > evaluation.given.now).min()
 }
 
@@ -69,11 +94,18 @@ pub(crate) fn write(
 ) -> Option<Write> {
     let now = evaluation.given.now;
     let mark = |time: Option<String>| {
-        Write::patch(subscription, json!({"metadata": {"annotations": {marks::ABANDONED_AT: time}}}))
+        Write::patch(
+            subscription,
+            json!({"metadata": {"annotations": {marks::ABANDONED_AT: time}}}),
+        )
     };
     match fate(evaluation, subscription) {
         _ if evaluation.paused_by.is_some() => None,
-        None => subscription.meta.annotations.has(marks::ABANDONED_AT).then(|| mark(None)),
+        None => subscription
+            .meta
+            .annotations
+            .has(marks::ABANDONED_AT)
+            .then(|| mark(None)),
         Some((creator, _)) if !in_scope(&creator) => None,
         Some((_, Fate::Corrected)) => Some(Write::delete(subscription)),
         Some((_, Fate::Orphaned(None))) => Some(mark(Some(now.to_string()))),

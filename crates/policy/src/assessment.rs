@@ -39,7 +39,12 @@ impl Finding {
         reason: impl Into<Text>,
         message: impl Into<Text>,
     ) -> Self {
-        Self { r#type, status: status.into(), reason: reason.into(), message: message.into() }
+        Self {
+            r#type,
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -82,7 +87,11 @@ pub(crate) enum Bearing {
 
 impl From<bool> for Bearing {
     fn from(compliant: bool) -> Self {
-        if compliant { Self::Compliant } else { Self::NonCompliant }
+        if compliant {
+            Self::Compliant
+        } else {
+            Self::NonCompliant
+        }
     }
 }
 
@@ -100,11 +109,18 @@ impl Assessment {
         message: impl Into<Text>,
     ) {
         self.findings.retain(|finding| finding.r#type != r#type);
-        self.findings.push(Finding::new(r#type, status, reason, message));
+        self.findings
+            .push(Finding::new(r#type, status, reason, message));
     }
 
     /// A finding whose reason is the kind's name followed by `state`, such as `SubscriptionMissing`.
-    pub(crate) fn find_of(&mut self, kind: Kind, passing: bool, state: &str, message: impl Into<Text>) {
+    pub(crate) fn find_of(
+        &mut self,
+        kind: Kind,
+        passing: bool,
+        state: &str,
+        message: impl Into<Text>,
+    ) {
         let r#type = match kind {
             Kind::OperatorGroup => GROUP,
             Kind::Subscription => SUBSCRIPTION,
@@ -116,7 +132,9 @@ impl Assessment {
     }
 
     pub(crate) fn finding(&self, r#type: &str) -> Option<&Finding> {
-        self.findings.iter().find(|finding| finding.r#type == r#type)
+        self.findings
+            .iter()
+            .find(|finding| finding.r#type == r#type)
     }
 
     /// Lists an object that does not exist.
@@ -133,16 +151,36 @@ impl Assessment {
             Bearing::Inapplicable => Some("Inapplicable".into()),
             Bearing::Kept => None,
         };
-        let metadata = ObjectName { name: name.name, namespace: name.namespace };
-        let object = ObjectRef { api_version: kind.api_version().into(), kind: kind.to_string().into(), metadata };
-        self.related.push(RelatedObject { object, compliant, reason: reason.into(), properties: None });
+        let metadata = ObjectName {
+            name: name.name,
+            namespace: name.namespace,
+        };
+        let object = ObjectRef {
+            api_version: kind.api_version().into(),
+            kind: kind.to_string().into(),
+            metadata,
+        };
+        self.related.push(RelatedObject {
+            object,
+            compliant,
+            reason: reason.into(),
+            properties: None,
+        });
     }
 
-    pub(crate) fn relate<T: Object>(&mut self, object: &T, bearing: impl Into<Bearing>, reason: impl Into<Text>) {
+    pub(crate) fn relate<T: Object>(
+        &mut self,
+        object: &T,
+        bearing: impl Into<Bearing>,
+        reason: impl Into<Text>,
+    ) {
         let meta = object.meta();
         self.relate_absent(T::KIND, meta.full_name(), bearing, reason);
         if let Some(entry) = self.related.last_mut().filter(|_| !meta.is_deleting()) {
-            entry.properties = Some(ObjectProperties { uid: Some(meta.uid.clone()), created_by_policy: None });
+            entry.properties = Some(ObjectProperties {
+                uid: Some(meta.uid.clone()),
+                created_by_policy: None,
+            });
         }
     }
 
@@ -153,30 +191,59 @@ impl Assessment {
     /// When the assessment changes by the passing of time alone: a repair falls due, or its time is cleared.
     pub fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
         let due = self.intervention?;
-        [due, due.checked_add(REPAIR_WINDOW).ok()?].into_iter().find(|at| *at > now)
+        [due, due.checked_add(REPAIR_WINDOW).ok()?]
+            .into_iter()
+            .find(|at| *at > now)
     }
 
     /// What to report once the wanted write has succeeded. `uid` is the written object's.
     pub fn after_write(mut self, uid: &str) -> Self {
-        let Some(Write { kind, target, operation, .. }) = self.write.take() else { return self };
+        let Some(Write {
+            kind,
+            target,
+            operation,
+            ..
+        }) = self.write.take()
+        else {
+            return self;
+        };
         let (state, done) = match operation {
             Operation::Create(_) => ("Created", "created"),
             Operation::Patch(_) | Operation::PatchStatus(_) => ("Updated", "updated"),
             Operation::Delete(_) => ("Deleted", "deleted"),
         };
         let of_kind = |entry: &RelatedObject| entry.object.kind == kind.to_string();
-        let written = |entry: &RelatedObject| [&target.name, "-"].contains(&entry.object.metadata.name.as_str());
-        self.related.retain(|entry| !(of_kind(entry) && written(entry)));
+        let written = |entry: &RelatedObject| {
+            [&target.name, "-"].contains(&entry.object.metadata.name.as_str())
+        };
+        self.related
+            .retain(|entry| !(of_kind(entry) && written(entry)));
         // With more of the kind still to delete, the violation stands.
-        if !self.related.iter().any(|entry| of_kind(entry) && entry.compliant.as_deref() == Some("NonCompliant")) {
-            self.find_of(kind, true, state, format!("the {kind} {} was {done}", target.name));
+        if !self
+            .related
+            .iter()
+            .any(|entry| of_kind(entry) && entry.compliant.as_deref() == Some("NonCompliant"))
+        {
+            self.find_of(
+                kind,
+                true,
+                state,
+                format!("the {kind} {} was {done}", target.name),
+            );
         }
         if kind != Kind::Namespace {
             self.relate_absent(kind, target, true, done);
         }
-        if let Some(entry) = self.related.last_mut().filter(|entry| of_kind(entry) && state != "Deleted") {
+        if let Some(entry) = self
+            .related
+            .last_mut()
+            .filter(|entry| of_kind(entry) && state != "Deleted")
+        {
             let created_by_policy = (state == "Created").then_some(true);
-            entry.properties = Some(ObjectProperties { uid: Some(uid.to_owned()), created_by_policy });
+            entry.properties = Some(ObjectProperties {
+                uid: Some(uid.to_owned()),
+                created_by_policy,
+            });
         }
         self
     }

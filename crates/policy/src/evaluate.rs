@@ -8,9 +8,14 @@ use plangate_api::{
     olm::{Csv, Subscription},
     status::Status,
 };
-use plangate_resolver::{Claim, Decision, Hold, Listings, RemovedClaim, Situation, Stance, decide, objections};
+use plangate_resolver::{
+    Claim, Decision, Hold, Listings, RemovedClaim, Situation, Stance, decide, objections,
+};
 
-use crate::{Assessment, Offers, Problem, Reading, State, Troubles, abandoned, assess, subject::Subject, trouble};
+use crate::{
+    Assessment, Offers, Problem, Reading, State, Troubles, abandoned, assess, subject::Subject,
+    trouble,
+};
 
 /// A policy, located.
 #[derive(Clone, Copy)]
@@ -50,26 +55,58 @@ pub struct Evaluation<'a> {
 
 /// Decides the namespace's plans. The policies' own assessments are made on request.
 pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
-    let Surroundings { namespace, inventory, .. } = given;
-    let mut members: Vec<_> =
-        given.policies.iter().filter(|m| m.reading.namespace.known().unwrap_or_default() == namespace).collect();
+    let Surroundings {
+        namespace,
+        inventory,
+        ..
+    } = given;
+    let mut members: Vec<_> = given
+        .policies
+        .iter()
+        .filter(|m| m.reading.namespace.known().unwrap_or_default() == namespace)
+        .collect();
     members.sort_by_key(|member| &member.reading.name);
     let mut claimants = BTreeMap::<_, Vec<_>>::new();
-    for reading in members.iter().map(|member| member.reading).filter(|reading| reading.enforced) {
+    for reading in members
+        .iter()
+        .map(|member| member.reading)
+        .filter(|reading| reading.enforced)
+    {
         if let Some(package) = reading.package.known().filter(|_| !namespace.is_empty()) {
             claimants.entry(package).or_default().push(&reading.name);
         }
     }
-    let subjects: Vec<_> = members.into_iter().map(|member| Subject::new(&given, member, &claimants)).collect();
-    let exact =
-        subjects.iter().filter(|s| s.reading.claims()).map(|s| claim(inventory, s.reading, &s.state, s.provider));
-    let unplaced =
-        given.policies.iter().map(|member| member.reading).filter(|r| r.claims() && r.namespace.known().is_none());
-    let claims: Vec<_> = exact.chain(unplaced.map(|reading| claim(inventory, reading, &reading.state, None))).collect();
+    let subjects: Vec<_> = members
+        .into_iter()
+        .map(|member| Subject::new(&given, member, &claimants))
+        .collect();
+    let exact = subjects
+        .iter()
+        .filter(|s| s.reading.claims())
+        .map(|s| claim(inventory, s.reading, &s.state, s.provider));
+    let unplaced = given
+        .policies
+        .iter()
+        .map(|member| member.reading)
+        .filter(|r| r.claims() && r.namespace.known().is_none());
+    let claims: Vec<_> = exact
+        .chain(unplaced.map(|reading| claim(inventory, reading, &reading.state, None)))
+        .collect();
     let claiming = subjects.iter().filter(|subject| subject.reading.enforced);
-    let listings = claiming.filter_map(|subject| Some((subject.package, subject.listing(&given)?))).collect();
-    let paused = |name: &&str| inventory.namespaces.get("", name).is_some_and(|namespace| namespace.is_paused());
-    let paused_by = given.own_namespace.into_iter().chain([namespace]).find(paused);
+    let listings = claiming
+        .filter_map(|subject| Some((subject.package, subject.listing(&given)?)))
+        .collect();
+    let paused = |name: &&str| {
+        inventory
+            .namespaces
+            .get("", name)
+            .is_some_and(|namespace| namespace.is_paused())
+    };
+    let paused_by = given
+        .own_namespace
+        .into_iter()
+        .chain([namespace])
+        .find(paused);
     let mut evaluation = Evaluation {
         decision: Decision::default(),
         claims,
@@ -88,8 +125,12 @@ fn claim(inventory: &Inventory, reading: &Reading, state: &State, provider: Opti
     let stance = match (state, provider) {
         (State::Pending(what), _) => Stance::Unresolved((*what).into()),
         (State::Invalid(problems), _) => Stance::Invalid(summary(problems)),
-        (State::Valid(intent), _) if !reading.must_have => Stance::Forbids(intent.rules.shared_plans),
-        (State::Valid(intent), Some(csv)) => Stance::ProvidedFrom(csv.meta.namespace.clone(), intent.rules.clone()),
+        (State::Valid(intent), _) if !reading.must_have => {
+            Stance::Forbids(intent.rules.shared_plans)
+        }
+        (State::Valid(intent), Some(csv)) => {
+            Stance::ProvidedFrom(csv.meta.namespace.clone(), intent.rules.clone())
+        }
         (State::Valid(intent), None) => Stance::Wants(intent.rules.clone()),
     };
     Claim {
@@ -104,18 +145,37 @@ fn claim(inventory: &Inventory, reading: &Reading, state: &State, provider: Opti
 
 /// The policy's own Namespace or its operator's, if that is being deleted.
 pub(crate) fn closing<'a>(inventory: &Inventory, reading: &'a Reading) -> Option<&'a str> {
-    let mut namespaces = [reading.name.namespace.as_str()].into_iter().chain(reading.namespace.known());
-    namespaces.find(|name| inventory.namespaces.get("", name).is_some_and(|namespace| namespace.meta.is_deleting()))
+    let mut namespaces = [reading.name.namespace.as_str()]
+        .into_iter()
+        .chain(reading.namespace.known());
+    namespaces.find(|name| {
+        inventory
+            .namespaces
+            .get("", name)
+            .is_some_and(|namespace| namespace.meta.is_deleting())
+    })
 }
 
 /// The first few problems, on one line.
 pub fn summary(problems: &[Problem]) -> String {
-    problems.iter().take(3).map(Problem::to_string).collect::<Vec<_>>().join("; ")
+    problems
+        .iter()
+        .take(3)
+        .map(Problem::to_string)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 impl<'a> Evaluation<'a> {
     fn situation(&self) -> Situation<'_> {
-        let Surroundings { namespace, inventory, removed_claims, outdated_since, now, .. } = self.given;
+        let Surroundings {
+            namespace,
+            inventory,
+            removed_claims,
+            outdated_since,
+            now,
+            ..
+        } = self.given;
         Situation {
             namespace,
             inventory,
@@ -129,19 +189,31 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(crate) fn subscriptions(&self) -> &'a [Subscription] {
-        self.given.inventory.subscriptions.in_namespace(self.given.namespace)
+        self.given
+            .inventory
+            .subscriptions
+            .in_namespace(self.given.namespace)
     }
 
     /// The policy that speaks for a package here: an enforced one before one that informs.
     pub(crate) fn subject_for(&self, package: &str) -> Option<&Subject<'a>> {
-        let subjects = self.subjects.iter().filter(|subject| subject.package == package);
+        let subjects = self
+            .subjects
+            .iter()
+            .filter(|subject| subject.package == package);
         subjects.min_by_key(|subject| (!subject.reading.enforced, !subject.reading.must_have))
     }
 
     /// When something changes by the passing of time alone.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        let troubles = self.troubles.values().filter_map(|troubles| troubles.wake_at);
-        troubles.chain(self.decision.wake_at).chain(abandoned::wake_at(self)).min()
+        let troubles = self
+            .troubles
+            .values()
+            .filter_map(|troubles| troubles.wake_at);
+        troubles
+            .chain(self.decision.wake_at)
+            .chain(abandoned::wake_at(self))
+            .min()
     }
 
     /// The assessment of each policy aimed at this namespace. No two want to write to one object.
@@ -150,7 +222,11 @@ impl<'a> Evaluation<'a> {
         let mut targets = Vec::new();
         let assessed = self.subjects.iter().map(|subject| {
             let mut assessment = assess::assess(self, &groups, subject);
-            if let Some(target) = assessment.write.as_ref().map(|write| (write.kind, write.target.clone())) {
+            if let Some(target) = assessment
+                .write
+                .as_ref()
+                .map(|write| (write.kind, write.target.clone()))
+            {
                 assessment.write.take_if(|_| targets.contains(&target));
                 targets.push(target);
             }
@@ -162,6 +238,7 @@ impl<'a> Evaluation<'a> {
     /// What the CSVs' own policies have against a plan that somebody else has just approved.
     pub fn objections(&self, plan: &str) -> Vec<(String, Hold)> {
         let plan = self.given.inventory.plans.get(self.given.namespace, plan);
-        plan.map(|plan| objections(self.situation(), plan)).unwrap_or_default()
+        plan.map(|plan| objections(self.situation(), plan))
+            .unwrap_or_default()
     }
 }

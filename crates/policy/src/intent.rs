@@ -37,7 +37,10 @@ pub struct WantedGroup {
 
 impl WantedGroup {
     pub(crate) fn misplaced(&self, namespace: &str) -> Option<Problem> {
-        let stated = self.namespace.as_ref().filter(|stated| *stated != namespace)?;
+        let stated = self
+            .namespace
+            .as_ref()
+            .filter(|stated| *stated != namespace)?;
         let message = format!("is {stated:?}, but the Subscription's namespace is {namespace:?}");
         Some(Problem::new("spec.operatorGroup.namespace", message))
     }
@@ -45,7 +48,10 @@ impl WantedGroup {
 
 pub(crate) fn is_dns_label(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    (1..=63).contains(&text.len()) && text.bytes().all(allowed) && !text.starts_with('-') && !text.ends_with('-')
+    (1..=63).contains(&text.len())
+        && text.bytes().all(allowed)
+        && !text.starts_with('-')
+        && !text.ends_with('-')
 }
 
 pub fn is_dns_name(text: &str) -> bool {
@@ -54,20 +60,28 @@ pub fn is_dns_name(text: &str) -> bool {
 
 /// `spec` has passed the schemas. With unrendered templates the result is good for its problems only.
 pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Intent, Vec<Problem>> {
-    let mut builder = Builder { braces, problems: Vec::new() };
+    let mut builder = Builder {
+        braces,
+        problems: Vec::new(),
+    };
     let recover = builder.recover(&spec);
     let mut subscription = builder.subscription(&spec.subscription);
     if let Some(recover) = &recover {
         subscription.restart_at = Some(recover.to.clone());
         // A new cluster must not wait on a start that is refused.
-        subscription.starting_csv.take_if(|start| *start == recover.from);
+        subscription
+            .starting_csv
+            .take_if(|start| *start == recover.from);
     }
     let rules = Rules {
         subscription,
         recover,
         versions: builder.versions(&spec),
         upgrades: spec.upgrade_approval == UpgradeApproval::Automatic,
-        minimum_age: spec.minimum_age.as_ref().and_then(|age| builder.parsed("spec.minimumAge", parse_duration(age))),
+        minimum_age: spec
+            .minimum_age
+            .as_ref()
+            .and_then(|age| builder.parsed("spec.minimumAge", parse_duration(age))),
         windows: builder.windows(&spec),
         dependencies: spec.dependencies.unwrap_or_default(),
         parts: builder.parts(&spec),
@@ -78,10 +92,22 @@ pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Inten
         }),
         neighbors: spec.neighbors.unwrap_or_default(),
     };
-    let group = spec.operator_group.map(|group| builder.group(group, &spec.subscription));
+    let group = spec
+        .operator_group
+        .map(|group| builder.group(group, &spec.subscription));
     let (removal, compliance) = (spec.removal_behavior, spec.compliance_config);
-    let intent = Intent { rules: Arc::new(rules), group, removal, compliance, sensitive };
-    if builder.problems.is_empty() { Ok(intent) } else { Err(builder.problems) }
+    let intent = Intent {
+        rules: Arc::new(rules),
+        group,
+        removal,
+        compliance,
+        sensitive,
+    };
+    if builder.problems.is_empty() {
+        Ok(intent)
+    } else {
+        Err(builder.problems)
+    }
 }
 
 struct Builder {
@@ -91,7 +117,9 @@ struct Builder {
 
 impl Builder {
     fn parsed<T>(&mut self, field: &str, result: Result<T, impl ToString>) -> Option<T> {
-        result.map_err(|error| self.problems.push(Problem::new(field, error.to_string()))).ok()
+        result
+            .map_err(|error| self.problems.push(Problem::new(field, error.to_string())))
+            .ok()
     }
 
     fn is_open(&self, text: &str) -> bool {
@@ -100,13 +128,20 @@ impl Builder {
 
     /// A text field of a free-form part, unless it is absent or not rendered yet.
     fn text<'a>(&self, part: &'a Map<String, Value>, key: &str) -> Option<&'a str> {
-        part.get(key).and_then(Value::as_str).filter(|text| !self.is_open(text))
+        part.get(key)
+            .and_then(Value::as_str)
+            .filter(|text| !self.is_open(text))
     }
 
     fn require(&mut self, field: String, text: &str, valid: bool, what: &str) {
         if !valid {
-            let why = if text.contains(NO_VALUE) { "; a template found no such key" } else { "" };
-            self.problems.push(Problem::new(field, format!("{text:?} is not {what}{why}")));
+            let why = if text.contains(NO_VALUE) {
+                "; a template found no such key"
+            } else {
+                ""
+            };
+            self.problems
+                .push(Problem::new(field, format!("{text:?} is not {what}{why}")));
         }
     }
 
@@ -114,7 +149,12 @@ impl Builder {
         const NAME: &str = "a name of lowercase letters, digits and hyphens";
         for key in ["name", "namespace"] {
             if let Some(text) = self.text(stated, key) {
-                self.require(format!("spec.subscription.{key}"), text, is_dns_label(text), NAME);
+                self.require(
+                    format!("spec.subscription.{key}"),
+                    text,
+                    is_dns_label(text),
+                    NAME,
+                );
             }
         }
         let mut optional = |key: &str, valid: fn(&str) -> bool, what: &str| {
@@ -122,34 +162,50 @@ impl Builder {
             self.require(format!("spec.subscription.{key}"), text, valid(text), what);
             Some(text.to_owned())
         };
-        let usable = |text: &str| !text.contains(NO_VALUE) && !text.contains("{{") && !text.contains(char::is_control);
+        let usable = |text: &str| {
+            !text.contains(NO_VALUE) && !text.contains("{{") && !text.contains(char::is_control)
+        };
         Wanted {
             channel: optional("channel", usable, "the name of a channel"),
             source: optional("source", is_dns_name, NAME),
             source_namespace: optional("sourceNamespace", is_dns_label, NAME),
             starting_csv: optional("startingCSV", usable, "the name of a CSV"),
             restart_at: None,
-            config: stated.get("config").filter(|config| !equivalence::is_empty(config)).map(quote_fractions),
+            config: stated
+                .get("config")
+                .filter(|config| !equivalence::is_empty(config))
+                .map(quote_fractions),
         }
     }
 
     fn versions(&mut self, spec: &Spec) -> Versions {
         let mut names = Vec::new();
         for (at, entry) in spec.versions.iter().enumerate() {
-            let items = entry.split(',').map(str::trim).filter(|item| !item.is_empty());
-            let range = items.clone().find(|item| *item != NO_VALUE && VersionRange::looks_like_range(item));
+            let items = entry
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty());
+            let range = items
+                .clone()
+                .find(|item| *item != NO_VALUE && VersionRange::looks_like_range(item));
             if let Some(range) = range.filter(|_| !self.is_open(entry)) {
-                let message = format!("{range:?} is not the name of a CSV; ranges go in spec.versionRange");
-                self.problems.push(Problem::new(format!("spec.versions[{at}]"), message));
+                let message =
+                    format!("{range:?} is not the name of a CSV; ranges go in spec.versionRange");
+                self.problems
+                    .push(Problem::new(format!("spec.versions[{at}]"), message));
             }
             names.extend(items.map(str::to_owned));
         }
         if names.is_empty() && !spec.versions.is_empty() && spec.version_range.is_none() {
-            self.problems
-                .push(Problem::new("spec.versions", "every entry is empty; to allow any version, write or render *"));
+            self.problems.push(Problem::new(
+                "spec.versions",
+                "every entry is empty; to allow any version, write or render *",
+            ));
         }
-        let range =
-            spec.version_range.as_ref().and_then(|text| self.parsed("spec.versionRange", text.parse::<VersionRange>()));
+        let range = spec
+            .version_range
+            .as_ref()
+            .and_then(|text| self.parsed("spec.versionRange", text.parse::<VersionRange>()));
         Versions { names, range }
     }
 
@@ -157,13 +213,24 @@ impl Builder {
         let recover = spec.recover.clone()?;
         for (key, name) in [("from", &recover.from), ("to", &recover.to)] {
             let valid = is_dns_name(name) && !VersionRange::looks_like_range(name);
-            self.require(format!("spec.recover.{key}"), name, valid, "the name of a CSV, such as etcd.v1.4.2");
+            self.require(
+                format!("spec.recover.{key}"),
+                name,
+                valid,
+                "the name of a CSV, such as etcd.v1.4.2",
+            );
         }
         if recover.from == recover.to {
-            self.problems.push(Problem::new("spec.recover.to", "must differ from spec.recover.from"));
+            self.problems.push(Problem::new(
+                "spec.recover.to",
+                "must differ from spec.recover.from",
+            ));
         }
         if spec.compliance_type == ComplianceType::MustNotHave {
-            self.problems.push(Problem::new("spec.recover", "has no meaning under mustnothave"));
+            self.problems.push(Problem::new(
+                "spec.recover",
+                "has no meaning under mustnothave",
+            ));
         }
         Some(recover)
     }
@@ -171,31 +238,74 @@ impl Builder {
     fn parts(&mut self, spec: &Spec) -> Parts {
         for (at, part) in spec.parts.iter().enumerate() {
             let valid = (1..=253).contains(&part.len())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "*._-".contains(c));
-            self.require(format!("spec.parts[{at}]"), part, valid, "one package's name, or a pattern such as odf-*");
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "*._-".contains(c));
+            self.require(
+                format!("spec.parts[{at}]"),
+                part,
+                valid,
+                "one package's name, or a pattern such as odf-*",
+            );
         }
         Parts(spec.parts.clone())
     }
 
     fn windows(&mut self, spec: &Spec) -> Vec<Window> {
-        let windows = spec.upgrade_windows.iter().enumerate().filter_map(|(at, window)| {
-            let parsed = Window::new(&window.days, &window.start, &window.duration, window.time_zone.as_deref());
-            let field =
-                |error: &plangate_resolver::window::WindowError| format!("spec.upgradeWindows[{at}].{}", error.field);
-            parsed.map_err(|error| self.problems.push(Problem::new(field(&error), error.problem))).ok()
-        });
+        let windows = spec
+            .upgrade_windows
+            .iter()
+            .enumerate()
+            .filter_map(|(at, window)| {
+                let parsed = Window::new(
+                    &window.days,
+                    &window.start,
+                    &window.duration,
+                    window.time_zone.as_deref(),
+                );
+                let field = |error: &plangate_resolver::window::WindowError| {
+                    format!("spec.upgradeWindows[{at}].{}", error.field)
+                };
+                parsed
+                    .map_err(|error| {
+                        self.problems
+                            .push(Problem::new(field(&error), error.problem))
+                    })
+                    .ok()
+            });
         windows.collect()
     }
 
-    fn group(&mut self, mut stated: Map<String, Value>, subscription: &Map<String, Value>) -> WantedGroup {
+    fn group(
+        &mut self,
+        mut stated: Map<String, Value>,
+        subscription: &Map<String, Value>,
+    ) -> WantedGroup {
         let name = self.text(&stated, "name").map(str::to_owned);
         if let Some(name) = &name {
-            self.require("spec.operatorGroup.name".into(), name, is_dns_name(name), "a valid name");
+            self.require(
+                "spec.operatorGroup.name".into(),
+                name,
+                is_dns_name(name),
+                "a valid name",
+            );
         }
-        let namespace = self.text(&stated, "namespace").filter(|text| !text.is_empty()).map(str::to_owned);
-        stated.retain(|key, value| key != "name" && key != "namespace" && !equivalence::is_empty(value));
-        let group = WantedGroup { name: name.unwrap_or_default(), namespace, spec: stated };
-        self.problems.extend(self.text(subscription, "namespace").and_then(|namespace| group.misplaced(namespace)));
+        let namespace = self
+            .text(&stated, "namespace")
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned);
+        stated.retain(|key, value| {
+            key != "name" && key != "namespace" && !equivalence::is_empty(value)
+        });
+        let group = WantedGroup {
+            name: name.unwrap_or_default(),
+            namespace,
+            spec: stated,
+        };
+        self.problems.extend(
+            self.text(subscription, "namespace")
+                .and_then(|namespace| group.misplaced(namespace)),
+        );
         group
     }
 }
@@ -205,7 +315,10 @@ fn quote_fractions(value: &Value) -> Value {
     match value {
         Value::Number(number) if number.is_f64() => number.to_string().into(),
         Value::Array(items) => items.iter().map(quote_fractions).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), quote_fractions(value))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), quote_fractions(value)))
+            .collect(),
         _ => value.clone(),
     }
 }

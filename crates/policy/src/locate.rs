@@ -8,7 +8,10 @@ use crate::{Aim, Availability, Offers, Problem, Reading, State, intent};
 pub(crate) fn last_aim(status: &Status) -> Option<(&str, &str)> {
     let key = status.resolved_subscription_label.as_deref()?;
     let package = key.split('.').next()?;
-    let mut subscriptions = status.related_objects.iter().filter(|r| r.object.kind == Kind::Subscription.to_string());
+    let mut subscriptions = status
+        .related_objects
+        .iter()
+        .filter(|r| r.object.kind == Kind::Subscription.to_string());
     let namespace = &subscriptions.next()?.object.metadata.namespace;
     (marks::operator_key(package, namespace) == key).then_some((package, namespace))
 }
@@ -18,13 +21,26 @@ impl Reading {
     /// catalog suggests, else `fallback`.
     pub fn locate(&self, status: &Status, offers: &Offers, fallback: Option<&str>) -> Self {
         let mut located = self.clone();
-        let (Aim::Unstated, Some(package)) = (&self.namespace, self.package.known()) else { return located };
-        let intent = if let State::Valid(intent) = &self.state { Some(intent) } else { None };
-        let before = last_aim(status).filter(|(was, _)| *was == package).map(|(_, namespace)| namespace);
+        let (Aim::Unstated, Some(package)) = (&self.namespace, self.package.known()) else {
+            return located;
+        };
+        let intent = if let State::Valid(intent) = &self.state {
+            Some(intent)
+        } else {
+            None
+        };
+        let before = last_aim(status)
+            .filter(|(was, _)| *was == package)
+            .map(|(_, namespace)| namespace);
         let found = before.map(Ok).or_else(|| {
             let availability = &offers.get(self.offer_key.as_ref()?)?.availability;
             let channel = intent.and_then(|intent| intent.rules.subscription.channel.as_deref());
-            Some(suggested_namespace(package, availability, channel.unwrap_or_default(), fallback))
+            Some(suggested_namespace(
+                package,
+                availability,
+                channel.unwrap_or_default(),
+                fallback,
+            ))
         });
         match found {
             Some(Ok(namespace)) => {
@@ -35,10 +51,15 @@ impl Reading {
                 }
             }
             Some(Err(why)) if intent.is_some() => {
-                let problem = Problem::new("spec.subscription.namespace", format!("is not set, and {why}"));
+                let problem = Problem::new(
+                    "spec.subscription.namespace",
+                    format!("is not set, and {why}"),
+                );
                 located.state = State::Invalid(vec![problem]);
             }
-            None if intent.is_some() => located.state = State::Pending("the catalog's suggested namespace"),
+            None if intent.is_some() => {
+                located.state = State::Pending("the catalog's suggested namespace")
+            }
             _ => {}
         }
         located
@@ -52,9 +73,20 @@ fn suggested_namespace<'a>(
     fallback: Option<&'a str>,
 ) -> Result<&'a str, String> {
     let found = availability.sole(package)?.channel(channel);
-    let suggested = found.and_then(|found| found.head_description.annotations.suggested_namespace.as_deref());
-    suggested.filter(|name| intent::is_dns_label(name)).or(fallback).ok_or_else(|| match found {
-        None if !channel.is_empty() => format!("the package has no channel {channel:?} to suggest one"),
-        _ => "the catalog suggests none".into(),
-    })
+    let suggested = found.and_then(|found| {
+        found
+            .head_description
+            .annotations
+            .suggested_namespace
+            .as_deref()
+    });
+    suggested
+        .filter(|name| intent::is_dns_label(name))
+        .or(fallback)
+        .ok_or_else(|| match found {
+            None if !channel.is_empty() => {
+                format!("the package has no channel {channel:?} to suggest one")
+            }
+            _ => "the catalog suggests none".into(),
+        })
 }

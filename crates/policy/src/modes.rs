@@ -10,29 +10,55 @@ impl Evaluation<'_> {
     /// A veto on a package that has no Subscription works only if OLM asks before it installs. Where no policy governs,
     /// the operators beside it are therefore made `Manual`. Returns those writes, with the claim that they are for.
     pub fn guards(&self) -> Option<(&Claim, Vec<Write>)> {
-        let subscriptions = self.given.inventory.subscriptions.in_namespace(self.given.namespace);
-        let exact = || self.claims.iter().filter(|claim| claim.is_exact() && claim.closing.is_none());
-        let is_for = |claim: &Claim, s: &Subscription| claim.package.as_ref() == Some(&s.spec.package);
+        let subscriptions = self
+            .given
+            .inventory
+            .subscriptions
+            .in_namespace(self.given.namespace);
+        let exact = || {
+            self.claims
+                .iter()
+                .filter(|claim| claim.is_exact() && claim.closing.is_none())
+        };
+        let is_for =
+            |claim: &Claim, s: &Subscription| claim.package.as_ref() == Some(&s.spec.package);
         let has_subscription = |claim: &Claim| subscriptions.iter().any(|s| is_for(claim, s));
         // Its own policy keeps such a Subscription `Manual`, and one is enough.
-        if exact().any(|claim| !matches!(claim.stance, Stance::Forbids(_)) && has_subscription(claim)) {
+        if exact()
+            .any(|claim| !matches!(claim.stance, Stance::Forbids(_)) && has_subscription(claim))
+        {
             return None;
         }
-        let veto = exact().find(|claim| matches!(claim.stance, Stance::Forbids(_) | Stance::Invalid(_)))?;
+        let veto = exact()
+            .find(|claim| matches!(claim.stance, Stance::Forbids(_) | Stance::Invalid(_)))?;
         let patch = json!({
             "metadata": {"annotations": {marks::MANUAL_FOR: veto.policy.dotted()}},
             "spec": {"installPlanApproval": "Manual"},
         });
-        let unclaimed = subscriptions.iter().filter(|s| can_be_made_manual(s) && !exact().any(|c| is_for(c, s)));
-        Some((veto, unclaimed.map(|subscription| Write::patch(subscription, patch.clone()).unreported()).collect()))
+        let unclaimed = subscriptions
+            .iter()
+            .filter(|s| can_be_made_manual(s) && !exact().any(|c| is_for(c, s)));
+        Some((
+            veto,
+            unclaimed
+                .map(|subscription| Write::patch(subscription, patch.clone()).unreported())
+                .collect(),
+        ))
     }
 
     /// The writes for marked Subscriptions that no assessment covers. Policies for which `in_scope` is false are
     /// another controller's.
     pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
-        let subscriptions = self.given.inventory.subscriptions.in_namespace(self.given.namespace).iter();
+        let subscriptions = self
+            .given
+            .inventory
+            .subscriptions
+            .in_namespace(self.given.namespace)
+            .iter();
         let next = |s| {
-            let released = self.release(s, &in_scope).or_else(|| self.give_mode_back(s));
+            let released = self
+                .release(s, &in_scope)
+                .or_else(|| self.give_mode_back(s));
             released.or_else(|| abandoned::write(self, s, &in_scope))
         };
         subscriptions.filter_map(next).collect()
@@ -40,26 +66,42 @@ impl Evaluation<'_> {
 
     /// One whose policy is gone or aimed elsewhere loses its label and annotation. One whose policy is too broken to
     /// name it becomes `Manual`.
-    fn release(&self, subscription: &Subscription, in_scope: impl Fn(&Name) -> bool) -> Option<Write> {
-        let Surroundings { namespace, policies, .. } = self.given;
+    fn release(
+        &self,
+        subscription: &Subscription,
+        in_scope: impl Fn(&Name) -> bool,
+    ) -> Option<Write> {
+        let Surroundings {
+            namespace,
+            policies,
+            ..
+        } = self.given;
         let policy = subscription.marked_by().filter(in_scope)?;
         let could_be_aimed_here = |reading: &&Reading| {
             reading.name == policy
                 && reading.namespace.known().is_none_or(|aim| aim == namespace)
-                && reading.package.known().is_none_or(|aim| aim == subscription.spec.package)
+                && reading
+                    .package
+                    .known()
+                    .is_none_or(|aim| aim == subscription.spec.package)
         };
-        match policies.iter().map(|member| member.reading).find(could_be_aimed_here) {
+        match policies
+            .iter()
+            .map(|member| member.reading)
+            .find(could_be_aimed_here)
+        {
             None if self.paused_by.is_none() => {
-                let mut patch =
-                    json!({"metadata": {"labels": {marks::MANAGED: null}, "annotations": {marks::MANAGED: null}}});
+                let mut patch = json!({"metadata": {"labels": {marks::MANAGED: null}, "annotations": {marks::MANAGED: null}}});
                 record_claim(subscription, &mut patch);
                 Some(Write::patch(subscription, patch))
             }
-            Some(reading @ Reading { enforced: true, state: State::Invalid(_), .. })
-                if reading.exact_claim().is_none() =>
-            {
-                make_manual(subscription)
-            }
+            Some(
+                reading @ Reading {
+                    enforced: true,
+                    state: State::Invalid(_),
+                    ..
+                },
+            ) if reading.exact_claim().is_none() => make_manual(subscription),
             _ => None,
         }
     }
@@ -67,19 +109,30 @@ impl Evaluation<'_> {
     /// Undoes a guard once nothing restricts the namespace, and what waited for the veto has been approved.
     fn give_mode_back(&self, subscription: &Subscription) -> Option<Write> {
         let awaits_approval = |s: &Subscription| {
-            let waiting = s.pending_csv().and_then(|csv| self.decision.waiting_plan(csv)?.csv(csv));
+            let waiting = s
+                .pending_csv()
+                .and_then(|csv| self.decision.waiting_plan(csv)?.csv(csv));
             waiting.is_some_and(|csv| csv.grant().is_some())
         };
         let is_due = subscription.meta.annotations.has(marks::MANUAL_FOR)
             && !self.decision.restricted
             && self.paused_by.is_none()
             && !subscription.meta.is_deleting()
-            && !self.given.inventory.subscriptions.in_namespace(self.given.namespace).iter().any(awaits_approval);
+            && !self
+                .given
+                .inventory
+                .subscriptions
+                .in_namespace(self.given.namespace)
+                .iter()
+                .any(awaits_approval);
         let patch = json!({
             "metadata": {"annotations": {marks::MANUAL_FOR: null}},
             "spec": {"installPlanApproval": "Automatic"},
         });
-        is_due.then(|| Write { irreversible: true, ..Write::patch(subscription, patch).unreported() })
+        is_due.then(|| Write {
+            irreversible: true,
+            ..Write::patch(subscription, patch).unreported()
+        })
     }
 }
 
@@ -105,7 +158,11 @@ pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
 pub(crate) fn record_claim(subscription: &Subscription, patch: &mut Value) {
     let annotations = &subscription.meta.annotations;
     if !annotations.has(marks::ORIGINAL_APPROVAL) && !annotations.has(marks::CREATED_BY) {
-        let mode = if subscription.is_meant_automatic() { "Automatic" } else { "Manual" };
+        let mode = if subscription.is_meant_automatic() {
+            "Automatic"
+        } else {
+            "Manual"
+        };
         patch["metadata"]["annotations"][marks::ORIGINAL_APPROVAL] = mode.into();
     }
     if annotations.has(marks::MANUAL_FOR) {

@@ -20,9 +20,18 @@ pub struct OfferKey {
 }
 
 impl OfferKey {
-    pub(crate) fn new(package: &str, source: &Aim, source_namespace: &Aim, namespace: &Aim) -> Option<Self> {
+    pub(crate) fn new(
+        package: &str,
+        source: &Aim,
+        source_namespace: &Aim,
+        namespace: &Aim,
+    ) -> Option<Self> {
         is_dns_name(package).then(|| Self {
-            namespace: source_namespace.known().or(namespace.known()).unwrap_or("default").to_owned(),
+            namespace: source_namespace
+                .known()
+                .or(namespace.known())
+                .unwrap_or("default")
+                .to_owned(),
             source: source.known().map(str::to_owned),
             local_only: source_namespace.known().is_some(),
             package: package.to_owned(),
@@ -31,7 +40,9 @@ impl OfferKey {
 
     /// Whether an offer of this catalog answers the question.
     pub fn covers(&self, catalog: &Name) -> bool {
-        self.source.as_ref().is_none_or(|source| *source == catalog.name)
+        self.source
+            .as_ref()
+            .is_none_or(|source| *source == catalog.name)
             && (!self.local_only || catalog.namespace == self.namespace)
     }
 }
@@ -56,7 +67,9 @@ pub enum Availability {
 
 impl Availability {
     pub fn from_catalog(&self, catalog: &Name) -> Option<&Offer> {
-        let Self::Known(offers) = self else { return None };
+        let Self::Known(offers) = self else {
+            return None;
+        };
         offers.iter().find(|offer| offer.catalog() == *catalog)
     }
 
@@ -66,7 +79,9 @@ impl Availability {
             Self::Failed(why) => Err(format!("the catalogs cannot be read: {why}")),
             Self::Known(offers) => match &offers[..] {
                 [offer] => Ok(offer),
-                [] => Err(format!("no catalog that fits the policy offers the package {package}")),
+                [] => Err(format!(
+                    "no catalog that fits the policy offers the package {package}"
+                )),
                 _ => Err(format!(
                     "several catalogs offer the package {package} ({}); choose one with source and sourceNamespace",
                     list(offers.iter().map(Offer::catalog))

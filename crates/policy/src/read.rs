@@ -51,7 +51,11 @@ pub enum Aim {
 
 impl Aim {
     pub fn known(&self) -> Option<&str> {
-        if let Self::Known(name) = self { Some(name) } else { None }
+        if let Self::Known(name) = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 }
 
@@ -78,30 +82,59 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
     let informs = value.is_object()
         && !lost.iter().any(|path| path == ".remediationAction")
         && (value["remediationAction"].is_null()
-            || matches!(value["remediationAction"].as_str(), Some("inform" | "Inform")));
-    let too_deep = |path| Problem::new(format!("spec{path}"), "cannot be read; it is nested too deeply");
+            || matches!(
+                value["remediationAction"].as_str(),
+                Some("inform" | "Inform")
+            ));
+    let too_deep = |path| {
+        Problem::new(
+            format!("spec{path}"),
+            "cannot be read; it is nested too deeply",
+        )
+    };
     let mut problems: Vec<_> = lost.iter().map(too_deep).collect();
-    let mut spec = if let Value::Object(fields) = value { fields } else { Map::new() };
+    let mut spec = if let Value::Object(fields) = value {
+        fields
+    } else {
+        Map::new()
+    };
     spec.retain(|_, value| !value.is_null());
     let extensions = extensions::merge(policy, previous, &mut spec, &mut problems);
-    let namespace_is_templated =
-        spec.get("subscription").is_some_and(|stated| aim(stated, "namespace", true) == Aim::Unknown);
-    let mut parts = Parts { spec: spec.into(), problems, ..Parts::default() };
+    let namespace_is_templated = spec
+        .get("subscription")
+        .is_some_and(|stated| aim(stated, "namespace", true) == Aim::Unknown);
+    let mut parts = Parts {
+        spec: spec.into(),
+        problems,
+        ..Parts::default()
+    };
     let disabled = policy.meta.annotations.get(marks::DISABLE_TEMPLATES);
     if !matches!(disabled, Some("1" | "t" | "T" | "true" | "True" | "TRUE")) {
         parts.render(templates);
     }
     parts.check();
-    let Parts { mut spec, mut problems, templated, unrendered, sensitive } = parts;
+    let Parts {
+        mut spec,
+        mut problems,
+        templated,
+        unrendered,
+        sensitive,
+    } = parts;
     let subscription = &spec["subscription"];
     let open = unrendered.contains(&"subscription");
-    let (mut package, mut namespace) = (aim(subscription, "name", open), aim(subscription, "namespace", open));
+    let (mut package, mut namespace) = (
+        aim(subscription, "name", open),
+        aim(subscription, "namespace", open),
+    );
     if !open && !package.known().is_some_and(intent::is_dns_label) {
         // An edit that spoils the name must not lift the veto that the policy had.
         // Admission checks the writer's rights in the stated namespace only, so a status cannot lead out of it.
-        let within = |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
+        let within =
+            |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
         (package, namespace) = match last_aim(&policy.status).filter(within) {
-            Some((package, namespace)) => (Aim::Known(package.into()), Aim::Known(namespace.into())),
+            Some((package, namespace)) => {
+                (Aim::Known(package.into()), Aim::Known(namespace.into()))
+            }
             None if package.known().is_some() => (package, namespace),
             None => (Aim::Unstated, namespace),
         };
@@ -121,14 +154,28 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         namespace_is_templated: templated && namespace_is_templated,
         extensions,
     };
-    if let Some(package) = reading.package.known().filter(|_| reading.must_have || reading.namespace == Aim::Unstated) {
+    if let Some(package) = reading
+        .package
+        .known()
+        .filter(|_| reading.must_have || reading.namespace == Aim::Unstated)
+    {
         let catalog = |field| aim(subscription, field, open);
-        reading.offer_key = OfferKey::new(package, &catalog("source"), &catalog("sourceNamespace"), &reading.namespace);
+        reading.offer_key = OfferKey::new(
+            package,
+            &catalog("source"),
+            &catalog("sourceNamespace"),
+            &reading.namespace,
+        );
     }
     if problems.is_empty() {
         drop_nulls(&mut spec);
-        let typed = Spec::deserialize(spec).map_err(|error| vec![Problem::new("spec", error.to_string())]);
-        let braces = if unrendered.is_empty() { Braces::Literal } else { Braces::Unrendered };
+        let typed =
+            Spec::deserialize(spec).map_err(|error| vec![Problem::new("spec", error.to_string())]);
+        let braces = if unrendered.is_empty() {
+            Braces::Literal
+        } else {
+            Braces::Unrendered
+        };
         match typed.and_then(|spec| intent::build(spec, braces, sensitive)) {
             Ok(intent) if unrendered.is_empty() => reading.state = State::Valid(Arc::new(intent)),
             Ok(_) => {}
@@ -155,23 +202,37 @@ struct Parts {
 impl Parts {
     /// The config is rendered apart, since it alone may read Secrets: everything else shows up in status.
     fn render(&mut self, templates: Templates) {
-        let config = self.spec["subscription"].as_object_mut().and_then(|subscription| subscription.remove("config"));
+        let config = self.spec["subscription"]
+            .as_object_mut()
+            .and_then(|subscription| subscription.remove("config"));
         for key in ["versions", "subscription", "operatorGroup"] {
             let value = self.spec[key].take();
             self.spec[key] = self.rendered("spec", key, value, templates);
         }
-        let config = config.map(|config| self.rendered("spec.subscription", "config", config, templates));
-        if let Some((subscription, config)) = self.spec["subscription"].as_object_mut().zip(config) {
+        let config =
+            config.map(|config| self.rendered("spec.subscription", "config", config, templates));
+        if let Some((subscription, config)) = self.spec["subscription"].as_object_mut().zip(config)
+        {
             subscription.insert("config".into(), config);
         }
     }
 
-    fn rendered(&mut self, parent: &str, key: &'static str, value: Value, templates: Templates) -> Value {
+    fn rendered(
+        &mut self,
+        parent: &str,
+        key: &'static str,
+        value: Value,
+        templates: Templates,
+    ) -> Value {
         if !template::has_template(&value) {
             return value;
         }
         self.templated = true;
-        let secrets = if key == "config" { Secrets::Allowed } else { Secrets::Refused };
+        let secrets = if key == "config" {
+            Secrets::Allowed
+        } else {
+            Secrets::Refused
+        };
         let failure = match templates {
             Templates::Defer => template::check(&serde_json::json!({key: value})).err(),
             Templates::Render(lookups) => match template::render(key, &value, lookups, secrets) {
@@ -183,16 +244,27 @@ impl Parts {
                 Err(template::Error::Failed(why)) => Some(why),
             },
         };
-        self.problems.extend(failure.map(|why| match why.split_once(": ").filter(|(path, _)| path.starts_with(key)) {
-            Some((path, why)) => Problem::new(format!("{parent}.{path}"), why),
-            None => Problem::new(format!("{parent}.{key}"), why),
+        self.problems.extend(failure.map(|why| {
+            match why
+                .split_once(": ")
+                .filter(|(path, _)| path.starts_with(key))
+            {
+                Some((path, why)) => Problem::new(format!("{parent}.{path}"), why),
+                None => Problem::new(format!("{parent}.{key}"), why),
+            }
         }));
         self.unrendered.push(key);
         value
     }
 
     fn check(&mut self) {
-        let braces = |key| if self.unrendered.contains(&key) { Braces::Unrendered } else { Braces::Literal };
+        let braces = |key| {
+            if self.unrendered.contains(&key) {
+                Braces::Unrendered
+            } else {
+                Braces::Literal
+            }
+        };
         let (subscription, group) = (&self.spec["subscription"], &self.spec["operatorGroup"]);
         let mut problems = shape::check(&self.spec, &shape::SPEC, "spec", Braces::Literal);
         if subscription.is_object() {
@@ -203,12 +275,20 @@ impl Parts {
                 braces("subscription"),
             ));
         }
-        if let Some(problem) = problems.iter_mut().find(|p| p.field == "spec.subscription.installPlanApproval") {
+        if let Some(problem) = problems
+            .iter_mut()
+            .find(|p| p.field == "spec.subscription.installPlanApproval")
+        {
             problem.message = "may not be set; use spec.upgradeApproval".into();
         }
         if !subscription["config"].is_null() {
             const PATH: &str = "spec.subscription.config";
-            let wrong = shape::check(&subscription["config"], &shape::CONFIG, PATH, braces("config"));
+            let wrong = shape::check(
+                &subscription["config"],
+                &shape::CONFIG,
+                PATH,
+                braces("config"),
+            );
             if self.sensitive && !wrong.is_empty() {
                 problems.push(Problem::new(
                     PATH,
@@ -219,7 +299,12 @@ impl Parts {
             }
         }
         if group.is_object() {
-            problems.extend(shape::check(group, &shape::GROUP, "spec.operatorGroup", braces("operatorGroup")));
+            problems.extend(shape::check(
+                group,
+                &shape::GROUP,
+                "spec.operatorGroup",
+                braces("operatorGroup"),
+            ));
         }
         self.problems.extend(problems);
     }
@@ -228,12 +313,18 @@ impl Parts {
 fn aim(subscription: &Value, field: &str, unrendered: bool) -> Aim {
     let is_open = |text: &str| unrendered && text.contains("{{");
     match &subscription[field] {
-        Value::Null if !subscription.as_object().is_some_and(|fields| fields.keys().any(|key| is_open(key))) => {
+        Value::Null
+            if !subscription
+                .as_object()
+                .is_some_and(|fields| fields.keys().any(|key| is_open(key))) =>
+        {
             Aim::Unstated
         }
         Value::String(text) if intent::is_dns_name(text) => Aim::Known(text.clone()),
         // Not a name that a policy may use, but OLM does not mind it as a package's.
-        Value::String(text) if field == "name" && !text.is_empty() && !is_open(text) => Aim::Known(text.clone()),
+        Value::String(text) if field == "name" && !text.is_empty() && !is_open(text) => {
+            Aim::Known(text.clone())
+        }
         _ => Aim::Unknown,
     }
 }
@@ -252,13 +343,24 @@ fn drop_nulls(value: &mut Value) {
 impl Reading {
     /// The same policy as one that plangate was told to leave alone: it claims nothing, and says why.
     pub fn disregarded(&self, problem: Problem) -> Self {
-        let (package, namespace, state) = (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
-        Self { package, namespace, state, templated: false, offer_key: None, ..self.clone() }
+        let (package, namespace, state) =
+            (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
+        Self {
+            package,
+            namespace,
+            state,
+            templated: false,
+            offer_key: None,
+            ..self.clone()
+        }
     }
 
     /// The namespace and package that it claims, if both are known.
     pub fn exact_claim(&self) -> Option<(&str, &str)> {
-        self.namespace.known().zip(self.package.known()).filter(|_| self.enforced)
+        self.namespace
+            .known()
+            .zip(self.package.known())
+            .filter(|_| self.enforced)
     }
 
     /// Whether its claim keeps OLM from approving by itself.

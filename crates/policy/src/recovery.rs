@@ -56,72 +56,141 @@ pub(crate) fn way_out(
     subject: Option<&Subject>,
     failure: &Failure,
 ) -> WayOut {
-    let csv = |name: &str| evaluation.given.inventory.csvs.get(evaluation.given.namespace, name);
+    let csv = |name: &str| {
+        evaluation
+            .given
+            .inventory
+            .csvs
+            .get(evaluation.given.namespace, name)
+    };
     match &failure.cause {
-        Cause::PlanFailed { plan } if csv(&failure.csv).is_some_and(|csv| csv.status.phase == "Succeeded") => {
+        Cause::PlanFailed { plan }
+            if csv(&failure.csv).is_some_and(|csv| csv.status.phase == "Succeeded") =>
+        {
             return WayOut::Accept { plan: plan.clone() };
         }
         _ if failure.has_succeeded != Some(false) => return WayOut::RemoveTheCause,
         _ => {}
     }
     let previous = failure.previous.as_deref().and_then(csv);
-    let fits = |version: Option<&Version>| suits_its_dependents(evaluation, &subscription.spec.package, version);
-    let Some((subject, rules)) = subject.filter(|s| s.reading.enforced).and_then(|s| Some((s, s.rules()?))) else {
-        let recover = |old: &Csv| WayOut::Recover { policy: None, to: old.meta.name.clone(), must_allow: false };
-        return previous.filter(|old| fits(old.bundle.version())).map_or(WayOut::AwaitRelease, recover);
+    let fits = |version: Option<&Version>| {
+        suits_its_dependents(evaluation, &subscription.spec.package, version)
     };
-    let channel = subject.listing(&evaluation.given).and_then(|listing| listing.channel);
-    if let Some(Recover { to, .. }) = rules.recover.as_ref().filter(|recover| recover.from == failure.csv) {
+    let Some((subject, rules)) = subject
+        .filter(|s| s.reading.enforced)
+        .and_then(|s| Some((s, s.rules()?)))
+    else {
+        let recover = |old: &Csv| WayOut::Recover {
+            policy: None,
+            to: old.meta.name.clone(),
+            must_allow: false,
+        };
+        return previous
+            .filter(|old| fits(old.bundle.version()))
+            .map_or(WayOut::AwaitRelease, recover);
+    };
+    let channel = subject
+        .listing(&evaluation.given)
+        .and_then(|listing| listing.channel);
+    if let Some(Recover { to, .. }) = rules
+        .recover
+        .as_ref()
+        .filter(|recover| recover.from == failure.csv)
+    {
         let goes_back = failure.previous.as_ref() == Some(to);
         // Nothing is deleted for a version that could not be installed.
         let version = match previous.filter(|_| goes_back) {
             Some(old) => Some(old.bundle.version()),
-            None => channel.and_then(|channel| channel.entry(to)).map(|entry| entry.version.as_ref()),
+            None => channel
+                .and_then(|channel| channel.entry(to))
+                .map(|entry| entry.version.as_ref()),
         };
         if version.is_some_and(|version| rules.allow(to, version) && (goes_back || fits(version))) {
             if let Some(namespace) = evaluation.paused_by {
-                return WayOut::Paused { namespace: namespace.to_owned() };
+                return WayOut::Paused {
+                    namespace: namespace.to_owned(),
+                };
             }
             let package = stuck_neighbor(evaluation, subscription);
             let has_begun = subscription.meta.annotations.has(marks::RECOVERING);
-            if !goes_back && !has_begun && (package.is_some() || is_blocked_otherwise(evaluation, subscription)) {
+            if !goes_back
+                && !has_begun
+                && (package.is_some() || is_blocked_otherwise(evaluation, subscription))
+            {
                 return WayOut::AfterOthers { package };
             }
             return WayOut::UnderWay { to: to.clone() };
         }
     }
     let policy = Some(subject.reading.name.clone());
-    if let Some(old) =
-        previous.filter(|old| !rules.ban(&old.meta.name, old.bundle.version()) && fits(old.bundle.version()))
-    {
+    if let Some(old) = previous.filter(|old| {
+        !rules.ban(&old.meta.name, old.bundle.version()) && fits(old.bundle.version())
+    }) {
         let must_allow = !rules.allow(&old.meta.name, old.bundle.version());
-        return WayOut::Recover { policy, to: old.meta.name.clone(), must_allow };
+        return WayOut::Recover {
+            policy,
+            to: old.meta.name.clone(),
+            must_allow,
+        };
     }
-    let others = channel.map(|channel| rules.allowed(channel)).unwrap_or_default();
-    match others.into_iter().find(|entry| entry.name != failure.csv && fits(entry.version.as_ref())) {
-        Some(entry) => WayOut::Recover { policy, to: entry.name.clone(), must_allow: false },
+    let others = channel
+        .map(|channel| rules.allowed(channel))
+        .unwrap_or_default();
+    match others
+        .into_iter()
+        .find(|entry| entry.name != failure.csv && fits(entry.version.as_ref()))
+    {
+        Some(entry) => WayOut::Recover {
+            policy,
+            to: entry.name.clone(),
+            must_allow: false,
+        },
         None => WayOut::AwaitRelease,
     }
 }
 
 /// A neighbor that came in the failed plan may require the new version. With an older one, OLM could not resolve.
 fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<&Version>) -> bool {
-    let csvs = evaluation.given.inventory.csvs.in_namespace(evaluation.given.namespace).iter();
-    csvs.flat_map(|csv| &csv.bundle.requires).all(|requirement| match requirement {
-        Requirement::Package { name, range, .. } if name == package => version.is_none_or(|it| range.contains(it)),
-        _ => true,
-    })
+    let csvs = evaluation
+        .given
+        .inventory
+        .csvs
+        .in_namespace(evaluation.given.namespace)
+        .iter();
+    csvs.flat_map(|csv| &csv.bundle.requires)
+        .all(|requirement| match requirement {
+            Requirement::Package { name, range, .. } if name == package => {
+                version.is_none_or(|it| range.contains(it))
+            }
+            _ => true,
+        })
 }
 
 /// Another package whose failure stops the namespace, and that no policy recovers from.
 fn stuck_neighbor(evaluation: &Evaluation, own: &Subscription) -> Option<String> {
-    for other in evaluation.subscriptions().iter().filter(|other| other.spec.package != own.spec.package) {
-        let state = evaluation.decision.operators.get(&other.meta.name).map(|operator| &operator.state);
-        let Some(failure) = state.and_then(|state| state.failure()).filter(|it| it.stops_the_namespace) else {
+    for other in evaluation
+        .subscriptions()
+        .iter()
+        .filter(|other| other.spec.package != own.spec.package)
+    {
+        let state = evaluation
+            .decision
+            .operators
+            .get(&other.meta.name)
+            .map(|operator| &operator.state);
+        let Some(failure) = state
+            .and_then(|state| state.failure())
+            .filter(|it| it.stops_the_namespace)
+        else {
             continue;
         };
-        let subject = evaluation.subject_for(&other.spec.package).filter(|subject| subject.reading.enforced);
-        if !subject.and_then(Subject::rules).is_some_and(|rules| rules.recover_from(&failure.csv)) {
+        let subject = evaluation
+            .subject_for(&other.spec.package)
+            .filter(|subject| subject.reading.enforced);
+        if !subject
+            .and_then(Subject::rules)
+            .is_some_and(|rules| rules.recover_from(&failure.csv))
+        {
             return Some(other.spec.package.clone());
         }
     }
@@ -131,12 +200,24 @@ fn stuck_neighbor(evaluation: &Evaluation, own: &Subscription) -> Option<String>
 fn is_blocked_otherwise(evaluation: &Evaluation, subscription: &Subscription) -> bool {
     let operator = evaluation.decision.operators.get(&subscription.meta.name);
     let mut blockers = operator.into_iter().flat_map(|operator| &operator.blockers);
-    blockers.any(|blocker| !matches!(blocker, Blocker::Neighbor { .. } | Blocker::Forbidden { .. }))
+    blockers.any(|blocker| {
+        !matches!(
+            blocker,
+            Blocker::Neighbor { .. } | Blocker::Forbidden { .. }
+        )
+    })
 }
 
 /// The next step for a Subscription that is as its policy states.
-pub(crate) fn next_step(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) -> Option<Write> {
-    let troubles = evaluation.troubles.get(&subscription.meta.name).map(|troubles| &troubles.holding);
+pub(crate) fn next_step(
+    evaluation: &Evaluation,
+    subscription: &Subscription,
+    rules: &Rules,
+) -> Option<Write> {
+    let troubles = evaluation
+        .troubles
+        .get(&subscription.meta.name)
+        .map(|troubles| &troubles.holding);
     let write = match troubles.and_then(|troubles| troubles.first()) {
         Some(crate::Trouble::Failed(failure, WayOut::UnderWay { to })) => {
             replace(evaluation, subscription, failure, to)?
@@ -144,19 +225,35 @@ pub(crate) fn next_step(evaluation: &Evaluation, subscription: &Subscription, ru
         Some(crate::Trouble::Failed(..)) => return None,
         _ => tidy_up(evaluation, subscription, rules)?,
     };
-    Some(Write { irreversible: true, recovers: true, ..write.unreported() })
+    Some(Write {
+        irreversible: true,
+        recovers: true,
+        ..write.unreported()
+    })
 }
 
 fn plans_with<'a>(evaluation: &Evaluation<'a>, csv: &str) -> impl Iterator<Item = &'a Plan> {
-    let plans = evaluation.given.inventory.plans.in_namespace(evaluation.given.namespace).iter();
+    let plans = evaluation
+        .given
+        .inventory
+        .plans
+        .in_namespace(evaluation.given.namespace)
+        .iter();
     plans.filter(move |plan| plan.csv(csv).is_some() && !plan.meta.is_deleting())
 }
 
-fn replace(evaluation: &Evaluation, subscription: &Subscription, failure: &Failure, to: &str) -> Option<Write> {
+fn replace(
+    evaluation: &Evaluation,
+    subscription: &Subscription,
+    failure: &Failure,
+    to: &str,
+) -> Option<Write> {
     let (given, from) = (&evaluation.given, failure.csv.as_str());
     let goes_back = failure.previous.as_deref() == Some(to);
     let annotations = &subscription.meta.annotations;
-    if annotations.get(marks::RECOVERING) != Some(from) || (!goes_back && subscription.spec.starting_csv != to) {
+    if annotations.get(marks::RECOVERING) != Some(from)
+        || (!goes_back && subscription.spec.starting_csv != to)
+    {
         let mut patch = json!({"metadata": {"annotations": {marks::RECOVERING: from}}});
         if !goes_back {
             patch["spec"]["startingCSV"] = to.into();
@@ -170,7 +267,8 @@ fn replace(evaluation: &Evaluation, subscription: &Subscription, failure: &Failu
     }
     // A plan that still runs could create the CSV again. One that gets on is left to install its other operators.
     if let Some(plan) = plans_with(evaluation, from).find(|plan| plan.is_running()) {
-        return (!plan.problem.is_empty() || failure.cause == Cause::TimedOut).then(|| Write::delete(plan));
+        return (!plan.problem.is_empty() || failure.cause == Cause::TimedOut)
+            .then(|| Write::delete(plan));
     }
     let csv = |name: &str| given.inventory.csvs.get(given.namespace, name);
     let previous = failure.previous.as_deref().and_then(csv);
@@ -185,8 +283,7 @@ fn replace(evaluation: &Evaluation, subscription: &Subscription, failure: &Failu
     let now = format!("{:.0}", given.now);
     if let Some(old) = previous.filter(|old| old.status.phase == "Replacing") {
         let message = format!("plangate has gone back from {from}");
-        let status =
-            json!({"phase": "Pending", "reason": "NeedsReinstall", "message": message, "lastTransitionTime": now});
+        let status = json!({"phase": "Pending", "reason": "NeedsReinstall", "message": message, "lastTransitionTime": now});
         return Some(Write::patch_status(old, status));
     }
     let running = goes_back.then_some(to);
@@ -205,7 +302,12 @@ fn replace(evaluation: &Evaluation, subscription: &Subscription, failure: &Failu
 /// Operators whose steps came after the failed one wait on that plan until it is gone.
 fn tidy_up(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) -> Option<Write> {
     let from = subscription.meta.annotations.get(marks::RECOVERING)?;
-    let is_gone = evaluation.given.inventory.csvs.get(evaluation.given.namespace, from).is_none();
+    let is_gone = evaluation
+        .given
+        .inventory
+        .csvs
+        .get(evaluation.given.namespace, from)
+        .is_none();
     let failed = plans_with(evaluation, from).find(|plan| plan.phase == Phase::Failed);
     if let Some(plan) = failed.filter(|_| is_gone && rules.recover_from(from)) {
         return Some(Write::delete(plan));
@@ -213,5 +315,10 @@ fn tidy_up(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) 
     // OLM can write an old status over the reset, so the mark stays until the operator runs.
     let operator = evaluation.decision.operators.get(&subscription.meta.name)?;
     let is_over = matches!(operator.state, State::Healthy { .. }) || !rules.recover_from(from);
-    is_over.then(|| Write::patch(subscription, json!({"metadata": {"annotations": {marks::RECOVERING: null}}})))
+    is_over.then(|| {
+        Write::patch(
+            subscription,
+            json!({"metadata": {"annotations": {marks::RECOVERING: null}}}),
+        )
+    })
 }

@@ -15,7 +15,16 @@ use crate::{
 pub const DEGRADED: &str = "Degraded";
 
 /// In the order in which the `Compliant` message lists them.
-const ALWAYS_COUNTED: [&str; 8] = [VALID, GROUP, SUBSCRIPTION, PLAN, CSV, CRD, DEPLOYMENT, CATALOG];
+const ALWAYS_COUNTED: [&str; 8] = [
+    VALID,
+    GROUP,
+    SUBSCRIPTION,
+    PLAN,
+    CSV,
+    CRD,
+    DEPLOYMENT,
+    CATALOG,
+];
 const MESSAGE_LIMIT: usize = 4096;
 
 pub struct Report {
@@ -25,14 +34,32 @@ pub struct Report {
 }
 
 /// `None` when nothing has changed. `now` must be later than every record before, by a microsecond at least.
-pub fn report(previous: &Status, assessment: &Assessment, now: Timestamp, history_length: usize) -> Option<Report> {
+pub fn report(
+    previous: &Status,
+    assessment: &Assessment,
+    now: Timestamp,
+    history_length: usize,
+) -> Option<Report> {
     let mut conditions = previous.conditions.clone();
     for finding in &assessment.findings {
         set(&mut conditions, finding, now);
     }
     let (compliant, message) = overall(&conditions, assessment);
-    let verdict = if compliant { "Compliant" } else { "NonCompliant" };
-    set(&mut conditions, &Finding::new("Compliant", compliant, verdict, format!("{verdict}; {message}")), now);
+    let verdict = if compliant {
+        "Compliant"
+    } else {
+        "NonCompliant"
+    };
+    set(
+        &mut conditions,
+        &Finding::new(
+            "Compliant",
+            compliant,
+            verdict,
+            format!("{verdict}; {message}"),
+        ),
+        now,
+    );
     conditions.shrink_to_fit();
     let mut status = Status {
         compliant: Some(verdict.into()),
@@ -44,7 +71,10 @@ pub fn report(previous: &Status, assessment: &Assessment, now: Timestamp, histor
         conditions,
         related_objects: related(&previous.related_objects, assessment),
         history: previous.history.clone(),
-        resolved_subscription_label: assessment.operator_key.clone().or(previous.resolved_subscription_label.clone()),
+        resolved_subscription_label: assessment
+            .operator_key
+            .clone()
+            .or(previous.resolved_subscription_label.clone()),
         overlapping_policies: assessment.overlapping.clone(),
         subscription_intervention_time: assessment.intervention.map(|time| format!("{time:.0}")),
         watch_marker: None,
@@ -54,13 +84,25 @@ pub fn report(previous: &Status, assessment: &Assessment, now: Timestamp, histor
         || status.related_objects != previous.related_objects
         || status.observed_generation != previous.observed_generation
         || status.overlapping_policies != previous.overlapping_policies;
-    let record = status.condition("Compliant").filter(|_| notable).map(|condition| condition.message.to_string());
-    if let Some(message) =
-        record.as_ref().filter(|new| previous.history.first().is_none_or(|last| last.message != **new))
-    {
+    let record = status
+        .condition("Compliant")
+        .filter(|_| notable)
+        .map(|condition| condition.message.to_string());
+    if let Some(message) = record.as_ref().filter(|new| {
+        previous
+            .history
+            .first()
+            .is_none_or(|last| last.message != **new)
+    }) {
         // The hub skips an entry that has not exactly six fractional digits.
         status.history.reserve_exact(1);
-        status.history.insert(0, Record { last_timestamp: format!("{now:.6}"), message: message.clone() });
+        status.history.insert(
+            0,
+            Record {
+                last_timestamp: format!("{now:.6}"),
+                message: message.clone(),
+            },
+        );
         status.history.truncate(history_length);
     }
     (status != *previous).then_some(Report { status, record })
@@ -74,32 +116,52 @@ pub fn condition(previous: Option<&Condition>, finding: &Finding, now: Timestamp
         status: finding.status,
         reason: finding.reason.clone(),
         message: fit_for_the_hub(&finding.message),
-        last_transition_time: unchanged.map_or_else(|| format!("{now:.0}"), |was| was.last_transition_time.clone()),
+        last_transition_time: unchanged.map_or_else(
+            || format!("{now:.0}"),
+            |was| was.last_transition_time.clone(),
+        ),
         observed_generation: None,
     }
 }
 
 fn set(conditions: &mut Vec<Condition>, finding: &Finding, now: Timestamp) {
-    let previous = conditions.iter().position(|c| c.r#type == finding.r#type).map(|at| conditions.remove(at));
+    let previous = conditions
+        .iter()
+        .position(|c| c.r#type == finding.r#type)
+        .map(|at| conditions.remove(at));
     let at = conditions.partition_point(|other| *other.r#type < *finding.r#type);
     conditions.insert(at, condition(previous.as_ref(), finding, now));
 }
 
 /// The hub takes these two phrases for its own, and would reset the status over and over.
 fn fit_for_the_hub(message: &Text) -> Text {
-    if message.len() <= MESSAGE_LIMIT && !message.contains("template-error") && !message.contains("Pending;") {
+    if message.len() <= MESSAGE_LIMIT
+        && !message.contains("template-error")
+        && !message.contains("Pending;")
+    {
         return message.clone();
     }
-    cut(message.replace("template-error", "template error").replace("Pending;", "Pending,"), MESSAGE_LIMIT).into()
+    cut(
+        message
+            .replace("template-error", "template error")
+            .replace("Pending;", "Pending,"),
+        MESSAGE_LIMIT,
+    )
+    .into()
 }
 
 fn overall(conditions: &[Condition], assessment: &Assessment) -> (bool, String) {
-    let counted =
-        ALWAYS_COUNTED.iter().chain(&assessment.also_counted).take(if assessment.blind { 1 } else { usize::MAX });
+    let counted = ALWAYS_COUNTED
+        .iter()
+        .chain(&assessment.also_counted)
+        .take(if assessment.blind { 1 } else { usize::MAX });
     let (mut compliant, mut messages) = (true, Vec::new());
     for r#type in counted {
-        let condition = conditions.iter().find(|condition| condition.r#type == *r#type);
-        let passing = condition.is_some_and(|condition| condition.status == Truth::from(*r#type != CATALOG));
+        let condition = conditions
+            .iter()
+            .find(|condition| condition.r#type == *r#type);
+        let passing =
+            condition.is_some_and(|condition| condition.status == Truth::from(*r#type != CATALOG));
         compliant &= passing;
         match condition {
             Some(_) if passing && *r#type == MINOR_CHANNEL => {}
@@ -115,11 +177,21 @@ fn related(previous: &[RelatedObject], assessment: &Assessment) -> Vec<RelatedOb
     let untouched = (previous.iter().filter(|_| !assessment.lists_everything))
         .filter(|old| found.iter().all(|new| new.object.kind != old.object.kind));
     let mut entries: Vec<_> = found.iter().chain(untouched).cloned().collect();
-    for properties in entries.iter_mut().filter_map(|entry| entry.properties.as_mut()) {
-        let same = previous.iter().filter_map(|old| old.properties.as_ref()).find(|old| old.uid == properties.uid);
-        properties.created_by_policy = properties.created_by_policy.or(same.and_then(|old| old.created_by_policy));
+    for properties in entries
+        .iter_mut()
+        .filter_map(|entry| entry.properties.as_mut())
+    {
+        let same = previous
+            .iter()
+            .filter_map(|old| old.properties.as_ref())
+            .find(|old| old.uid == properties.uid);
+        properties.created_by_policy = properties
+            .created_by_policy
+            .or(same.and_then(|old| old.created_by_policy));
     }
-    entries.sort_by(|a, b| (&a.object.kind, &a.object.metadata.name).cmp(&(&b.object.kind, &b.object.metadata.name)));
+    entries.sort_by(|a, b| {
+        (&a.object.kind, &a.object.metadata.name).cmp(&(&b.object.kind, &b.object.metadata.name))
+    });
     entries.shrink_to_fit();
     entries
 }

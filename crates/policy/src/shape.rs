@@ -17,7 +17,10 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: cut(field.into(), 256), message: cut(message.into(), 1024) }
+        Self {
+            field: cut(field.into(), 256),
+            message: cut(message.into(), 1024),
+        }
     }
 }
 
@@ -28,7 +31,8 @@ impl fmt::Display for Problem {
 }
 
 pub(crate) static SPEC: LazyLock<Value> = LazyLock::new(|| {
-    plangate_api::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take()
+    plangate_api::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+        .take()
 });
 
 /// Without `config`, which has a schema of its own so that policies without one never pay for building it.
@@ -67,7 +71,9 @@ pub(crate) static CONFIG: LazyLock<Value> = LazyLock::new(|| {
 });
 
 fn schema_of<T: JsonSchema>() -> Value {
-    let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
+    let generator = SchemaSettings::default()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator();
     generator.into_root_schema_for::<T>().to_value()
 }
 
@@ -80,7 +86,10 @@ pub(crate) enum Braces {
 
 /// Everything in `value` that `schema` does not allow. `null` counts as absent.
 pub(crate) fn check(value: &Value, schema: &Value, path: &str, braces: Braces) -> Vec<Problem> {
-    let mut checker = Checker { braces, problems: Vec::new() };
+    let mut checker = Checker {
+        braces,
+        problems: Vec::new(),
+    };
     checker.value(value, schema, path);
     checker.problems
 }
@@ -101,13 +110,23 @@ impl Checker {
             (_, Value::String(text)) if self.is_open(text) => return,
             (Some("object"), Value::Object(fields)) => return self.object(fields, schema, path),
             (Some("array"), Value::Array(items)) => {
-                let each = |(at, item)| self.value(item, &schema["items"], &format!("{path}[{at}]"));
+                let each =
+                    |(at, item)| self.value(item, &schema["items"], &format!("{path}[{at}]"));
                 return items.iter().enumerate().for_each(each);
             }
             (Some("string"), Value::String(text)) => match schema["enum"].as_array() {
                 Some(choices) if !choices.contains(value) => {
-                    let choices = || choices.iter().filter_map(Value::as_str).filter(|choice| !choice.is_empty());
-                    format!("{text:?} is not one of {}{}", list(choices()), suggestion(text, choices()))
+                    let choices = || {
+                        choices
+                            .iter()
+                            .filter_map(Value::as_str)
+                            .filter(|choice| !choice.is_empty())
+                    };
+                    format!(
+                        "{text:?} is not one of {}{}",
+                        list(choices()),
+                        suggestion(text, choices())
+                    )
                 }
                 _ => return,
             },
@@ -136,24 +155,47 @@ impl Checker {
         let known = schema["properties"].as_object();
         for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
             let path = format!("{path}.{}", key.escape_debug());
-            match known.and_then(|known| known.get(key)).or(schema.get("additionalProperties")) {
+            match known
+                .and_then(|known| known.get(key))
+                .or(schema.get("additionalProperties"))
+            {
                 Some(schema) => self.value(value, schema, &path),
                 None if self.is_open(key) => {}
                 None => self.problems.extend(known.map(|known| {
-                    Problem::new(path, format!("unknown field{}", suggestion(key, known.keys().map(String::as_str))))
+                    Problem::new(
+                        path,
+                        format!(
+                            "unknown field{}",
+                            suggestion(key, known.keys().map(String::as_str))
+                        ),
+                    )
                 })),
             }
         }
-        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required = schema["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
         for key in required.filter(|key| fields.get(*key).is_none_or(Value::is_null)) {
-            self.problems.push(Problem::new(format!("{path}.{key}"), "is required"));
+            self.problems
+                .push(Problem::new(format!("{path}.{key}"), "is required"));
         }
     }
 }
 
 fn suggestion<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
     let word = cut(word.to_lowercase(), 64);
-    let scored = known.map(|candidate| (strsim::damerau_levenshtein(&word, &candidate.to_lowercase()), candidate));
-    let nearest = scored.min_by_key(|(distance, _)| *distance).filter(|(distance, _)| *distance <= 1 + word.len() / 4);
-    nearest.map(|(_, candidate)| format!("; did you mean {candidate}?")).unwrap_or_default()
+    let scored = known.map(|candidate| {
+        (
+            strsim::damerau_levenshtein(&word, &candidate.to_lowercase()),
+            candidate,
+        )
+    });
+    let nearest = scored
+        .min_by_key(|(distance, _)| *distance)
+        .filter(|(distance, _)| *distance <= 1 + word.len() / 4);
+    nearest
+        .map(|(_, candidate)| format!("; did you mean {candidate}?"))
+        .unwrap_or_default()
 }

@@ -30,7 +30,15 @@ pub enum Operation {
 
 impl Write {
     fn new(kind: Kind, target: Name, operation: Operation) -> Self {
-        Self { kind, target, operation, reported: true, irreversible: false, sensitive: false, recovers: false }
+        Self {
+            kind,
+            target,
+            operation,
+            reported: true,
+            irreversible: false,
+            sensitive: false,
+            recovers: false,
+        }
     }
 
     pub fn create(kind: Kind, target: Name, mut object: Value) -> Self {
@@ -41,22 +49,44 @@ impl Write {
     }
 
     pub fn patch<T: Object>(object: &T, patch: Value) -> Self {
-        Self::new(T::KIND, object.meta().full_name(), Operation::Patch(as_seen(object.meta(), patch)))
+        Self::new(
+            T::KIND,
+            object.meta().full_name(),
+            Operation::Patch(as_seen(object.meta(), patch)),
+        )
     }
 
     pub fn patch_status<T: Object>(object: &T, status: Value) -> Self {
         let patch = as_seen(object.meta(), json!({"status": status}));
-        Self::new(T::KIND, object.meta().full_name(), Operation::PatchStatus(patch))
+        Self::new(
+            T::KIND,
+            object.meta().full_name(),
+            Operation::PatchStatus(patch),
+        )
     }
 
     pub fn delete<T: Object>(object: &T) -> Self {
-        let Meta { uid, resource_version, .. } = object.meta();
+        let Meta {
+            uid,
+            resource_version,
+            ..
+        } = object.meta();
         let options = json!({"preconditions": {"uid": uid, "resourceVersion": resource_version}});
-        Self { irreversible: true, ..Self::new(T::KIND, object.meta().full_name(), Operation::Delete(options)) }
+        Self {
+            irreversible: true,
+            ..Self::new(
+                T::KIND,
+                object.meta().full_name(),
+                Operation::Delete(options),
+            )
+        }
     }
 
     pub(crate) fn unreported(self) -> Self {
-        Self { reported: false, ..self }
+        Self {
+            reported: false,
+            ..self
+        }
     }
 }
 
@@ -67,9 +97,19 @@ fn as_seen(meta: &Meta, mut patch: Value) -> Value {
 
 /// The merge patch that leaves exactly `wanted` where `live` is.
 pub(crate) fn replacing(live: &Value, wanted: &Value) -> Value {
-    let (Value::Object(live), Value::Object(wanted)) = (live, wanted) else { return wanted.clone() };
-    let dropped = live.keys().filter(|key| !wanted.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let set = wanted.iter().map(|(key, value)| (key.clone(), replacing(live.get(key).unwrap_or(&Value::Null), value)));
+    let (Value::Object(live), Value::Object(wanted)) = (live, wanted) else {
+        return wanted.clone();
+    };
+    let dropped = live
+        .keys()
+        .filter(|key| !wanted.contains_key(*key))
+        .map(|key| (key.clone(), Value::Null));
+    let set = wanted.iter().map(|(key, value)| {
+        (
+            key.clone(),
+            replacing(live.get(key).unwrap_or(&Value::Null), value),
+        )
+    });
     dropped.chain(set).collect()
 }
 
@@ -81,6 +121,9 @@ mod tests {
     fn a_replacement_removes_what_is_no_longer_stated_at_any_depth() {
         let live = json!({"nodeSelector": {"old": ""}, "env": [{"name": "A"}]});
         let patch = replacing(&live, &json!({"nodeSelector": {"new": ""}}));
-        assert_eq!(patch, json!({"nodeSelector": {"old": null, "new": ""}, "env": null}));
+        assert_eq!(
+            patch,
+            json!({"nodeSelector": {"old": null, "new": ""}, "env": null})
+        );
     }
 }

@@ -28,7 +28,9 @@ fn operator(index: usize) -> Operator {
         terms.shared_plans = SharedPlans::Split;
         terms.up_to = (index == HELD).then_some(1);
     });
-    (index.saturating_sub(NEEDS_EACH)..index).map(need).fold(governed, Operator::needing)
+    (index.saturating_sub(NEEDS_EACH)..index)
+        .map(need)
+        .fold(governed, Operator::needing)
 }
 
 fn main() {
@@ -38,7 +40,9 @@ fn main() {
         let start = Instant::now();
         let decision = world.decide_on(&inventory, world::NOW);
         let elapsed = start.elapsed();
-        assert!(matches!(decision.action(), Some(Action::Split { grants, .. }) if grants.len() == HELD));
+        assert!(
+            matches!(decision.action(), Some(Action::Split { grants, .. }) if grants.len() == HELD)
+        );
         elapsed
     };
     let mut times: Vec<_> = (0..21).map(time).collect();

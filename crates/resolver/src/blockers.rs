@@ -92,7 +92,10 @@ impl Blocker {
     pub fn is_a_neighbors(&self, subscription: &Subscription) -> bool {
         match self {
             Self::Neighbor { .. } | Self::UnpackFailed { .. } => true,
-            Self::Unresolved { conflict: Conflict::Unmet(_), .. } => subscription.installed_csv().is_some(),
+            Self::Unresolved {
+                conflict: Conflict::Unmet(_),
+                ..
+            } => subscription.installed_csv().is_some(),
             _ => false,
         }
     }
@@ -101,27 +104,49 @@ impl Blocker {
 /// What stops every operator of the namespace, also one that has no Subscription yet.
 pub(crate) fn of_the_namespace(scene: &Scene) -> Option<Blocker> {
     let (inventory, namespace) = (scene.given.inventory, scene.given.namespace);
-    if inventory.namespaces.get("", namespace).is_some_and(|namespace| namespace.meta.is_deleting()) {
+    if inventory
+        .namespaces
+        .get("", namespace)
+        .is_some_and(|namespace| namespace.meta.is_deleting())
+    {
         return Some(Blocker::Closing);
     }
-    let mut groups: Vec<_> = inventory.groups.in_namespace(namespace).iter().map(|group| &group.meta).collect();
+    let mut groups: Vec<_> = inventory
+        .groups
+        .in_namespace(namespace)
+        .iter()
+        .map(|group| &group.meta)
+        .collect();
     groups.sort_by_key(|group| group.creation_timestamp);
     match groups.len() {
         0 => Some(Blocker::NoGroup),
         1 => None,
-        _ => Some(Blocker::TooManyGroups(groups.iter().map(|group| group.name.clone()).collect())),
+        _ => Some(Blocker::TooManyGroups(
+            groups.iter().map(|group| group.name.clone()).collect(),
+        )),
     }
 }
 
 /// By Subscription.
 pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
     let everywhere = of_the_namespace(scene);
-    let states: Vec<_> = scene.subscriptions.iter().map(|subscription| state(scene, subscription)).collect();
+    let states: Vec<_> = scene
+        .subscriptions
+        .iter()
+        .map(|subscription| state(scene, subscription))
+        .collect();
     let mut stuck = Vec::new();
     for (subscription, state) in scene.subscriptions.iter().zip(&states) {
-        let failed = state.failure().filter(|failure| failure.stops_the_namespace).map(|failure| &failure.csv);
+        let failed = state
+            .failure()
+            .filter(|failure| failure.stops_the_namespace)
+            .map(|failure| &failure.csv);
         let waiting = not_upgradeable(scene, subscription).map(|csv| &csv.meta.name);
-        stuck.extend(failed.or(waiting).map(|csv| (&subscription.spec.package, csv.clone())));
+        stuck.extend(
+            failed
+                .or(waiting)
+                .map(|csv| (&subscription.spec.package, csv.clone())),
+        );
     }
     let mut operators = BTreeMap::new();
     // Every Subscription has the same message, which is long in a large namespace.
@@ -131,15 +156,21 @@ pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
         // Whatever else OLM lacks follows from that.
         if everywhere != Some(Blocker::Closing) {
             blockers.extend(own(scene, subscription, &state));
-            for (package, csv) in
-                stuck.iter().filter(|(package, _)| **package != subscription.spec.package).take(NEIGHBORS_NAMED)
+            for (package, csv) in stuck
+                .iter()
+                .filter(|(package, _)| **package != subscription.spec.package)
+                .take(NEIGHBORS_NAMED)
             {
-                let neighbor = Blocker::Neighbor { package: (*package).clone(), csv: csv.clone() };
+                let neighbor = Blocker::Neighbor {
+                    package: (*package).clone(),
+                    csv: csv.clone(),
+                };
                 blockers.extend((!blockers.contains(&neighbor)).then_some(neighbor));
             }
             if let Some(failure) = subscription.shows("ResolutionFailed") {
                 read.take_if(|(known, _)| *known != failure);
-                let (_, blocker) = read.get_or_insert_with(|| (failure, unresolved(scene, failure, &stuck)));
+                let (_, blocker) =
+                    read.get_or_insert_with(|| (failure, unresolved(scene, failure, &stuck)));
                 blockers.extend(blocker.clone());
             } else {
                 blockers.extend(failed_unpack(subscription));
@@ -151,41 +182,84 @@ pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
 }
 
 fn not_upgradeable<'a>(scene: &Scene<'a>, subscription: &Subscription) -> Option<&'a Csv> {
-    let mut csvs = scene.package(&subscription.spec.package).csvs.iter().copied();
+    let mut csvs = scene
+        .package(&subscription.spec.package)
+        .csvs
+        .iter()
+        .copied();
     csvs.find(|csv| csv.status.reason == CsvStatus::NOT_UPGRADEABLE)
 }
 
 /// What has become of its own plan or CSV.
 fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Blocker> {
     let current = &subscription.status.current_csv;
-    let unfinished = |plan: &&plangate_api::plan::Plan| plan.csv(current).is_some_and(|own| !own.finished);
-    if let Some(plan) = scene.plans.iter().filter(unfinished).find(|plan| is_forbidden(plan)) {
-        return Some(Blocker::Forbidden { plan: plan.meta.name.clone(), words: cut(plan.problem.clone(), QUOTED) });
+    let unfinished =
+        |plan: &&plangate_api::plan::Plan| plan.csv(current).is_some_and(|own| !own.finished);
+    if let Some(plan) = scene
+        .plans
+        .iter()
+        .filter(unfinished)
+        .find(|plan| is_forbidden(plan))
+    {
+        return Some(Blocker::Forbidden {
+            plan: plan.meta.name.clone(),
+            words: cut(plan.problem.clone(), QUOTED),
+        });
     }
     if let Some(csv) = not_upgradeable(scene, subscription) {
         let words = cut(csv.status.message.clone(), QUOTED);
-        return Some(Blocker::NotUpgradeable { csv: csv.meta.name.clone(), old: csv.replaces.clone(), words });
+        return Some(Blocker::NotUpgradeable {
+            csv: csv.meta.name.clone(),
+            old: csv.replaces.clone(),
+            words,
+        });
     }
-    let has_another_chance = scene.plans.iter().any(|plan| plan.awaits_approval() && subscription.refers_to(plan));
-    let shared = failed_plan(scene, subscription, current).filter(|plan| unfinished(plan) && !has_another_chance);
+    let has_another_chance = scene
+        .plans
+        .iter()
+        .any(|plan| plan.awaits_approval() && subscription.refers_to(plan));
+    let shared = failed_plan(scene, subscription, current)
+        .filter(|plan| unfinished(plan) && !has_another_chance);
     let shared = shared.filter(|_| scene.csv(current).is_none());
-    if let Some(culprit) =
-        shared.and_then(|plan| plan.csv(plan.stopped_at.as_ref()?)).filter(|csv| csv.name != *current)
+    if let Some(culprit) = shared
+        .and_then(|plan| plan.csv(plan.stopped_at.as_ref()?))
+        .filter(|csv| csv.name != *current)
     {
         let package = culprit.bundle.package().unwrap_or(&culprit.name).to_owned();
-        return Some(Blocker::Neighbor { package, csv: culprit.name.clone() });
+        return Some(Blocker::Neighbor {
+            package,
+            csv: culprit.name.clone(),
+        });
     }
-    let has_completed = scene.plans.iter().any(|plan| plan.phase == Phase::Complete && subscription.refers_to(plan));
-    let is_gone = *state == State::Down && scene.package(&subscription.spec.package).csvs.is_empty();
-    (is_gone && has_completed && subscription.installed_csv() == Some(current))
-        .then(|| Blocker::Vanished { csv: current.clone(), subscription: subscription.meta.name.clone() })
+    let has_completed = scene
+        .plans
+        .iter()
+        .any(|plan| plan.phase == Phase::Complete && subscription.refers_to(plan));
+    let is_gone =
+        *state == State::Down && scene.package(&subscription.spec.package).csvs.is_empty();
+    (is_gone && has_completed && subscription.installed_csv() == Some(current)).then(|| {
+        Blocker::Vanished {
+            csv: current.clone(),
+            subscription: subscription.meta.name.clone(),
+        }
+    })
 }
 
 fn failed_unpack(subscription: &Subscription) -> Option<Blocker> {
     // OLM raises the same condition when it loses a race over a new plan, tries again, and leaves it standing.
-    let failure = subscription.shows("BundleUnpackFailed").filter(|it| it.reason != "EnsureInstallPlanFailed")?;
+    let failure = subscription
+        .shows("BundleUnpackFailed")
+        .filter(|it| it.reason != "EnsureInstallPlanFailed")?;
     Some(Blocker::UnpackFailed {
-        words: cut(failure.message.split(". ").next().unwrap_or_default().to_owned(), QUOTED),
+        words: cut(
+            failure
+                .message
+                .split(". ")
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+            QUOTED,
+        ),
     })
 }
 
@@ -193,10 +267,19 @@ fn failed_unpack(subscription: &Subscription) -> Option<Blocker> {
 fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -> Option<Blocker> {
     let reason = failure.reason.clone();
     if !reason.eq_ignore_ascii_case("ConstraintsNotSatisfiable") {
-        let catalog = failure.message.split_once("catalogsource ").and_then(|(_, rest)| rest.split(':').next());
+        let catalog = failure
+            .message
+            .split_once("catalogsource ")
+            .and_then(|(_, rest)| rest.split(':').next());
         let quoted = Conflict::Other(cut(failure.message.clone(), QUOTED));
-        let other = Blocker::Unresolved { conflict: quoted, named: Vec::new(), reason };
-        return Some(catalog.map_or(other, |catalog| Blocker::CatalogDown { catalog: catalog.to_owned() }));
+        let other = Blocker::Unresolved {
+            conflict: quoted,
+            named: Vec::new(),
+            reason,
+        };
+        return Some(catalog.map_or(other, |catalog| Blocker::CatalogDown {
+            catalog: catalog.to_owned(),
+        }));
     }
     // A healthy upgrade raises the failure for its old CSV, and OLM may leave it there long after.
     let is_loose = |csv: &&Csv| {
@@ -204,44 +287,81 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
         !(csv.meta.is_deleting()
             || stuck.iter().any(|(package, _)| csv.belongs_to(package))
             || scene.csvs.iter().any(|other| other.replaces == *name)
+            || scene.subscriptions.iter().any(|s| {
+                csv.belongs_to(&s.spec.package)
+                    && running_plan(scene, &s.status.current_csv).is_some()
+            })
             || scene
                 .subscriptions
                 .iter()
-                .any(|s| csv.belongs_to(&s.spec.package) && running_plan(scene, &s.status.current_csv).is_some())
-            || scene.subscriptions.iter().any(|s| s.status.installed_csv == *name || s.status.current_csv == *name))
+                .any(|s| s.status.installed_csv == *name || s.status.current_csv == *name))
     };
-    let loose = failure.unreferenced().filter_map(|name| scene.csv(name)).filter(is_loose).min_by_key(|c| &c.meta.name);
+    let loose = failure
+        .unreferenced()
+        .filter_map(|name| scene.csv(name))
+        .filter(is_loose)
+        .min_by_key(|c| &c.meta.name);
     if loose.is_none() && failure.unreferenced().next().is_some() {
         return None;
     }
     let clauses = Clauses::of(&failure.message);
-    let named: Vec<_> = scene.subscriptions.iter().filter(|subscription| clauses.name(subscription)).collect();
-    let newcomer = named.iter().filter(|s| s.installed_csv().is_none()).max_by_key(|s| s.meta.creation_timestamp);
+    let named: Vec<_> = scene
+        .subscriptions
+        .iter()
+        .filter(|subscription| clauses.name(subscription))
+        .collect();
+    let newcomer = named
+        .iter()
+        .filter(|s| s.installed_csv().is_none())
+        .max_by_key(|s| s.meta.creation_timestamp);
     let conflict = if let Some((field, subscription)) = clauses.missing {
         // It is gone, and OLM has yet to say so.
-        let mut about = named.iter().filter(|s| subscription.is_empty() || s.meta.name == subscription);
-        Conflict::Missing { field, subscription: about.next()?.meta.name.clone() }
+        let mut about = named
+            .iter()
+            .filter(|s| subscription.is_empty() || s.meta.name == subscription);
+        Conflict::Missing {
+            field,
+            subscription: about.next()?.meta.name.clone(),
+        }
     } else if !clauses.unmet.is_empty() {
         Conflict::Unmet(clauses.unmet)
     } else if let Some(csv) = loose {
         unreferenced(scene, csv)
     } else if let Some((api, newcomer)) = clauses.shared_api.zip(newcomer) {
-        Conflict::SharedApi { api: api.to_owned(), newcomer: newcomer.meta.name.clone() }
+        Conflict::SharedApi {
+            api: api.to_owned(),
+            newcomer: newcomer.meta.name.clone(),
+        }
     } else {
         Conflict::Other(cut(list(&clauses.all), QUOTED))
     };
-    Some(Blocker::Unresolved { conflict, named: named.iter().map(|s| s.meta.name.clone()).collect(), reason })
+    Some(Blocker::Unresolved {
+        conflict,
+        named: named.iter().map(|s| s.meta.name.clone()).collect(),
+        reason,
+    })
 }
 
 /// A Subscription is cut off when neither CSV that it names is there: it is new, or lost its plan, or OLM moved on to a
 /// later CSV while an approved plan was creating this one.
 fn unreferenced(scene: &Scene, csv: &Csv) -> Conflict {
-    let subscription = scene.subscriptions.iter().find(|subscription| csv.belongs_to(&subscription.spec.package));
-    let is_cut_off = subscription
-        .is_none_or(|it| scene.csv(&it.status.installed_csv).is_none() && scene.csv(&it.status.current_csv).is_none());
+    let subscription = scene
+        .subscriptions
+        .iter()
+        .find(|subscription| csv.belongs_to(&subscription.spec.package));
+    let is_cut_off = subscription.is_none_or(|it| {
+        scene.csv(&it.status.installed_csv).is_none() && scene.csv(&it.status.current_csv).is_none()
+    });
     let name = csv.meta.name.clone();
-    match subscription.map(|s| s.spec.package.as_str()).or(csv.bundle.package()).filter(|_| is_cut_off) {
-        Some(package) => Conflict::CutOff { csv: name, package: package.to_owned() },
+    match subscription
+        .map(|s| s.spec.package.as_str())
+        .or(csv.bundle.package())
+        .filter(|_| is_cut_off)
+    {
+        Some(package) => Conflict::CutOff {
+            csv: name,
+            package: package.to_owned(),
+        },
         None => Conflict::Stray { csv: name },
     }
 }

@@ -54,7 +54,10 @@ impl Claim {
         match &self.stance {
             // A recovery has taken the operator down, so it must not wait for its neighbors.
             Stance::Wants(rules)
-                if rules.recover.as_ref().is_some_and(|r| r.to == csv.name && csv.upgrade_from.is_none()) =>
+                if rules
+                    .recover
+                    .as_ref()
+                    .is_some_and(|r| r.to == csv.name && csv.upgrade_from.is_none()) =>
             {
                 true
             }
@@ -117,7 +120,8 @@ impl Rules {
 
     /// The version rules: listed, in range, or the policy's own `startingCSV`; and not `recover.from`.
     pub fn allow(&self, csv: &str, version: Option<&Version>) -> bool {
-        (self.versions.contain(csv, version) || self.subscription.starting_csv.as_deref() == Some(csv))
+        (self.versions.contain(csv, version)
+            || self.subscription.starting_csv.as_deref() == Some(csv))
             && !self.recover_from(csv)
     }
 
@@ -126,12 +130,19 @@ impl Rules {
     }
 
     pub fn recover_from(&self, csv: &str) -> bool {
-        self.recover.as_ref().is_some_and(|recover| recover.from == csv)
+        self.recover
+            .as_ref()
+            .is_some_and(|recover| recover.from == csv)
     }
 
     /// Whether it is refused by name, so that nobody should be told to allow it.
     pub fn ban(&self, csv: &str, version: Option<&Version>) -> bool {
-        let is_excluded = self.versions.range.as_ref().zip(version).is_some_and(|(range, version)| range.bans(version));
+        let is_excluded = self
+            .versions
+            .range
+            .as_ref()
+            .zip(version)
+            .is_some_and(|(range, version)| range.bans(version));
         self.recover_from(csv) || (is_excluded && !self.allow(csv, version))
     }
 
@@ -144,7 +155,10 @@ impl Rules {
 
     /// The channel's highest version that the version rules allow.
     pub fn newest_allowed<'a>(&self, channel: &'a Channel) -> Option<&'a Entry> {
-        let allowed = channel.entries.iter().filter(|entry| self.allow(&entry.name, entry.version.as_ref()));
+        let allowed = channel
+            .entries
+            .iter()
+            .filter(|entry| self.allow(&entry.name, entry.version.as_ref()));
         allowed.max_by_key(|entry| channel.rank(&entry.name, entry.version.as_ref()))
     }
 }
@@ -163,7 +177,11 @@ impl Versions {
     pub fn contain(&self, csv: &str, version: Option<&Version>) -> bool {
         self.allow_any()
             || self.names.iter().any(|name| name == csv)
-            || self.range.as_ref().zip(version).is_some_and(|(range, version)| range.contains(version))
+            || self
+                .range
+                .as_ref()
+                .zip(version)
+                .is_some_and(|(range, version)| range.contains(version))
     }
 }
 
@@ -178,11 +196,17 @@ impl Parts {
 }
 
 fn fits(pattern: &str, name: &str) -> bool {
-    let Some((front, last)) = pattern.rsplit_once('*') else { return pattern == name };
+    let Some((front, last)) = pattern.rsplit_once('*') else {
+        return pattern == name;
+    };
     let mut pieces = front.split('*');
-    let Some(mut rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
+    let Some(mut rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else {
+        return false;
+    };
     for piece in pieces {
-        let Some((_, after)) = rest.split_once(piece) else { return false };
+        let Some((_, after)) = rest.split_once(piece) else {
+            return false;
+        };
         rest = after;
     }
     rest.ends_with(last)
@@ -207,16 +231,29 @@ impl Wanted {
         let texts = [
             ("channel", &self.channel, &live.channel),
             ("source", &self.source, &live.source),
-            ("sourceNamespace", &self.source_namespace, &live.source_namespace),
+            (
+                "sourceNamespace",
+                &self.source_namespace,
+                &live.source_namespace,
+            ),
             ("startingCSV", &self.starting_csv, &live.starting_csv),
         ];
         let restarts = self.restart_at.as_ref() == Some(&live.starting_csv);
-        let texts = texts.into_iter().filter(|(field, ..)| !restarts || *field != "startingCSV").filter_map(
-            |(field, stated, live)| {
-                stated.as_deref().filter(|stated| stated != live).map(|stated| (field, stated.into()))
-            },
-        );
-        let config = self.config.as_ref().filter(|stated| !equivalence::same(stated, &live.config));
-        texts.chain(config.map(|stated| ("config", stated.clone()))).collect()
+        let texts = texts
+            .into_iter()
+            .filter(|(field, ..)| !restarts || *field != "startingCSV")
+            .filter_map(|(field, stated, live)| {
+                stated
+                    .as_deref()
+                    .filter(|stated| stated != live)
+                    .map(|stated| (field, stated.into()))
+            });
+        let config = self
+            .config
+            .as_ref()
+            .filter(|stated| !equivalence::same(stated, &live.config));
+        texts
+            .chain(config.map(|stated| ("config", stated.clone())))
+            .collect()
     }
 }

@@ -36,15 +36,23 @@ const MISSING: [(&str, &str); 4] = [
 
 impl<'a> Clauses<'a> {
     pub fn of(message: &'a str) -> Self {
-        let message = message.strip_prefix("constraints not satisfiable: ").unwrap_or(message);
-        let mut clauses = Self { words: message.split([' ', ',']).collect(), ..Self::default() };
+        let message = message
+            .strip_prefix("constraints not satisfiable: ")
+            .unwrap_or(message);
+        let mut clauses = Self {
+            words: message.split([' ', ',']).collect(),
+            ..Self::default()
+        };
         let pieces: Vec<_> = message.split(", ").collect();
         for (at, piece) in pieces.iter().enumerate() {
             if let Some((_, field)) = MISSING.iter().find(|(start, _)| piece.starts_with(start)) {
-                let subscription = piece.split_once(" referenced by subscription ").map_or("", |(_, name)| name);
+                let subscription = piece
+                    .split_once(" referenced by subscription ")
+                    .map_or("", |(_, name)| name);
                 clauses.missing = clauses.missing.max(Some((field, subscription)));
-            } else if let Some((csv, need)) =
-                piece.strip_prefix("bundle ").and_then(|rest| rest.split_once(" requires an operator "))
+            } else if let Some((csv, need)) = piece
+                .strip_prefix("bundle ")
+                .and_then(|rest| rest.split_once(" requires an operator "))
             {
                 clauses.unmet.push(unmet(csv, need, &pieces[at + 1..]));
             } else if let Some((_, api)) = piece.split_once(" provide ") {
@@ -66,7 +74,9 @@ impl<'a> Clauses<'a> {
 
     /// A bundle is spelled `<catalog>/<namespace>/<channel>/<CSV>`.
     pub fn name_bundle(&self, csv: &str) -> bool {
-        self.words.iter().any(|word| word.contains('/') && last_part(word) == csv)
+        self.words
+            .iter()
+            .any(|word| word.contains('/') && last_part(word) == csv)
     }
 }
 
@@ -76,14 +86,26 @@ fn last_part(path: &str) -> &str {
 
 /// An API's version and kind come as the next two pieces.
 fn unmet(csv: &str, need: &str, following: &[&str]) -> Unmet {
-    let package = need.strip_prefix("with package: ").and_then(|rest| rest.split_once(" and with version in range: "));
-    let api = need.strip_prefix("providing an API with group: ").and_then(|group| {
-        Some((group, following.first()?.strip_prefix("version: ")?, following.get(1)?.strip_prefix("kind: ")?))
-    });
+    let package = need
+        .strip_prefix("with package: ")
+        .and_then(|rest| rest.split_once(" and with version in range: "));
+    let api = need
+        .strip_prefix("providing an API with group: ")
+        .and_then(|group| {
+            Some((
+                group,
+                following.first()?.strip_prefix("version: ")?,
+                following.get(1)?.strip_prefix("kind: ")?,
+            ))
+        });
     let what = match (package, api) {
         (Some((name, range)), _) => format!("the package {name} {range}"),
         (_, Some((group, version, kind))) => format!("the API {kind} ({group}/{version})"),
         _ => format!("an operator {need}"),
     };
-    Unmet { csv: csv.to_owned(), what, package: package.map(|(name, range)| (name.to_owned(), range.to_owned())) }
+    Unmet {
+        csv: csv.to_owned(),
+        what,
+        package: package.map(|(name, range)| (name.to_owned(), range.to_owned())),
+    }
 }

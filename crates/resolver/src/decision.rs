@@ -51,9 +51,14 @@ impl Decision {
 
     /// Of the waiting plans that would install the CSV, the one that is nearest to doing so.
     pub fn waiting_plan(&self, csv: &str) -> Option<&JudgedPlan> {
-        let installing =
-            |plan: &&JudgedPlan| plan.csv(csv).is_some_and(|csv| csv.hold().is_some() || csv.grant().is_some());
-        self.plans.iter().filter(installing).min_by_key(|plan| (plan.is_outdated(), plan.holds().count()))
+        let installing = |plan: &&JudgedPlan| {
+            plan.csv(csv)
+                .is_some_and(|csv| csv.hold().is_some() || csv.grant().is_some())
+        };
+        self.plans
+            .iter()
+            .filter(installing)
+            .min_by_key(|plan| (plan.is_outdated(), plan.holds().count()))
     }
 }
 
@@ -70,19 +75,11 @@ pub enum Action {
         grants: Vec<(String, Grant)>,
     },
     /// Delete a plan so that OLM resolves again.
-    Replan {
-        plan: String,
-        why: String,
-    },
+    Replan { plan: String, why: String },
     /// Have a Subscription wait on this newer plan, which holds its CSV too.
-    Regroup {
-        subscription: String,
-        plan: String,
-    },
+    Regroup { subscription: String, plan: String },
     /// Delete a split plan that was never approved and is no longer wanted.
-    Discard {
-        plan: String,
-    },
+    Discard { plan: String },
 }
 
 /// An annotation to set on a Subscription, or with no value to remove.
@@ -94,27 +91,67 @@ pub struct Mark {
 }
 
 impl Mark {
-    pub(crate) fn new(subscription: &Subscription, key: &'static str, value: Option<String>) -> Self {
-        Self { subscription: subscription.meta.name.clone(), key, value }
+    pub(crate) fn new(
+        subscription: &Subscription,
+        key: &'static str,
+        value: Option<String>,
+    ) -> Self {
+        Self {
+            subscription: subscription.meta.name.clone(),
+            key,
+            value,
+        }
     }
 }
 
 /// Judges every waiting plan of the namespace.
 pub fn decide(situation: Situation) -> Decision {
     let scene = Scene::new(situation);
-    let referred = |plan: &&Plan| scene.subscriptions.iter().any(|subscription| subscription.refers_to(plan));
-    let mut candidates: Vec<_> = scene.plans.iter().filter(|plan| plan.awaits_approval()).filter(referred).collect();
+    let referred = |plan: &&Plan| {
+        scene
+            .subscriptions
+            .iter()
+            .any(|subscription| subscription.refers_to(plan))
+    };
+    let mut candidates: Vec<_> = scene
+        .plans
+        .iter()
+        .filter(|plan| plan.awaits_approval())
+        .filter(referred)
+        .collect();
     candidates.sort_by_key(|plan| Reverse((plan.generation, plan.meta.creation_timestamp)));
-    let plans: Vec<_> = candidates.iter().map(|plan| judge_plan(&scene, plan)).collect();
-    let outdated = candidates.iter().zip(&plans).filter(|(_, judged)| judged.is_outdated()).map(|(plan, _)| {
-        (plan.meta.uid.clone(), situation.outdated_since.get(&plan.meta.uid).copied().unwrap_or(situation.now))
-    });
-    let holds_end = plans.iter().flat_map(JudgedPlan::holds).filter_map(|(_, hold)| hold.until());
+    let plans: Vec<_> = candidates
+        .iter()
+        .map(|plan| judge_plan(&scene, plan))
+        .collect();
+    let outdated = candidates
+        .iter()
+        .zip(&plans)
+        .filter(|(_, judged)| judged.is_outdated())
+        .map(|(plan, _)| {
+            (
+                plan.meta.uid.clone(),
+                situation
+                    .outdated_since
+                    .get(&plan.meta.uid)
+                    .copied()
+                    .unwrap_or(situation.now),
+            )
+        });
+    let holds_end = plans
+        .iter()
+        .flat_map(JudgedPlan::holds)
+        .filter_map(|(_, hold)| hold.until());
     let operators = blockers::operators(&scene);
-    let deadlines = operators.values().filter_map(|operator| operator.state.deadline());
+    let deadlines = operators
+        .values()
+        .filter_map(|operator| operator.state.deadline());
     let mut decision = Decision {
         outdated_since: outdated.collect(),
-        wake_at: holds_end.chain(scene.removed.values().map(|removed| removed.until)).chain(deadlines).min(),
+        wake_at: holds_end
+            .chain(scene.removed.values().map(|removed| removed.until))
+            .chain(deadlines)
+            .min(),
         operators,
         blocker: blockers::of_the_namespace(&scene),
         start: starts::choose_again(&scene),
@@ -130,28 +167,61 @@ pub fn decide(situation: Situation) -> Decision {
 
 fn judge_plan(scene: &Scene, plan: &Plan) -> JudgedPlan {
     let graph = Graph::new(scene, plan);
-    let own: Vec<_> = plan.csvs.iter().map(|planned| judge(scene, plan, planned)).collect();
+    let own: Vec<_> = plan
+        .csvs
+        .iter()
+        .map(|planned| judge(scene, plan, planned))
+        .collect();
     let verdicts = Grants::find(scene, &graph, &own, &vec![false; own.len()]).verdicts();
-    let csvs = own.iter().zip(verdicts).enumerate().map(|(at, (csv, verdict))| {
-        let requires = graph.edges(at).iter().copied().filter(|required| *required < graph.planned).collect();
-        JudgedCsv { requires, verdict, ..csv.clone() }
-    });
-    let mut judged =
-        JudgedPlan { name: plan.meta.name.clone(), csvs: csvs.collect(), delay: delay(scene, plan), part: None };
+    let csvs = own
+        .iter()
+        .zip(verdicts)
+        .enumerate()
+        .map(|(at, (csv, verdict))| {
+            let requires = graph
+                .edges(at)
+                .iter()
+                .copied()
+                .filter(|required| *required < graph.planned)
+                .collect();
+            JudgedCsv {
+                requires,
+                verdict,
+                ..csv.clone()
+            }
+        });
+    let mut judged = JudgedPlan {
+        name: plan.meta.name.clone(),
+        csvs: csvs.collect(),
+        delay: delay(scene, plan),
+        part: None,
+    };
     judged.part = split::part(scene, &graph, plan, &own, &judged);
     judged
 }
 
 fn delay(scene: &Scene, plan: &Plan) -> Option<Hold> {
     if let Some(namespace) = scene.given.paused_by {
-        return Some(Hold::Paused { namespace: namespace.to_owned() });
+        return Some(Hold::Paused {
+            namespace: namespace.to_owned(),
+        });
     }
     let shares_a_package = |other: &&Plan| {
         let mut packages = other.csvs.iter().filter_map(|csv| csv.bundle.package());
-        packages.any(|package| plan.csvs.iter().any(|csv| csv.bundle.package() == Some(package)))
+        packages.any(|package| {
+            plan.csvs
+                .iter()
+                .any(|csv| csv.bundle.package() == Some(package))
+        })
     };
-    let running = scene.plans.iter().filter(|other| other.is_running()).find(shares_a_package)?;
-    Some(Hold::PlanInProgress { plan: running.meta.name.clone() })
+    let running = scene
+        .plans
+        .iter()
+        .filter(|other| other.is_running())
+        .find(shares_a_package)?;
+    Some(Hold::PlanInProgress {
+        plan: running.meta.name.clone(),
+    })
 }
 
 fn earliest(known: Option<Timestamp>, due: Timestamp) -> Option<Timestamp> {
@@ -171,39 +241,75 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
         None => {}
     }
     for judged in decision.plans.iter().filter(|judged| judged.passes()) {
-        let grants = judged.grants().map(|(csv, grant)| (csv.name.clone(), grant.clone())).collect();
-        decision.actions.push(Action::Approve { plan: judged.name.clone(), grants });
+        let grants = judged
+            .grants()
+            .map(|(csv, grant)| (csv.name.clone(), grant.clone()))
+            .collect();
+        decision.actions.push(Action::Approve {
+            plan: judged.name.clone(),
+            grants,
+        });
     }
     decision.marks.extend(record_offers(scene, &decision.plans));
     for (plan, judged) in candidates.iter().zip(&decision.plans).filter(|_| governed) {
-        match replan(scene, plan, judged, decision.outdated_since.get(&plan.meta.uid).copied()) {
+        match replan(
+            scene,
+            plan,
+            judged,
+            decision.outdated_since.get(&plan.meta.uid).copied(),
+        ) {
             // The marks keep what the deletion would lose, so they go first.
             Some(Replan::Now(why)) if decision.marks.is_empty() => {
-                decision.actions.push(Action::Replan { plan: judged.name.clone(), why });
+                decision.actions.push(Action::Replan {
+                    plan: judged.name.clone(),
+                    why,
+                });
             }
             Some(Replan::After(mark)) => return decision.marks.push(mark),
             Some(Replan::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
             Some(Replan::Now(_)) | None => {}
         }
     }
-    let split = candidates.iter().zip(&decision.plans).find_map(|(plan, judged)| {
-        let part = judged.part.as_ref().filter(|part| part.asked_for && judged.delay.is_none())?;
-        let id = digest([plan.meta.uid.as_str()].into_iter().chain(part.csvs.iter().map(|(csv, _)| csv.as_str())));
-        Some((judged.name.clone(), format!("plangate-{id}"), part.csvs.clone()))
-    });
+    let split = candidates
+        .iter()
+        .zip(&decision.plans)
+        .find_map(|(plan, judged)| {
+            let part = judged
+                .part
+                .as_ref()
+                .filter(|part| part.asked_for && judged.delay.is_none())?;
+            let id = digest(
+                [plan.meta.uid.as_str()]
+                    .into_iter()
+                    .chain(part.csvs.iter().map(|(csv, _)| csv.as_str())),
+            );
+            Some((
+                judged.name.clone(),
+                format!("plangate-{id}"),
+                part.csvs.clone(),
+            ))
+        });
     let half_made = scene.plans.iter().find(|plan| {
-        let wanted = split.as_ref().is_some_and(|(_, name, _)| *name == plan.meta.name);
+        let wanted = split
+            .as_ref()
+            .is_some_and(|(_, name, _)| *name == plan.meta.name);
         plan.split_from().is_some() && !plan.approved && !plan.meta.is_deleting() && !wanted
     });
     if let Some(plan) = half_made {
-        decision.actions.push(Action::Discard { plan: plan.meta.name.clone() });
+        decision.actions.push(Action::Discard {
+            plan: plan.meta.name.clone(),
+        });
     }
     if let Some((plan, name, grants)) = split {
         let regroup = regroup_for_split(scene, &plan, &grants);
-        decision.actions.push(regroup.unwrap_or(Action::Split { plan, name, grants }));
+        decision
+            .actions
+            .push(regroup.unwrap_or(Action::Split { plan, name, grants }));
     }
     if governed && decision.actions.is_empty() && decision.marks.is_empty() {
-        decision.actions.extend(regroup(scene, candidates, &decision.plans));
+        decision
+            .actions
+            .extend(regroup(scene, candidates, &decision.plans));
     }
 }
 
@@ -211,20 +317,31 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
 pub fn objections(situation: Situation, plan: &Plan) -> Vec<(String, Hold)> {
     let scene = Scene::new(situation);
     // A CSV that this very plan has created in the meantime does not count as having been there.
-    let lately = |created: Timestamp| situation.now.duration_since(created) < SignedDuration::from_secs(5);
-    let new = plan
-        .csvs
-        .iter()
-        .filter(|planned| scene.csv(&planned.name).is_none_or(|csv| csv.meta.creation_timestamp.is_some_and(lately)));
+    let lately =
+        |created: Timestamp| situation.now.duration_since(created) < SignedDuration::from_secs(5);
+    let new = plan.csvs.iter().filter(|planned| {
+        scene
+            .csv(&planned.name)
+            .is_none_or(|csv| csv.meta.creation_timestamp.is_some_and(lately))
+    });
     let objection = |planned: &plangate_api::plan::PlannedCsv| {
         let release = planned.bundle.release.as_ref()?;
-        let hold = scene.package(&release.package).claims.iter().find_map(|claim| match &claim.stance {
-            Stance::Forbids(_) => Some(Hold::Forbidden { policy: claim.policy.clone() }),
-            Stance::Wants(rules) => {
-                refusal(&scene, Governor { claim, rules }, &describe(&scene, plan, planned), &release.version)
-            }
-            _ => None,
-        })?;
+        let hold = scene
+            .package(&release.package)
+            .claims
+            .iter()
+            .find_map(|claim| match &claim.stance {
+                Stance::Forbids(_) => Some(Hold::Forbidden {
+                    policy: claim.policy.clone(),
+                }),
+                Stance::Wants(rules) => refusal(
+                    &scene,
+                    Governor { claim, rules },
+                    &describe(&scene, plan, planned),
+                    &release.version,
+                ),
+                _ => None,
+            })?;
         Some((planned.name.clone(), hold))
     };
     new.filter_map(objection).collect()

@@ -30,14 +30,34 @@ pub(crate) struct Grants<'a> {
 
 impl<'a> Grants<'a> {
     /// `csvs` have their own verdicts only.
-    pub fn find(scene: &'a Scene<'a>, graph: &'a Graph<'a>, csvs: &'a [JudgedCsv], excluded: &'a [bool]) -> Self {
+    pub fn find(
+        scene: &'a Scene<'a>,
+        graph: &'a Graph<'a>,
+        csvs: &'a [JudgedCsv],
+        excluded: &'a [bool],
+    ) -> Self {
         let own = |(at, csv): (usize, &JudgedCsv)| {
             let governor = scene.governors.get(csv.package.as_deref()?)?;
             (csv.grant().is_some() && !excluded[at]).then_some((governor.claim, Basis::Policy))
         };
-        let derived = (0..graph.nodes.len()).map(|at| graph.package(at).is_some_and(|p| scene.may_be_dependency(p)));
-        let (allowed, refused) = (csvs.iter().enumerate().map(own).collect(), vec![None; csvs.len()]);
-        let mut grants = Self { scene, graph, csvs, excluded, derived: derived.collect(), allowed, refused };
+        let derived = (0..graph.nodes.len()).map(|at| {
+            graph
+                .package(at)
+                .is_some_and(|p| scene.may_be_dependency(p))
+        });
+        let (allowed, refused) = (
+            csvs.iter().enumerate().map(own).collect(),
+            vec![None; csvs.len()],
+        );
+        let mut grants = Self {
+            scene,
+            graph,
+            csvs,
+            excluded,
+            derived: derived.collect(),
+            allowed,
+            refused,
+        };
         grants.allow_dependencies_of_planned();
         grants.allow_dependencies_of_installed();
         grants.allow_neighbors();
@@ -53,12 +73,23 @@ impl<'a> Grants<'a> {
     /// The final verdict on each CSV.
     pub fn verdicts(&self) -> Vec<Verdict> {
         let mut held_parent = vec![None; self.csvs.len()];
-        for at in (0..self.csvs.len()).filter(|at| self.allowed[*at].is_none() && self.csvs[*at].hold().is_some()) {
-            for required in self.graph.edges(at).iter().filter(|required| **required < self.csvs.len()) {
+        for at in (0..self.csvs.len())
+            .filter(|at| self.allowed[*at].is_none() && self.csvs[*at].hold().is_some())
+        {
+            for required in self
+                .graph
+                .edges(at)
+                .iter()
+                .filter(|required| **required < self.csvs.len())
+            {
                 held_parent[*required].get_or_insert(at);
             }
         }
-        let verdict = |(at, csv): (usize, &JudgedCsv)| match (self.allowed[at], &self.refused[at], held_parent[at]) {
+        let verdict = |(at, csv): (usize, &JudgedCsv)| match (
+            self.allowed[at],
+            &self.refused[at],
+            held_parent[at],
+        ) {
             (Some((claim, basis)), ..) => Verdict::Allowed(grant(claim, basis)),
             (None, Some(hold), _) => Verdict::Held(hold.clone()),
             (None, None, Some(parent)) if self.is_open(at) && self.derived[at] => {
@@ -72,7 +103,10 @@ impl<'a> Grants<'a> {
 
     /// A planned CSV that no earlier verdict fits, and that nothing has allowed yet.
     fn is_open(&self, at: usize) -> bool {
-        let unclaimed = self.csvs.get(at).is_some_and(|csv| matches!(csv.hold(), Some(Hold::NoPolicy { .. })));
+        let unclaimed = self
+            .csvs
+            .get(at)
+            .is_some_and(|csv| matches!(csv.hold(), Some(Hold::NoPolicy { .. })));
         unclaimed && !self.excluded[at] && self.allowed[at].is_none()
     }
 
@@ -82,7 +116,13 @@ impl<'a> Grants<'a> {
 
     fn allowed_nodes(&self) -> Vec<(usize, Governor<'a>)> {
         let node = |(at, allowed): (usize, &Option<(&'a Claim, Basis)>)| match allowed {
-            Some((claim @ Claim { stance: Stance::Wants(rules), .. }, _)) => Some((at, Governor { claim, rules })),
+            Some((
+                claim @ Claim {
+                    stance: Stance::Wants(rules),
+                    ..
+                },
+                _,
+            )) => Some((at, Governor { claim, rules })),
             _ => None,
         };
         self.allowed.iter().enumerate().filter_map(node).collect()
@@ -103,7 +143,9 @@ impl<'a> Grants<'a> {
             let is_first_install = self.csvs[root].upgrade_from.is_none();
             let stopped = self.walk(root, governor, false, &mut seen, |csv| {
                 let is_carried = is_first_install && csv.upgrade_from.is_some();
-                is_carried.then(|| upgrade_refusal(governor, csv.offered, now)).flatten()
+                is_carried
+                    .then(|| upgrade_refusal(governor, csv.offered, now))
+                    .flatten()
             });
             // The next policy may allow what this one did not.
             if stopped {
@@ -118,15 +160,22 @@ impl<'a> Grants<'a> {
         let installed = graph.installed().filter_map(|at| {
             let (node, governor) = (&graph.nodes[at], *scene.governors.get(graph.package(at)?)?);
             // An operator at a version that its policy refuses earns nothing for its dependencies.
-            governor.rules.allow(node.name, node.bundle.version()).then_some((at, governor))
+            governor
+                .rules
+                .allow(node.name, node.bundle.version())
+                .then_some((at, governor))
         });
         for (root, governor) in self.allowed_nodes().into_iter().chain(installed) {
             if !self.any_open() {
                 return;
             }
             let policy = || governor.claim.policy.clone();
-            self.walk(root, governor, true, &mut vec![false; graph.nodes.len()], |csv| {
-                match governor.rules.dependencies {
+            self.walk(
+                root,
+                governor,
+                true,
+                &mut vec![false; graph.nodes.len()],
+                |csv| match governor.rules.dependencies {
                     Dependencies::None => Some(Hold::DependencyNotAllowed(Unrequested::Refused {
                         policy: policy(),
                         upgrade: csv.upgrade_from.is_some(),
@@ -134,10 +183,12 @@ impl<'a> Grants<'a> {
                     _ if csv.upgrade_from.is_none() => None,
                     Dependencies::Follow => upgrade_refusal(governor, csv.offered, scene.given.now),
                     Dependencies::Required => {
-                        Some(Hold::DependencyNotAllowed(Unrequested::NotFollowed { policy: policy() }))
+                        Some(Hold::DependencyNotAllowed(Unrequested::NotFollowed {
+                            policy: policy(),
+                        }))
                     }
-                }
-            });
+                },
+            );
         }
     }
 
@@ -146,7 +197,9 @@ impl<'a> Grants<'a> {
     }
 
     fn allow_neighbors(&mut self) {
-        let Some(governor) = neighbors::host(self.scene) else { return };
+        let Some(governor) = neighbors::host(self.scene) else {
+            return;
+        };
         for at in 0..self.csvs.len() {
             if self.is_automatic(at) {
                 self.allowed[at] = Some((governor.claim, Basis::Neighbor));
@@ -156,13 +209,17 @@ impl<'a> Grants<'a> {
 
     /// Beside a veto alone, the `Automatic` operators and what they bring in go on as they would under OLM.
     fn allow_in_olms_place(&mut self) {
-        let Some(claim) = neighbors::only_veto(self.scene).filter(|_| self.any_open()) else { return };
+        let Some(claim) = neighbors::only_veto(self.scene).filter(|_| self.any_open()) else {
+            return;
+        };
         for at in 0..self.csvs.len() {
             if self.is_automatic(at) {
                 self.allowed[at] = Some((claim, Basis::Neighbor));
             }
         }
-        let mut pending: Vec<_> = (0..self.csvs.len()).filter(|at| self.allowed[*at].is_some()).collect();
+        let mut pending: Vec<_> = (0..self.csvs.len())
+            .filter(|at| self.allowed[*at].is_some())
+            .collect();
         pending.extend(self.graph.installed());
         while let Some(node) = pending.pop() {
             for &required in self.graph.edges(node) {
@@ -210,7 +267,9 @@ impl<'a> Grants<'a> {
                     }
                 }
                 let passable = match self.csvs.get(required) {
-                    Some(csv) => self.allowed[required].is_some() || csv.verdict == Verdict::Present,
+                    Some(csv) => {
+                        self.allowed[required].is_some() || csv.verdict == Verdict::Present
+                    }
                     None => through_installed,
                 };
                 pending.extend(passable.then_some(required));
@@ -221,9 +280,16 @@ impl<'a> Grants<'a> {
 
     /// Whether the policy's grant goes along this edge.
     fn reaches(&self, governor: Governor, node: usize, required: usize) -> bool {
-        let Some(package) = self.graph.package(required).filter(|_| self.derived[required]) else { return false };
+        let Some(package) = self
+            .graph
+            .package(required)
+            .filter(|_| self.derived[required])
+        else {
+            return false;
+        };
         let subscription = self.scene.package(package).subscriptions.first();
-        let rests_on_an_owner = self.graph.only_owns(node, required) || subscription.is_some_and(|s| !s.is_generated());
+        let rests_on_an_owner =
+            self.graph.only_owns(node, required) || subscription.is_some_and(|s| !s.is_generated());
         !rests_on_an_owner || governor.rules.parts.contain(package)
     }
 
@@ -231,19 +297,30 @@ impl<'a> Grants<'a> {
     fn out_of_reach(&self, governor: Governor, required: usize) -> Option<Hold> {
         let (policy, package) = (governor.claim.policy.clone(), self.graph.package(required)?);
         if self.derived[required] {
-            return Some(Hold::DependencyNotAllowed(Unrequested::NotAPart { policy, package: package.to_owned() }));
+            return Some(Hold::DependencyNotAllowed(Unrequested::NotAPart {
+                policy,
+                package: package.to_owned(),
+            }));
         }
         let subscription = self.scene.package(package).subscriptions.first()?;
-        (subscription.was_claimed() && (subscription.is_generated() || subscription.is_owned())).then(|| {
-            let annotations = subscription.signs_of_a_claim().collect();
-            Hold::OnceClaimed { parent: policy, subscription: subscription.meta.name.clone(), annotations }
-        })
+        (subscription.was_claimed() && (subscription.is_generated() || subscription.is_owned()))
+            .then(|| {
+                let annotations = subscription.signs_of_a_claim().collect();
+                Hold::OnceClaimed {
+                    parent: policy,
+                    subscription: subscription.meta.name.clone(),
+                    annotations,
+                }
+            })
     }
 
     /// Any one policy's grant is enough, so the refusal that ends soonest is the one to report and to wake for.
     fn note_refusal(&mut self, at: usize, hold: Hold) {
         let ends = |hold: &Hold| (hold.until().is_none(), hold.until());
-        if self.refused[at].as_ref().is_none_or(|known| ends(&hold) <= ends(known)) {
+        if self.refused[at]
+            .as_ref()
+            .is_none_or(|known| ends(&hold) <= ends(known))
+        {
             self.refused[at] = Some(hold);
         }
     }

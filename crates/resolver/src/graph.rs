@@ -38,15 +38,26 @@ pub(crate) struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn new(scene: &Scene<'a>, plan: &'a Plan) -> Self {
-        let replaced: Vec<_> =
-            scene.csvs.iter().map(|csv| csv.replaces.as_str()).filter(|name| !name.is_empty()).collect();
-        let installed =
-            scene.csvs.iter().filter(|csv| !csv.meta.is_deleting() && !replaced.contains(&csv.meta.name.as_str()));
+        let replaced: Vec<_> = scene
+            .csvs
+            .iter()
+            .map(|csv| csv.replaces.as_str())
+            .filter(|name| !name.is_empty())
+            .collect();
+        let installed = scene
+            .csvs
+            .iter()
+            .filter(|csv| !csv.meta.is_deleting() && !replaced.contains(&csv.meta.name.as_str()));
         let nodes: Vec<_> = (plan.csvs.iter().map(|csv| (&csv.name, &csv.bundle)))
             .chain(installed.map(|csv| (&csv.meta.name, &csv.bundle)))
-            .map(|(name, bundle)| Node { name, bundle, links: OnceCell::new() })
+            .map(|(name, bundle)| Node {
+                name,
+                bundle,
+                links: OnceCell::new(),
+            })
             .collect();
-        let (mut by_package, mut by_api) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let (mut by_package, mut by_api) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (at, node) in nodes.iter().enumerate() {
             if let Some(package) = node.bundle.package() {
                 by_package.entry(package).or_default().push(at);
@@ -55,7 +66,13 @@ impl<'a> Graph<'a> {
                 by_api.entry(api.as_str()).or_default().push(at);
             }
         }
-        Self { nodes, planned: plan.csvs.len(), by_package, by_api, owned: owned_packages(scene) }
+        Self {
+            nodes,
+            planned: plan.csvs.len(),
+            by_package,
+            by_api,
+            owned: owned_packages(scene),
+        }
     }
 
     pub fn installed(&self) -> Range<usize> {
@@ -68,7 +85,8 @@ impl<'a> Graph<'a> {
 
     /// The nodes of the same package, itself included.
     pub fn versions_of(&self, node: usize) -> &[usize] {
-        self.package(node).map_or(&[], |package| listed(&self.by_package, package))
+        self.package(node)
+            .map_or(&[], |package| listed(&self.by_package, package))
     }
 
     pub fn providers(&self, api: &str) -> &[usize] {
@@ -88,7 +106,12 @@ impl<'a> Graph<'a> {
     /// Each requirement of `node`, with the nodes that can be shown to meet it.
     pub fn needs(&self, node: usize) -> impl Iterator<Item = (&'a Requirement, &[usize])> {
         let links = self.links(node);
-        self.nodes[node].bundle.requires.iter().zip(links.needs.iter().map(|need| &links.satisfiers[need.clone()]))
+        self.nodes[node].bundle.requires.iter().zip(
+            links
+                .needs
+                .iter()
+                .map(|need| &links.satisfiers[need.clone()]),
+        )
     }
 
     fn links(&self, node: usize) -> &Links {
@@ -98,9 +121,15 @@ impl<'a> Graph<'a> {
                 let start = links.satisfiers.len();
                 match requirement {
                     Requirement::Package { name, range, .. } => {
-                        let in_range =
-                            |at: &&usize| self.nodes[**at].bundle.version().is_some_and(|v| range.contains(v));
-                        links.satisfiers.extend(listed(&self.by_package, name).iter().filter(in_range));
+                        let in_range = |at: &&usize| {
+                            self.nodes[**at]
+                                .bundle
+                                .version()
+                                .is_some_and(|v| range.contains(v))
+                        };
+                        links
+                            .satisfiers
+                            .extend(listed(&self.by_package, name).iter().filter(in_range));
                         links.edges.extend(&links.satisfiers[start..]);
                     }
                     Requirement::Api(api) => {
@@ -109,16 +138,28 @@ impl<'a> Graph<'a> {
                     }
                     _ => {
                         for (at, other) in self.nodes.iter().enumerate() {
-                            links.satisfiers.extend((meets(requirement, other.bundle) == Some(true)).then_some(at));
-                            links.edges.extend(brings_in(requirement, other.bundle).then_some(at));
+                            links.satisfiers.extend(
+                                (meets(requirement, other.bundle) == Some(true)).then_some(at),
+                            );
+                            links
+                                .edges
+                                .extend(brings_in(requirement, other.bundle).then_some(at));
                         }
                     }
                 }
                 links.needs.push(start..links.satisfiers.len());
             }
-            let owned = self.package(node).and_then(|package| self.owned.get(package));
-            let owned = owned.into_iter().flatten().flat_map(|package| listed(&self.by_package, package));
-            links.owned = owned.copied().filter(|at| !links.edges.contains(at)).collect();
+            let owned = self
+                .package(node)
+                .and_then(|package| self.owned.get(package));
+            let owned = owned
+                .into_iter()
+                .flatten()
+                .flat_map(|package| listed(&self.by_package, package));
+            links.owned = owned
+                .copied()
+                .filter(|at| !links.edges.contains(at))
+                .collect();
             links.edges.extend(&links.owned);
             let own = self.versions_of(node);
             links.edges.retain(|at| !own.contains(at));
@@ -135,13 +176,30 @@ fn listed<'m>(index: &'m HashMap<&str, Vec<usize>>, key: &str) -> &'m [usize] {
 
 /// Suites such as OpenShift Data Foundation install their parts by creating Subscriptions that they own.
 fn owned_packages<'a>(scene: &Scene<'a>) -> HashMap<&'a str, Vec<&'a str>> {
-    let subscriptions = scene.subscriptions.iter().map(|s| (s.meta.uid.as_str(), s.spec.package.as_str()));
-    let csvs = scene.csvs.iter().filter_map(|csv| Some((csv.meta.uid.as_str(), csv.bundle.package()?)));
-    let package_by_uid: HashMap<_, _> = subscriptions.chain(csvs).filter(|(uid, _)| !uid.is_empty()).collect();
+    let subscriptions = scene
+        .subscriptions
+        .iter()
+        .map(|s| (s.meta.uid.as_str(), s.spec.package.as_str()));
+    let csvs = scene
+        .csvs
+        .iter()
+        .filter_map(|csv| Some((csv.meta.uid.as_str(), csv.bundle.package()?)));
+    let package_by_uid: HashMap<_, _> = subscriptions
+        .chain(csvs)
+        .filter(|(uid, _)| !uid.is_empty())
+        .collect();
     let mut owned = HashMap::<_, Vec<_>>::new();
     for subscription in scene.subscriptions {
-        for owner in subscription.meta.owner_references.iter().filter_map(|o| package_by_uid.get(o.uid.as_str())) {
-            owned.entry(*owner).or_default().push(subscription.spec.package.as_str());
+        for owner in subscription
+            .meta
+            .owner_references
+            .iter()
+            .filter_map(|o| package_by_uid.get(o.uid.as_str()))
+        {
+            owned
+                .entry(*owner)
+                .or_default()
+                .push(subscription.spec.package.as_str());
         }
     }
     owned
@@ -156,9 +214,12 @@ fn meets(requirement: &Requirement, bundle: &Bundle) -> Option<bool> {
         (found || !results.contains(&None)).then_some(found)
     };
     match requirement {
-        Requirement::Package { name, range, .. } => {
-            Some(bundle.release.as_ref().is_some_and(|is| is.package == *name && range.contains(&is.version)))
-        }
+        Requirement::Package { name, range, .. } => Some(
+            bundle
+                .release
+                .as_ref()
+                .is_some_and(|is| is.package == *name && range.contains(&is.version)),
+        ),
         Requirement::Api(api) => Some(bundle.apis.contains(api)),
         Requirement::Label(label) => Some(bundle.labels.contains(label)),
         Requirement::All(parts) => some(parts, false).map(|failed| !failed),
@@ -173,7 +234,8 @@ fn meets(requirement: &Requirement, bundle: &Bundle) -> Option<bool> {
 fn brings_in(requirement: &Requirement, bundle: &Bundle) -> bool {
     match requirement {
         Requirement::All(parts) | Requirement::Any(parts) => {
-            meets(requirement, bundle) != Some(false) && parts.iter().any(|part| brings_in(part, bundle))
+            meets(requirement, bundle) != Some(false)
+                && parts.iter().any(|part| brings_in(part, bundle))
         }
         Requirement::Not(_) | Requirement::Opaque => false,
         _ => meets(requirement, bundle) == Some(true),

@@ -113,7 +113,10 @@ pub enum Refusal {
     /// By `!=` or `recover`.
     Banned,
     /// OLM jumps to it, past these allowed CSVs. With a channel that leads to one of them, if there is one.
-    JumpsOver { skipped: Vec<String>, channel: Option<String> },
+    JumpsOver {
+        skipped: Vec<String>,
+        channel: Option<String>,
+    },
 }
 
 /// How a plan differs from what the Subscriptions now want.
@@ -160,7 +163,10 @@ impl Hold {
             Self::Forbidden { .. } => "Forbidden",
             Self::NotGoverned { .. } => "NotGoverned",
             Self::ProvidedElsewhere { .. } => "ProvidedElsewhere",
-            Self::VersionNotAllowed { refusal: Refusal::JumpsOver { .. }, .. } => "NoUpgradePath",
+            Self::VersionNotAllowed {
+                refusal: Refusal::JumpsOver { .. },
+                ..
+            } => "NoUpgradePath",
             Self::VersionNotAllowed { .. } => "VersionNotAllowed",
             Self::UpgradesDisabled { .. } => "UpgradesDisabled",
             Self::TooYoung { .. } => "TooYoung",
@@ -178,8 +184,10 @@ impl Hold {
     pub fn is_deliberate(&self) -> bool {
         matches!(
             self,
-            Self::VersionNotAllowed { refusal: Refusal::Unlisted { .. } | Refusal::Banned, .. }
-                | Self::UpgradesDisabled { .. }
+            Self::VersionNotAllowed {
+                refusal: Refusal::Unlisted { .. } | Refusal::Banned,
+                ..
+            } | Self::UpgradesDisabled { .. }
                 | Self::TooYoung { .. }
                 | Self::OutsideWindow { .. }
                 | Self::DependencyNotAllowed(_)
@@ -191,9 +199,9 @@ impl Hold {
     /// When it ends by itself.
     pub fn until(&self) -> Option<Timestamp> {
         match self {
-            Self::TooYoung { until, .. } | Self::OutsideWindow { until, .. } | Self::PolicyRemoved { until, .. } => {
-                Some(*until)
-            }
+            Self::TooYoung { until, .. }
+            | Self::OutsideWindow { until, .. }
+            | Self::PolicyRemoved { until, .. } => Some(*until),
             _ => None,
         }
     }

@@ -34,14 +34,25 @@ pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedC
 fn by_claims(scene: &Scene, plan: &Plan, release: &Release, csv: &JudgedCsv) -> Verdict {
     let package = scene.package(&release.package);
     if let Some(removed) = scene.removed.get(&release.package) {
-        return Verdict::Held(Hold::PolicyRemoved { policy: removed.policy.clone(), until: removed.until });
+        return Verdict::Held(Hold::PolicyRemoved {
+            policy: removed.policy.clone(),
+            until: removed.until,
+        });
     }
-    let Some(claim) = scene.vague_claim(&release.package).or(package.claims.first().copied()) else {
-        let automatic = package.subscriptions.iter().any(|subscription| subscription.is_meant_automatic());
+    let Some(claim) = scene
+        .vague_claim(&release.package)
+        .or(package.claims.first().copied())
+    else {
+        let automatic = package
+            .subscriptions
+            .iter()
+            .any(|subscription| subscription.is_meant_automatic());
         return Verdict::Held(Hold::NoPolicy { automatic });
     };
     match withdrawn(scene, plan, &release.package, csv) {
-        Some(staleness) if scene.governors.contains_key(&*release.package) => Verdict::Held(Hold::Outdated(staleness)),
+        Some(staleness) if scene.governors.contains_key(&*release.package) => {
+            Verdict::Held(Hold::Outdated(staleness))
+        }
         _ => claimed(scene, claim, package, csv, &release.version),
     }
 }
@@ -52,7 +63,8 @@ fn withdrawn(scene: &Scene, plan: &Plan, package: &str, csv: &JudgedCsv) -> Opti
     let subscription = scene.package(package).subscriptions.first()?;
     let replanned = last_replan(subscription).filter(|last| last.csv == csv.name);
     // Creation times are whole seconds. The plan after a replan is younger than the offer that it repeats.
-    let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1) || replanned.is_some();
+    let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1)
+        || replanned.is_some();
     let is_listed = match listing.channel {
         Some(channel) => channel.entries.is_empty() || channel.entry(&csv.name).is_some(),
         // A package server that cannot read the catalog says the same, so OLM settles it by planning again.
@@ -70,92 +82,161 @@ pub(crate) fn describe(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> Judg
         package: planned.bundle.package().map(str::to_owned),
         version: planned.bundle.version().cloned(),
         subscription: subscription.map(|subscription| subscription.meta.name.clone()),
-        upgrade_from: package.and_then(|package| package.upgraded_by(&planned.name)).map(str::to_owned),
+        upgrade_from: package
+            .and_then(|package| package.upgraded_by(&planned.name))
+            .map(str::to_owned),
         offered: scene.offered(&planned.name, subscription),
         requires: Vec::new(),
         verdict: Verdict::Held(if planned.unpacking {
             Hold::Unpacking
         } else {
-            Hold::Unreadable { plan: plan.meta.name.clone() }
+            Hold::Unreadable {
+                plan: plan.meta.name.clone(),
+            }
         }),
     }
 }
 
 /// `None` when the CSV is what its Subscription wants, and is not there yet.
-fn liveness(scene: &Scene, plan: &Plan, planned: &PlannedCsv, package: &Package) -> Option<Verdict> {
+fn liveness(
+    scene: &Scene,
+    plan: &Plan,
+    planned: &PlannedCsv,
+    package: &Package,
+) -> Option<Verdict> {
     let outdated = |staleness| Some(Verdict::Held(Hold::Outdated(staleness)));
     if package.subscriptions.len() > 1 {
         let mut subscriptions = package.subscriptions.clone();
         subscriptions.sort_by_key(|s| (s.installed_csv().is_none(), !s.was_claimed()));
-        let names = subscriptions.iter().map(|subscription| subscription.meta.name.clone()).collect();
+        let names = subscriptions
+            .iter()
+            .map(|subscription| subscription.meta.name.clone())
+            .collect();
         return Some(Verdict::Held(Hold::DuplicateSubscriptions { names }));
     }
     if package.claims.len() > 1 {
-        let policies = package.claims.iter().map(|claim| claim.policy.clone()).collect();
+        let policies = package
+            .claims
+            .iter()
+            .map(|claim| claim.policy.clone())
+            .collect();
         return Some(Verdict::Held(Hold::OverlappingPolicies { policies }));
     }
     let Some(subscription) = package.subscriptions.first() else {
-        return if planned.subscribes { None } else { outdated(Staleness::NoSubscription) };
+        return if planned.subscribes {
+            None
+        } else {
+            outdated(Staleness::NoSubscription)
+        };
     };
     let current = &subscription.status.current_csv;
     let tracked = *current == planned.name || subscription.status.installed_csv == planned.name;
     if subscription.malformed {
-        Some(Verdict::Held(Hold::MalformedSubscription { name: subscription.meta.name.clone() }))
+        Some(Verdict::Held(Hold::MalformedSubscription {
+            name: subscription.meta.name.clone(),
+        }))
     } else if planned.subscribes {
         outdated(Staleness::Subscribed(subscription.meta.name.clone()))
-    } else if tracked && scene.csv(&planned.name).is_some_and(|csv| !csv.meta.is_deleting()) {
+    } else if tracked
+        && scene
+            .csv(&planned.name)
+            .is_some_and(|csv| !csv.meta.is_deleting())
+    {
         Some(Verdict::Present)
     } else if *current != planned.name {
-        outdated(Staleness::OtherCsv(Some(current.clone()).filter(|name| !name.is_empty())))
+        outdated(Staleness::OtherCsv(
+            Some(current.clone()).filter(|name| !name.is_empty()),
+        ))
     } else if subscription.catalog() != planned.catalog {
         outdated(Staleness::OtherCatalog(subscription.catalog()))
     } else if let Some(csv) = overtaken_by(scene, subscription, package) {
         outdated(Staleness::Overtaken(csv.to_owned()))
     } else {
-        retargeted_since(scene, plan, subscription).and_then(|at| outdated(Staleness::Retargeted(at)))
+        retargeted_since(scene, plan, subscription)
+            .and_then(|at| outdated(Staleness::Retargeted(at)))
     }
 }
 
 /// OLM can plan again while an approved plan has yet to create its CSV. The Subscription then never notes that one, and
 /// the new plan would put a second CSV beside it.
-fn overtaken_by<'a>(scene: &Scene, subscription: &Subscription, package: &Package<'a>) -> Option<&'a str> {
-    let newest = package.csvs.iter().filter(|csv| !csv.meta.is_deleting()).map(|csv| csv.meta.name.as_str());
+fn overtaken_by<'a>(
+    scene: &Scene,
+    subscription: &Subscription,
+    package: &Package<'a>,
+) -> Option<&'a str> {
+    let newest = package
+        .csvs
+        .iter()
+        .filter(|csv| !csv.meta.is_deleting())
+        .map(|csv| csv.meta.name.as_str());
     let mut newest = newest.filter(|name| package.csvs.iter().all(|other| other.replaces != *name));
     newest.find(|name| {
         subscription.installed_csv() != Some(name)
-            && scene.plans.iter().any(|plan| plan.approved && plan.csv(name).is_some())
+            && scene
+                .plans
+                .iter()
+                .any(|plan| plan.approved && plan.csv(name).is_some())
     })
 }
 
 fn retargeted_since(scene: &Scene, plan: &Plan, subscription: &Subscription) -> Option<Timestamp> {
     let too_close = |at: &Timestamp| {
-        plan.meta.creation_timestamp.is_none_or(|planned| planned.duration_since(*at) <= RETARGET_MARGIN)
+        plan.meta
+            .creation_timestamp
+            .is_none_or(|planned| planned.duration_since(*at) <= RETARGET_MARGIN)
     };
     Some(subscription.retargeted_at()?.unwrap_or(scene.given.now)).filter(too_close)
 }
 
 /// The claimant alone decides.
-fn claimed(scene: &Scene, claim: &Claim, package: &Package, csv: &JudgedCsv, version: &Version) -> Verdict {
+fn claimed(
+    scene: &Scene,
+    claim: &Claim,
+    package: &Package,
+    csv: &JudgedCsv,
+    version: &Version,
+) -> Verdict {
     let policy = claim.policy.clone();
     let hold = match &claim.stance {
-        Stance::Invalid(problem) => Hold::InvalidPolicy { policy, problem: problem.clone() },
-        Stance::Unresolved(what) => Hold::UnresolvedPolicy { policy, waiting_for: what.clone() },
+        Stance::Invalid(problem) => Hold::InvalidPolicy {
+            policy,
+            problem: problem.clone(),
+        },
+        Stance::Unresolved(what) => Hold::UnresolvedPolicy {
+            policy,
+            waiting_for: what.clone(),
+        },
         Stance::Forbids(_) => Hold::Forbidden { policy },
-        Stance::ProvidedFrom(namespace, _) => {
-            Hold::ProvidedElsewhere { policy, namespace: namespace.clone(), subscription: csv.subscription.clone() }
-        }
-        Stance::Wants(_) if let Some(namespace) = &claim.closing => {
-            Hold::Closing { policy, namespace: namespace.clone() }
-        }
-        Stance::Wants(rules) => match (refusal(scene, Governor { claim, rules }, csv, version), package.governor()) {
+        Stance::ProvidedFrom(namespace, _) => Hold::ProvidedElsewhere {
+            policy,
+            namespace: namespace.clone(),
+            subscription: csv.subscription.clone(),
+        },
+        Stance::Wants(_) if let Some(namespace) = &claim.closing => Hold::Closing {
+            policy,
+            namespace: namespace.clone(),
+        },
+        Stance::Wants(rules) => match (
+            refusal(scene, Governor { claim, rules }, csv, version),
+            package.governor(),
+        ) {
             (Some(hold), _) => hold,
-            (None, Ok(governor)) if claim.is_exact() => return Verdict::Allowed(grant(governor.claim, Basis::Policy)),
-            (None, governor) => Hold::NotGoverned { policy, why: governor.err().unwrap_or_default() },
+            (None, Ok(governor)) if claim.is_exact() => {
+                return Verdict::Allowed(grant(governor.claim, Basis::Policy));
+            }
+            (None, governor) => Hold::NotGoverned {
+                policy,
+                why: governor.err().unwrap_or_default(),
+            },
         },
     };
     Verdict::Held(hold)
 }
 
 pub(crate) fn grant(claim: &Claim, basis: Basis) -> Grant {
-    Grant { policy: claim.policy.clone(), generation: claim.generation, basis }
+    Grant {
+        policy: claim.policy.clone(),
+        generation: claim.generation,
+        basis,
+    }
 }

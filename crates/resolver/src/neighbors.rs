@@ -14,13 +14,19 @@ use crate::{
 /// The governing policy that lets them through.
 pub(crate) fn host<'a>(scene: &Scene<'a>) -> Option<Governor<'a>> {
     let mut governors = scene.governors.values().copied();
-    if let Some(inviting) = governors.clone().find(|governor| governor.rules.neighbors == Neighbors::AllowAutomatic) {
+    if let Some(inviting) = governors
+        .clone()
+        .find(|governor| governor.rules.neighbors == Neighbors::AllowAutomatic)
+    {
         return Some(inviting);
     }
     // A pin that was taken away must not release what it held beside its own operator either.
-    let is_left_pinned =
-        |s: &Subscription| s.is_manual() && s.was_claimed() && scene.package(&s.spec.package).claims.is_empty();
-    governors.next().filter(|_| !scene.restricted && !scene.subscriptions.iter().any(is_left_pinned))
+    let is_left_pinned = |s: &Subscription| {
+        s.is_manual() && s.was_claimed() && scene.package(&s.spec.package).claims.is_empty()
+    };
+    governors
+        .next()
+        .filter(|_| !scene.restricted && !scene.subscriptions.iter().any(is_left_pinned))
 }
 
 /// The policy whose veto is all that keeps OLM from approving by itself here. plangate then approves in OLM's place
@@ -33,19 +39,42 @@ pub(crate) fn only_veto<'a>(scene: &'a Scene) -> Option<&'a Claim> {
         _ => false,
     };
     let olm_would_approve = scene.subscriptions.iter().all(|subscription| {
-        let is_forbidden = scene.package(&subscription.spec.package).claims.iter().any(is_plain_veto);
-        let was_automatic = subscription.meta.annotations.get(marks::ORIGINAL_APPROVAL) == Some("Automatic");
+        let is_forbidden = scene
+            .package(&subscription.spec.package)
+            .claims
+            .iter()
+            .any(is_plain_veto);
+        let was_automatic =
+            subscription.meta.annotations.get(marks::ORIGINAL_APPROVAL) == Some("Automatic");
         subscription.is_meant_automatic() || (is_forbidden && was_automatic)
     });
-    let mut restricting = scene.claims.iter().copied().filter(|claim| scene.is_restricted_by(claim));
-    let applies = olm_would_approve && scene.removed.is_empty() && restricting.clone().all(|c| is_plain_veto(&c));
-    restricting.next().or(scene.lapsed_veto.as_ref()).filter(|_| applies)
+    let mut restricting = scene
+        .claims
+        .iter()
+        .copied()
+        .filter(|claim| scene.is_restricted_by(claim));
+    let applies = olm_would_approve
+        && scene.removed.is_empty()
+        && restricting.clone().all(|c| is_plain_veto(&c));
+    restricting
+        .next()
+        .or(scene.lapsed_veto.as_ref())
+        .filter(|_| applies)
 }
 
 /// The veto for which Subscriptions here are still `Manual`, as a claim on nothing. OLM never comes back to a plan that
 /// it made meanwhile, so plangate approves that before it gives the mode back.
 pub(crate) fn lapsed_veto(subscriptions: &[Subscription]) -> Option<Claim> {
-    let policy = subscriptions.iter().find_map(|s| Name::from_dotted(s.meta.annotations.get(marks::MANUAL_FOR)?))?;
+    let policy = subscriptions
+        .iter()
+        .find_map(|s| Name::from_dotted(s.meta.annotations.get(marks::MANUAL_FOR)?))?;
     let stance = Stance::Forbids(SharedPlans::Split);
-    Some(Claim { policy, generation: 0, package: None, namespace: None, stance, closing: None })
+    Some(Claim {
+        policy,
+        generation: 0,
+        package: None,
+        namespace: None,
+        stance,
+        closing: None,
+    })
 }

@@ -28,10 +28,20 @@ struct Nudged {
 }
 
 pub(crate) fn nudge(scene: &Scene) -> Option<Nudge> {
-    let mut governed = scene.subscriptions.iter().filter(|s| scene.governors.contains_key(s.spec.package.as_str()));
+    let mut governed = scene
+        .subscriptions
+        .iter()
+        .filter(|s| scene.governors.contains_key(s.spec.package.as_str()));
     let (subscription, failure) = governed.find_map(|s| Some((s, s.shows("ResolutionFailed")?)))?;
-    let csv = failure.unreferenced().min().filter(|_| failure.unreferenced().all(|csv| scene.csv(csv).is_none()))?;
-    let last = subscription.meta.annotations.get(marks::NUDGED).and_then(|json| serde_json::from_str(json).ok());
+    let csv = failure
+        .unreferenced()
+        .min()
+        .filter(|_| failure.unreferenced().all(|csv| scene.csv(csv).is_none()))?;
+    let last = subscription
+        .meta
+        .annotations
+        .get(marks::NUDGED)
+        .and_then(|json| serde_json::from_str(json).ok());
     let tries = match last.filter(|last: &Nudged| last.csv == csv) {
         None => 0,
         Some(last) if last.tries >= TRIES => return None,
@@ -40,6 +50,14 @@ pub(crate) fn nudge(scene: &Scene) -> Option<Nudge> {
             _ => last.tries,
         },
     };
-    let record = Nudged { csv: csv.to_owned(), tries: tries + 1, at: scene.given.now };
-    Some(Nudge::Now(Mark::new(subscription, marks::NUDGED, Some(json!(record).to_string()))))
+    let record = Nudged {
+        csv: csv.to_owned(),
+        tries: tries + 1,
+        at: scene.given.now,
+    };
+    Some(Nudge::Now(Mark::new(
+        subscription,
+        marks::NUDGED,
+        Some(json!(record).to_string()),
+    )))
 }

@@ -29,7 +29,9 @@ pub enum RangeError {
     TooLong,
     #[error("\"||\" needs a comparison on each side")]
     EmptyAlternative,
-    #[error("{0:?} is not an operator; use =, !=, >, >=, <, <=, ~ or ^, joined by spaces, commas or ||")]
+    #[error(
+        "{0:?} is not an operator; use =, !=, >, >=, <, <=, ~ or ^, joined by spaces, commas or ||"
+    )]
     UnknownOperator(String),
     #[error("{0:?} needs a version after it")]
     MissingVersion(String),
@@ -67,13 +69,16 @@ struct Comparison {
 impl VersionRange {
     /// Whether `version` is in the range.
     pub fn contains(&self, version: &Version) -> bool {
-        self.alternatives.iter().any(|all| all.iter().all(|comparison| comparison.passes(version)))
+        self.alternatives
+            .iter()
+            .any(|all| all.iter().all(|comparison| comparison.passes(version)))
     }
 
     /// Whether it is left out by a `!=`, which someone wrote because it is bad.
     pub fn bans(&self, version: &Version) -> bool {
         let mut comparisons = self.alternatives.iter().flatten();
-        !self.contains(version) && comparisons.any(|one| one.operator == Operator::NotEqual && !one.passes(version))
+        !self.contains(version)
+            && comparisons.any(|one| one.operator == Operator::NotEqual && !one.passes(version))
     }
 
     /// Whether an entry of `versions` is spelled like a range or a bare version, and so cannot name a CSV.
@@ -81,7 +86,9 @@ impl VersionRange {
     pub fn looks_like_range(text: &str) -> bool {
         let text = text.trim();
         text != "*"
-            && (text.contains(|c| is_operator(c) || c == '*') || text.ends_with(".x") || text.parse::<Self>().is_ok())
+            && (text.contains(|c| is_operator(c) || c == '*')
+                || text.ends_with(".x")
+                || text.parse::<Self>().is_ok())
     }
 }
 
@@ -101,8 +108,14 @@ impl FromStr for VersionRange {
         if text.trim_matches(is_separator).is_empty() {
             return Err(RangeError::Empty);
         }
-        let alternatives = text.split("||").map(comparisons).collect::<Result<_, _>>()?;
-        Ok(Self { text: text.trim().to_owned(), alternatives })
+        let alternatives = text
+            .split("||")
+            .map(comparisons)
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            text: text.trim().to_owned(),
+            alternatives,
+        })
     }
 }
 
@@ -123,11 +136,16 @@ fn comparisons(alternative: &str) -> Result<Vec<Comparison>, RangeError> {
     let mut rest = alternative.trim_start_matches(is_separator);
     while !rest.is_empty() {
         let (operator, after) = split_while(rest, is_operator);
-        let (bound, after) = split_while(after.trim_start(), |c| !is_separator(c) && !is_operator(c));
+        let (bound, after) =
+            split_while(after.trim_start(), |c| !is_separator(c) && !is_operator(c));
         all.push(Comparison::new(operator, bound)?);
         rest = after.trim_start_matches(is_separator);
     }
-    if all.is_empty() { Err(RangeError::EmptyAlternative) } else { Ok(all) }
+    if all.is_empty() {
+        Err(RangeError::EmptyAlternative)
+    } else {
+        Ok(all)
+    }
 }
 
 impl Comparison {
@@ -168,7 +186,11 @@ impl Comparison {
             (_, 3) => Some(version.parse().map_err(|_| not_a_version())?),
             _ => return Err(RangeError::SuffixOnPartialVersion(bound.to_owned())),
         };
-        Ok(Self { operator, numbers, suffixed })
+        Ok(Self {
+            operator,
+            numbers,
+            suffixed,
+        })
     }
 
     fn passes(&self, version: &Version) -> bool {
@@ -179,7 +201,13 @@ impl Comparison {
             // Rebuilds of one release differ only after the `+`.
             Some(bound) => version.cmp(bound),
         };
-        let shares_first = |count: usize| self.numbers.iter().zip(numbers).take(count).all(|(ours, its)| *ours == its);
+        let shares_first = |count: usize| {
+            self.numbers
+                .iter()
+                .zip(numbers)
+                .take(count)
+                .all(|(ours, its)| *ours == its)
+        };
         match self.operator {
             Operator::Equal => order.is_eq(),
             Operator::NotEqual => order.is_ne(),
@@ -188,7 +216,10 @@ impl Comparison {
             Operator::Less => order.is_lt(),
             Operator::AtMost => order.is_le(),
             Operator::Tilde => order.is_ge() && shares_first(2),
-            Operator::Caret => order.is_ge() && shares_first(1 + self.numbers.iter().take_while(|n| **n == 0).count()),
+            Operator::Caret => {
+                order.is_ge()
+                    && shares_first(1 + self.numbers.iter().take_while(|n| **n == 0).count())
+            }
         }
     }
 }

@@ -11,24 +11,53 @@ pub(crate) const PLANS_KEPT: usize = 5;
 /// without end. The newest plan holds every wanted CSV, so those on the oldest can wait on that instead.
 /// `plans` and `judged` are newest first.
 pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> Option<Action> {
-    let pending = || scene.subscriptions.iter().filter(|subscription| subscription.pending_csv().is_some());
-    let waiting: Vec<_> = plans.iter().filter_map(|plan| pending().find(|s| s.refers_to(plan))).collect();
+    let pending = || {
+        scene
+            .subscriptions
+            .iter()
+            .filter(|subscription| subscription.pending_csv().is_some())
+    };
+    let waiting: Vec<_> = plans
+        .iter()
+        .filter_map(|plan| pending().find(|s| s.refers_to(plan)))
+        .collect();
     if pending().count() <= PLANS_KEPT || waiting.len() < PLANS_KEPT {
         return None;
     }
-    let newest = judged.first().filter(|plan| !plan.is_outdated() && plan.delay.is_none())?;
-    let subscription = waiting.last().filter(|s| newest.csv(&s.status.current_csv).is_some())?;
-    Some(Action::Regroup { subscription: subscription.meta.name.clone(), plan: newest.name.clone() })
+    let newest = judged
+        .first()
+        .filter(|plan| !plan.is_outdated() && plan.delay.is_none())?;
+    let subscription = waiting
+        .last()
+        .filter(|s| newest.csv(&s.status.current_csv).is_some())?;
+    Some(Action::Regroup {
+        subscription: subscription.meta.name.clone(),
+        plan: newest.name.clone(),
+    })
 }
 
 /// A split plan can make OLM prune an older one, and a Subscription that waited on that would lose track of the CSV
 /// that the split installs. So they first move to the split's source.
-pub(crate) fn regroup_for_split(scene: &Scene, source: &str, part: &[(String, Grant)]) -> Option<Action> {
-    let source =
-        scene.plans.iter().find(|plan| plan.meta.name == source).filter(|_| scene.plans.len() >= PLANS_KEPT)?;
+pub(crate) fn regroup_for_split(
+    scene: &Scene,
+    source: &str,
+    part: &[(String, Grant)],
+) -> Option<Action> {
+    let source = scene
+        .plans
+        .iter()
+        .find(|plan| plan.meta.name == source)
+        .filter(|_| scene.plans.len() >= PLANS_KEPT)?;
     let in_part = |s: &&Subscription| part.iter().any(|(csv, _)| s.pending_csv() == Some(csv));
-    let on_older =
-        |s: &&Subscription| scene.plans.iter().any(|plan| s.refers_to(plan) && plan.generation < source.generation);
+    let on_older = |s: &&Subscription| {
+        scene
+            .plans
+            .iter()
+            .any(|plan| s.refers_to(plan) && plan.generation < source.generation)
+    };
     let subscription = scene.subscriptions.iter().filter(in_part).find(on_older)?;
-    Some(Action::Regroup { subscription: subscription.meta.name.clone(), plan: source.meta.name.clone() })
+    Some(Action::Regroup {
+        subscription: subscription.meta.name.clone(),
+        plan: source.meta.name.clone(),
+    })
 }

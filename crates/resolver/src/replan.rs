@@ -44,13 +44,32 @@ pub(crate) fn last_replan(subscription: &Subscription) -> Option<Replanned> {
 
 /// The record of deleting this plan for this CSV.
 fn replanned(subscription: &Subscription, csv: &str, head: &str, plan: &Plan) -> Replan {
-    let record = Replanned { csv: csv.to_owned(), head: head.to_owned(), plan: plan.meta.uid.clone() };
-    Replan::After(Mark::new(subscription, marks::REPLANNED, Some(json!(record).to_string())))
+    let record = Replanned {
+        csv: csv.to_owned(),
+        head: head.to_owned(),
+        plan: plan.meta.uid.clone(),
+    };
+    Replan::After(Mark::new(
+        subscription,
+        marks::REPLANNED,
+        Some(json!(record).to_string()),
+    ))
 }
 
-pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: Option<Timestamp>) -> Option<Replan> {
-    let referring: Vec<_> = scene.subscriptions.iter().filter(|subscription| subscription.refers_to(plan)).collect();
-    let waits = |s: &&Subscription| !s.status.current_csv.is_empty() && scene.csv(&s.status.current_csv).is_none();
+pub(crate) fn replan(
+    scene: &Scene,
+    plan: &Plan,
+    judged: &JudgedPlan,
+    outdated: Option<Timestamp>,
+) -> Option<Replan> {
+    let referring: Vec<_> = scene
+        .subscriptions
+        .iter()
+        .filter(|subscription| subscription.refers_to(plan))
+        .collect();
+    let waits = |s: &&Subscription| {
+        !s.status.current_csv.is_empty() && scene.csv(&s.status.current_csv).is_none()
+    };
     let safe = judged.delay.is_none()
         // OLM would forget the CSV along with the plan, and then fail the namespace for having it.
         && !referring.iter().any(|subscription| is_arriving(scene, plan, subscription))
@@ -67,22 +86,35 @@ pub(crate) fn replan(scene: &Scene, plan: &Plan, judged: &JudgedPlan, outdated: 
     if let Some(since) = outdated {
         return replace_outdated(scene, plan, judged, since);
     }
-    referring.into_iter().filter(waits).find_map(|s| moved_on(scene, plan, judged.csv(&s.status.current_csv)?, s))
+    referring
+        .into_iter()
+        .filter(waits)
+        .find_map(|s| moved_on(scene, plan, judged.csv(&s.status.current_csv)?, s))
 }
 
-fn replace_outdated(scene: &Scene, plan: &Plan, judged: &JudgedPlan, since: Timestamp) -> Option<Replan> {
+fn replace_outdated(
+    scene: &Scene,
+    plan: &Plan,
+    judged: &JudgedPlan,
+    since: Timestamp,
+) -> Option<Replan> {
     let (mut due, mut unrecorded) = (since.checked_add(OUTDATED_FOR).ok()?, None);
     for (csv, hold) in judged.holds() {
         match hold {
             // Creation times are whole seconds: without the extra one, the next plan could be born outdated.
             Hold::Outdated(Staleness::Retargeted(at)) => {
-                due = due.max(at.checked_add(RETARGET_MARGIN + SignedDuration::from_secs(1)).ok()?);
+                due = due.max(
+                    at.checked_add(RETARGET_MARGIN + SignedDuration::from_secs(1))
+                        .ok()?,
+                );
             }
             Hold::Outdated(Staleness::Withdrawn(_)) => {
                 let package = csv.package.as_deref()?;
                 let subscription = scene.package(package).subscriptions.first()?;
                 let head = scene.channel(package).map_or("", |channel| &channel.head);
-                match last_replan(subscription).filter(|last| last.csv == csv.name && last.head == head) {
+                match last_replan(subscription)
+                    .filter(|last| last.csv == csv.name && last.head == head)
+                {
                     Some(last) if last.plan == plan.meta.uid => {}
                     Some(_) => due = due.max(since.checked_add(WITHDRAWN_AGAIN_FOR).ok()?),
                     None => unrecorded = Some(replanned(subscription, &csv.name, head, plan)),
@@ -94,27 +126,49 @@ fn replace_outdated(scene: &Scene, plan: &Plan, judged: &JudgedPlan, since: Time
     if due > scene.given.now {
         return Some(Replan::At(due));
     }
-    let (csv, hold) = judged.holds().find(|(_, hold)| matches!(hold, Hold::Outdated(_)))?;
+    let (csv, hold) = judged
+        .holds()
+        .find(|(_, hold)| matches!(hold, Hold::Outdated(_)))?;
     Some(unrecorded.unwrap_or_else(|| Replan::Now(hold.describe(&csv.name).message)))
 }
 
 /// Another plan has installed the Subscription's CSV, and OLM, which can take a minute, has not noted that yet.
 fn is_arriving(scene: &Scene, plan: &Plan, subscription: &Subscription) -> bool {
-    let ran = |part: &&Plan| part.split_from() == Some(&plan.meta.name) && part.phase == Phase::Complete;
+    let ran =
+        |part: &&Plan| part.split_from() == Some(&plan.meta.name) && part.phase == Phase::Complete;
     subscription.pending_csv().is_some_and(|csv| {
-        scene.csv(csv).is_some() || scene.plans.iter().filter(ran).any(|part| part.csv(csv).is_some())
+        scene.csv(csv).is_some()
+            || scene
+                .plans
+                .iter()
+                .filter(ran)
+                .any(|part| part.csv(csv).is_some())
     })
 }
 
 /// The catalog has an allowed version past the refused one, which a new plan might reach directly.
-fn moved_on(scene: &Scene, plan: &Plan, csv: &JudgedCsv, subscription: &Subscription) -> Option<Replan> {
-    let Hold::VersionNotAllowed { later: Some(later), .. } = csv.hold()? else { return None };
+fn moved_on(
+    scene: &Scene,
+    plan: &Plan,
+    csv: &JudgedCsv,
+    subscription: &Subscription,
+) -> Option<Replan> {
+    let Hold::VersionNotAllowed {
+        later: Some(later), ..
+    } = csv.hold()?
+    else {
+        return None;
+    };
     let package = subscription.spec.package.as_str();
     scene.governors.get(package)?;
     let head = &scene.channel(package)?.head;
     match last_replan(subscription).filter(|last| last.csv == csv.name && last.head == *head) {
-        Some(last) => (last.plan == plan.meta.uid)
-            .then(|| Replan::Now(format!("{} is refused, and the channel now has the allowed {later}", csv.name))),
+        Some(last) => (last.plan == plan.meta.uid).then(|| {
+            Replan::Now(format!(
+                "{} is refused, and the channel now has the allowed {later}",
+                csv.name
+            ))
+        }),
         None => Some(replanned(subscription, &csv.name, head, plan)),
     }
 }
@@ -127,7 +181,12 @@ pub(crate) fn release_generated(scene: &Scene) -> Vec<Mark> {
         // A new one can be seen before its plan, but it has no conditions yet.
         let has_lost_its_plan = subscription.status.install_plan_ref.is_none()
             && !subscription.status.conditions.is_empty()
-            && scene.given.inventory.plans.get(scene.given.namespace, plan).is_none();
+            && scene
+                .given
+                .inventory
+                .plans
+                .get(scene.given.namespace, plan)
+                .is_none();
         if subscription.installed_csv().is_none() && !has_lost_its_plan {
             return None;
         }
@@ -141,17 +200,36 @@ pub(crate) fn release_generated(scene: &Scene) -> Vec<Mark> {
 
 /// A time that cannot be read counts as now, and would go on doing so.
 pub(crate) fn mend_retarget_times(scene: &Scene) -> Vec<Mark> {
-    let damaged = scene.subscriptions.iter().filter(|s| s.retargeted_at().is_some_and(|time| time.is_err()));
-    damaged.map(|s| Mark::new(s, marks::RETARGETED_AT, Some(format!("{:.0}", scene.given.now)))).collect()
+    let damaged = scene
+        .subscriptions
+        .iter()
+        .filter(|s| s.retargeted_at().is_some_and(|time| time.is_err()));
+    damaged
+        .map(|s| {
+            Mark::new(
+                s,
+                marks::RETARGETED_AT,
+                Some(format!("{:.0}", scene.given.now)),
+            )
+        })
+        .collect()
 }
 
 /// Plans come and go, so the time from which an age counts is kept on the Subscription: always where a `minimumAge`
 /// needs it, and for the age of a hold once its plan is about to be deleted or pruned.
 pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
-    let ages_count = scene.governors.values().any(|governor| governor.rules.minimum_age.is_some());
+    let ages_count = scene
+        .governors
+        .values()
+        .any(|governor| governor.rules.minimum_age.is_some());
     let may_lose_its_plan = |s: &Subscription| {
-        let mut plans = plans.iter().filter(|plan| plan.csv(&s.status.current_csv).is_some_and(|c| c.hold().is_some()));
-        plans.any(|plan| scene.plans.len() > PLANS_KEPT || plan.holds().any(|(_, hold)| leads_to_a_replan(hold)))
+        let mut plans = plans.iter().filter(|plan| {
+            plan.csv(&s.status.current_csv)
+                .is_some_and(|c| c.hold().is_some())
+        });
+        plans.any(|plan| {
+            scene.plans.len() > PLANS_KEPT || plan.holds().any(|(_, hold)| leads_to_a_replan(hold))
+        })
     };
     let aging = |s: &&Subscription| match scene.governors.get(s.spec.package.as_str()) {
         Some(governor) => governor.rules.minimum_age.is_some() || may_lose_its_plan(s),
@@ -159,7 +237,10 @@ pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
     };
     let record = |subscription: &Subscription| {
         let pending = subscription.pending_csv()?;
-        let csv = plans.iter().find_map(|plan| plan.csv(pending)).filter(|csv| csv.upgrade_from.is_some())?;
+        let csv = plans
+            .iter()
+            .find_map(|plan| plan.csv(pending))
+            .filter(|csv| csv.upgrade_from.is_some())?;
         let mut offers = recorded_offers(subscription);
         if offers.contains_key(pending) {
             return None;
@@ -169,13 +250,25 @@ pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
             offers.remove(&oldest);
         }
         offers.insert(csv.name.clone(), csv.offered);
-        Some(Mark::new(subscription, marks::OFFERED, Some(json!(offers).to_string())))
+        Some(Mark::new(
+            subscription,
+            marks::OFFERED,
+            Some(json!(offers).to_string()),
+        ))
     };
-    scene.subscriptions.iter().filter(aging).filter_map(record).collect()
+    scene
+        .subscriptions
+        .iter()
+        .filter(aging)
+        .filter_map(record)
+        .collect()
 }
 
 fn leads_to_a_replan(hold: &Hold) -> bool {
     // Every new plan is outdated for the Subscriptions that OLM has not reached yet.
     !matches!(hold, Hold::Outdated(Staleness::OtherCsv(_)))
-        && matches!(hold, Hold::Outdated(_) | Hold::VersionNotAllowed { later: Some(_), .. })
+        && matches!(
+            hold,
+            Hold::Outdated(_) | Hold::VersionNotAllowed { later: Some(_), .. }
+        )
 }

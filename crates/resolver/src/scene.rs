@@ -79,37 +79,70 @@ pub(crate) struct Scene<'a> {
     vague: Vec<&'a Claim>,
 }
 
-static NOTHING: Package<'static> = Package { subscriptions: Vec::new(), csvs: Vec::new(), claims: Vec::new() };
+static NOTHING: Package<'static> = Package {
+    subscriptions: Vec::new(),
+    csvs: Vec::new(),
+    claims: Vec::new(),
+};
 
 impl<'a> Scene<'a> {
     pub fn new(given: Situation<'a>) -> Self {
-        let Situation { namespace, inventory, .. } = given;
+        let Situation {
+            namespace,
+            inventory,
+            ..
+        } = given;
         let subscriptions = inventory.subscriptions.in_namespace(namespace);
         let csvs = inventory.csvs.in_namespace(namespace);
         let mut packages: HashMap<&str, Package> = HashMap::new();
         for subscription in subscriptions {
-            packages.entry(&subscription.spec.package).or_default().subscriptions.push(subscription);
+            packages
+                .entry(&subscription.spec.package)
+                .or_default()
+                .subscriptions
+                .push(subscription);
         }
         for csv in csvs {
             if let Some(package) = csv.bundle.package() {
                 packages.entry(package).or_default().csvs.push(csv);
-            } else if let Some(subscription) = subscriptions.iter().find(|s| csv.belongs_to(&s.spec.package)) {
-                packages.entry(&subscription.spec.package).or_default().csvs.push(csv);
+            } else if let Some(subscription) = subscriptions
+                .iter()
+                .find(|s| csv.belongs_to(&s.spec.package))
+            {
+                packages
+                    .entry(&subscription.spec.package)
+                    .or_default()
+                    .csvs
+                    .push(csv);
             }
         }
-        let here = |claim: &&Claim| claim.namespace.as_ref().is_none_or(|target| target == namespace);
+        let here = |claim: &&Claim| {
+            claim
+                .namespace
+                .as_ref()
+                .is_none_or(|target| target == namespace)
+        };
         let mut claims: Vec<_> = given.claims.iter().filter(here).collect();
         claims.sort_by_key(|claim| &claim.policy);
         let mut vague = Vec::new();
         for &claim in &claims {
             match &claim.package {
-                Some(package) if claim.is_exact() => packages.entry(package).or_default().claims.push(claim),
+                Some(package) if claim.is_exact() => {
+                    packages.entry(package).or_default().claims.push(claim)
+                }
                 _ => vague.push(claim),
             }
         }
-        let governors = packages.iter().filter_map(|(name, package)| Some((*name, package.governor().ok()?))).collect();
+        let governors = packages
+            .iter()
+            .filter_map(|(name, package)| Some((*name, package.governor().ok()?)))
+            .collect();
         let plans = inventory.plans.in_namespace(namespace);
-        let (removed, lapsed_veto, restricted) = (BTreeMap::new(), neighbors::lapsed_veto(subscriptions), false);
+        let (removed, lapsed_veto, restricted) = (
+            BTreeMap::new(),
+            neighbors::lapsed_veto(subscriptions),
+            false,
+        );
         let mut scene = Self {
             given,
             subscriptions,
@@ -125,8 +158,13 @@ impl<'a> Scene<'a> {
         };
         scene.removed = vetoes::standing(&scene);
         scene.restricted = scene.removed.values().any(|removed| removed.restricted)
-            || scene.claims.iter().any(|claim| scene.is_restricted_by(claim));
-        scene.governors.retain(|package, _| !scene.removed.contains_key(*package));
+            || scene
+                .claims
+                .iter()
+                .any(|claim| scene.is_restricted_by(claim));
+        scene
+            .governors
+            .retain(|package, _| !scene.removed.contains_key(*package));
         scene
     }
 
@@ -148,7 +186,10 @@ impl<'a> Scene<'a> {
 
     /// The first claim that could turn out to be for this package.
     pub fn vague_claim(&self, package: &str) -> Option<&'a Claim> {
-        self.vague.iter().copied().find(|claim| claim.package.as_ref().is_none_or(|name| name == package))
+        self.vague
+            .iter()
+            .copied()
+            .find(|claim| claim.package.as_ref().is_none_or(|name| name == package))
     }
 
     /// No policy speaks for the package, and no person subscribed to it by hand.
@@ -157,7 +198,10 @@ impl<'a> Scene<'a> {
         package.claims.is_empty()
             && self.vague_claim(name).is_none()
             && !self.removed.contains_key(name)
-            && package.subscriptions.iter().all(|subscription| subscription.is_derived())
+            && package
+                .subscriptions
+                .iter()
+                .all(|subscription| subscription.is_derived())
     }
 
     pub fn csv(&self, name: &str) -> Option<&'a Csv> {
@@ -166,22 +210,34 @@ impl<'a> Scene<'a> {
 
     /// When the CSV was first on offer: as recorded on its Subscription, or the creation of the oldest plan with it.
     pub fn offered(&self, csv: &str, subscription: Option<&Subscription>) -> Timestamp {
-        let planned =
-            self.plans.iter().filter(|plan| plan.csv(csv).is_some()).filter_map(|p| p.meta.creation_timestamp);
-        let recorded = subscription.and_then(|subscription| recorded_offers(subscription).remove(csv));
+        let planned = self
+            .plans
+            .iter()
+            .filter(|plan| plan.csv(csv).is_some())
+            .filter_map(|p| p.meta.creation_timestamp);
+        let recorded =
+            subscription.and_then(|subscription| recorded_offers(subscription).remove(csv));
         planned.chain(recorded).min().unwrap_or(self.given.now)
     }
 }
 
 pub(crate) fn recorded_offers(subscription: &Subscription) -> BTreeMap<String, Timestamp> {
     let record = subscription.meta.annotations.get(marks::OFFERED);
-    record.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    record
+        .and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default()
 }
 
 impl<'a> Package<'a> {
     /// The claim that governs the package's Subscription, or why none does.
     pub fn governor(&self) -> Result<Governor<'a>, String> {
-        let [claim @ Claim { stance: Stance::Wants(rules), .. }] = self.claims[..] else {
+        let [
+            claim @ Claim {
+                stance: Stance::Wants(rules),
+                ..
+            },
+        ] = self.claims[..]
+        else {
             return Err("it is not the one valid musthave policy for the package".into());
         };
         let [subscription] = self.subscriptions[..] else {
@@ -192,13 +248,17 @@ impl<'a> Package<'a> {
             return Err(format!("the namespace {namespace} is being deleted"));
         }
         if !subscription.carries_marks_of(&claim.policy) {
-            return Err(format!("Subscription {name} does not carry that policy's label and annotation"));
+            return Err(format!(
+                "Subscription {name} does not carry that policy's label and annotation"
+            ));
         }
         if subscription.meta.is_deleting() {
             return Err(format!("Subscription {name} is being deleted"));
         }
         match rules.subscription.differences(subscription).first() {
-            Some((field, _)) => Err(format!("spec.{field} of Subscription {name} is not as the policy states")),
+            Some((field, _)) => Err(format!(
+                "spec.{field} of Subscription {name} is not as the policy states"
+            )),
             None => Ok(Governor { claim, rules }),
         }
     }
@@ -206,8 +266,14 @@ impl<'a> Package<'a> {
     /// The CSV that `csv` would replace. A CSV that its Subscription has lost track of counts too: that can only make
     /// the rules stricter.
     pub fn upgraded_by(&self, csv: &str) -> Option<&'a str> {
-        let installed = self.subscriptions.iter().find_map(|subscription| subscription.installed_csv());
+        let installed = self
+            .subscriptions
+            .iter()
+            .find_map(|subscription| subscription.installed_csv());
         let present = self.csvs.iter().map(|present| present.meta.name.as_str());
-        installed.into_iter().chain(present).find(|name| *name != csv)
+        installed
+            .into_iter()
+            .chain(present)
+            .find(|name| *name != csv)
     }
 }

@@ -18,7 +18,11 @@ const SEARCH_STEPS: usize = 20_000;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Start {
     /// Give the Subscription this `startingCSV`, and this value of [`marks::CLASHES`].
-    Again { subscription: String, csv: String, clashes: String },
+    Again {
+        subscription: String,
+        csv: String,
+        clashes: String,
+    },
     /// No allowed combination is left.
     NoneLeft,
 }
@@ -51,37 +55,64 @@ struct Choice<'a> {
 type Combination<'a> = BTreeMap<&'a str, &'a Entry>;
 
 pub(crate) fn choose_again(scene: &Scene) -> Option<Start> {
-    let failure = scene.subscriptions.iter().find_map(|subscription| subscription.shows("ResolutionFailed"))?;
-    let choices: Vec<_> = scene.subscriptions.iter().filter_map(|subscription| choice(scene, subscription)).collect();
-    let clash = learn(&choices, &Clauses::of(&failure.message)).filter(|_| failure.unreferenced().next().is_none())?;
+    let failure = scene
+        .subscriptions
+        .iter()
+        .find_map(|subscription| subscription.shows("ResolutionFailed"))?;
+    let choices: Vec<_> = scene
+        .subscriptions
+        .iter()
+        .filter_map(|subscription| choice(scene, subscription))
+        .collect();
+    let clash = learn(&choices, &Clauses::of(&failure.message))
+        .filter(|_| failure.unreferenced().next().is_none())?;
     let among = circumstances(scene, &choices);
-    let records = choices.iter().filter_map(|choice| choice.subscription.meta.annotations.get(marks::CLASHES));
+    let records = choices
+        .iter()
+        .filter_map(|choice| choice.subscription.meta.annotations.get(marks::CLASHES));
     let records = records.filter_map(|json| serde_json::from_str::<Record>(json).ok());
-    let longest = records.filter(|record| record.among == among).max_by_key(|record| record.clashes.len());
+    let longest = records
+        .filter(|record| record.among == among)
+        .max_by_key(|record| record.clashes.len());
     let mut clashes = longest.map(|record| record.clashes).unwrap_or_default();
     if !clashes.contains(&clash) {
         clashes.push(clash);
     }
-    let involved: Vec<_> = choices.iter().filter(|choice| clashes.iter().any(|clash| clash.involves(choice))).collect();
+    let involved: Vec<_> = choices
+        .iter()
+        .filter(|choice| clashes.iter().any(|clash| clash.involves(choice)))
+        .collect();
     let (mut combination, mut steps) = (Combination::new(), SEARCH_STEPS);
     if clashes.len() > CLASHES_TRIED || !search(&involved, &clashes, &mut combination, &mut steps) {
         return Some(Start::NoneLeft);
     }
     let (subscription, csv) = involved.iter().find_map(|Choice { subscription, .. }| {
         let csv = &combination.get(subscription.spec.package.as_str())?.name;
-        (*csv != subscription.spec.starting_csv).then(|| (subscription.meta.name.clone(), csv.clone()))
+        (*csv != subscription.spec.starting_csv)
+            .then(|| (subscription.meta.name.clone(), csv.clone()))
     })?;
-    Some(Start::Again { subscription, csv, clashes: json!(Record { among, clashes }).to_string() })
+    Some(Start::Again {
+        subscription,
+        csv,
+        clashes: json!(Record { among, clashes }).to_string(),
+    })
 }
 
 fn choice<'a>(scene: &Scene<'a>, subscription: &'a Subscription) -> Option<Choice<'a>> {
-    let (package, start) = (subscription.spec.package.as_str(), &subscription.spec.starting_csv);
+    let (package, start) = (
+        subscription.spec.package.as_str(),
+        &subscription.spec.starting_csv,
+    );
     let rules = scene.governors.get(package)?.rules;
     let annotations = &subscription.meta.annotations;
     let is_ours = rules.subscription.starting_csv.is_none()
         && rules.subscription.restart_at.as_ref() != Some(start)
         && (annotations.has(marks::CREATED_BY) || annotations.has(marks::RETARGETED_AT));
-    let mut running = scene.plans.iter().filter(|plan| plan.is_running()).flat_map(|plan| &plan.csvs);
+    let mut running = scene
+        .plans
+        .iter()
+        .filter(|plan| plan.is_running())
+        .flat_map(|plan| &plan.csvs);
     let has_begun = subscription.installed_csv().is_some()
         || !scene.package(package).csvs.is_empty()
         || running.any(|csv| csv.bundle.package() == Some(package));
@@ -89,72 +120,136 @@ fn choice<'a>(scene: &Scene<'a>, subscription: &'a Subscription) -> Option<Choic
         return None;
     }
     let allowed = rules.allowed(scene.channel(package)?);
-    allowed.iter().any(|entry| entry.name == *start).then_some(Choice { subscription, allowed })
+    allowed
+        .iter()
+        .any(|entry| entry.name == *start)
+        .then_some(Choice {
+            subscription,
+            allowed,
+        })
 }
 
 /// `None` unless the failure is about the starts as they are now.
 fn learn(choices: &[Choice], clauses: &Clauses) -> Option<Clash> {
-    let named: Vec<_> = choices.iter().filter(|choice| clauses.name(choice.subscription)).collect();
-    let mut csvs: Vec<_> = named.iter().map(|choice| choice.subscription.spec.starting_csv.clone()).collect();
-    if csvs.is_empty() || clauses.missing.is_some() || !csvs.iter().all(|csv| clauses.name_bundle(csv)) {
+    let named: Vec<_> = choices
+        .iter()
+        .filter(|choice| clauses.name(choice.subscription))
+        .collect();
+    let mut csvs: Vec<_> = named
+        .iter()
+        .map(|choice| choice.subscription.spec.starting_csv.clone())
+        .collect();
+    if csvs.is_empty()
+        || clauses.missing.is_some()
+        || !csvs.iter().all(|csv| clauses.name_bundle(csv))
+    {
         return None;
     }
     // A range rules out every start outside it at once.
     if let [unmet] = &clauses.unmet[..]
         && let Some((package, range)) = &unmet.package
-        && let Some(dependency) = named.iter().find(|choice| choice.subscription.spec.package == *package)
-        && let Some(start) = dependency.allowed.iter().find(|e| e.name == dependency.subscription.spec.starting_csv)
+        && let Some(dependency) = named
+            .iter()
+            .find(|choice| choice.subscription.spec.package == *package)
+        && let Some(start) = dependency
+            .allowed
+            .iter()
+            .find(|e| e.name == dependency.subscription.spec.starting_csv)
         && !is_in(start, range)
     {
         csvs.retain(|csv| *csv != start.name);
-        return Some(Clash { csvs, unless: unmet.package.clone() });
+        return Some(Clash {
+            csvs,
+            unless: unmet.package.clone(),
+        });
     }
     Some(Clash { csvs, unless: None })
 }
 
 fn is_in(entry: &Entry, range: &str) -> bool {
-    BundleRange::parse(range).zip(entry.version.as_ref()).is_none_or(|(range, version)| range.contains(version))
+    BundleRange::parse(range)
+        .zip(entry.version.as_ref())
+        .is_none_or(|(range, version)| range.contains(version))
 }
 
 fn circumstances(scene: &Scene, choices: &[Choice]) -> String {
-    let mut parts: Vec<&str> = scene.csvs.iter().map(|csv| csv.meta.name.as_str()).collect();
+    let mut parts: Vec<&str> = scene
+        .csvs
+        .iter()
+        .map(|csv| csv.meta.name.as_str())
+        .collect();
     for subscription in scene.subscriptions {
         let spec = &subscription.spec;
-        let is_chosen = choices.iter().any(|choice| choice.subscription.meta.name == subscription.meta.name);
-        parts.extend([&*spec.package, &spec.channel, &spec.source, if is_chosen { "" } else { &spec.starting_csv }]);
+        let is_chosen = choices
+            .iter()
+            .any(|choice| choice.subscription.meta.name == subscription.meta.name);
+        parts.extend([
+            &*spec.package,
+            &spec.channel,
+            &spec.source,
+            if is_chosen { "" } else { &spec.starting_csv },
+        ]);
     }
     let catalogs = scene.subscriptions.iter().map(Subscription::catalog);
-    let catalogs = catalogs.filter_map(|name| scene.given.inventory.catalogs.get(&name.namespace, &name.name));
+    let catalogs = catalogs.filter_map(|name| {
+        scene
+            .given
+            .inventory
+            .catalogs
+            .get(&name.namespace, &name.name)
+    });
     for connection in catalogs.filter_map(|catalog| catalog.status.connection_state.as_ref()) {
-        parts.extend([connection.address.as_str(), connection.last_connect.as_deref().unwrap_or_default()]);
+        parts.extend([
+            connection.address.as_str(),
+            connection.last_connect.as_deref().unwrap_or_default(),
+        ]);
     }
     digest(parts)
 }
 
 impl Clash {
     fn involves(&self, choice: &Choice) -> bool {
-        choice.allowed.iter().any(|entry| self.csvs.contains(&entry.name))
-            || self.unless.as_ref().is_some_and(|(package, _)| *package == choice.subscription.spec.package)
+        choice
+            .allowed
+            .iter()
+            .any(|entry| self.csvs.contains(&entry.name))
+            || self
+                .unless
+                .as_ref()
+                .is_some_and(|(package, _)| *package == choice.subscription.spec.package)
     }
 
     fn is_in(&self, combination: &Combination) -> bool {
         let is_chosen = |csv: &String| combination.values().any(|entry| entry.name == *csv);
         let is_outside = |(package, range): &(String, String)| {
-            combination.get(package.as_str()).is_some_and(|entry| !is_in(entry, range))
+            combination
+                .get(package.as_str())
+                .is_some_and(|entry| !is_in(entry, range))
         };
         self.csvs.iter().all(is_chosen) && self.unless.as_ref().is_none_or(is_outside)
     }
 }
 
 /// Extends the combination to all of `open`, or leaves it as it was.
-fn search<'a>(open: &[&Choice<'a>], clashes: &[Clash], combination: &mut Combination<'a>, steps: &mut usize) -> bool {
-    let Some((choice, rest)) = open.split_first() else { return true };
+fn search<'a>(
+    open: &[&Choice<'a>],
+    clashes: &[Clash],
+    combination: &mut Combination<'a>,
+    steps: &mut usize,
+) -> bool {
+    let Some((choice, rest)) = open.split_first() else {
+        return true;
+    };
     let package = choice.subscription.spec.package.as_str();
     for entry in &choice.allowed {
-        let Some(left) = steps.checked_sub(1) else { break };
+        let Some(left) = steps.checked_sub(1) else {
+            break;
+        };
         *steps = left;
         combination.insert(package, entry);
-        if !clashes.iter().any(|clash| clash.is_in(combination)) && search(rest, clashes, combination, steps) {
+        if !clashes.iter().any(|clash| clash.is_in(combination))
+            && search(rest, clashes, combination, steps)
+        {
             return true;
         }
     }

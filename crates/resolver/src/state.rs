@@ -83,7 +83,11 @@ impl State {
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        if let Self::Failed(failure) = self { Some(failure) } else { None }
+        if let Self::Failed(failure) = self {
+            Some(failure)
+        } else {
+            None
+        }
     }
 
     /// When it changes by the passing of time alone.
@@ -105,26 +109,47 @@ struct Installation<'a> {
 
 pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
     let staying = |csv: &&Csv| !csv.meta.is_deleting() && csv.status.phase != "Deleting";
-    let csvs = scene.package(&subscription.spec.package).csvs.iter().copied().filter(staying).collect();
-    let installation = Installation { scene, subscription, csvs };
-    if let Some(failure) = installation.lost_csv().or_else(|| installation.stopped_before_the_csv()) {
+    let csvs = scene
+        .package(&subscription.spec.package)
+        .csvs
+        .iter()
+        .copied()
+        .filter(staying)
+        .collect();
+    let installation = Installation {
+        scene,
+        subscription,
+        csvs,
+    };
+    if let Some(failure) = installation
+        .lost_csv()
+        .or_else(|| installation.stopped_before_the_csv())
+    {
         return State::Failed(failure);
     }
-    let running =
-        subscription.pending_csv().and_then(|csv| running_plan(scene, csv).filter(|_| scene.csv(csv).is_none()));
-    let deadline = running.filter(|plan| !is_forbidden(plan)).and_then(|plan| after(plan.started, GIVE_UP_AFTER));
+    let running = subscription
+        .pending_csv()
+        .and_then(|csv| running_plan(scene, csv).filter(|_| scene.csv(csv).is_none()));
+    let deadline = running
+        .filter(|plan| !is_forbidden(plan))
+        .and_then(|plan| after(plan.started, GIVE_UP_AFTER));
     match installation.newest() {
         None if subscription.installed_csv().is_some() && running.is_none() => State::Down,
         None => State::Installing { deadline },
         Some(_) if running.is_some() => State::Upgrading { deadline },
-        Some(_) if let Some(due) = installation.is_ahead_of_its_csv() => State::Upgrading { deadline: Some(due) },
+        Some(_) if let Some(due) = installation.is_ahead_of_its_csv() => State::Upgrading {
+            deadline: Some(due),
+        },
         Some(csv) => installation.state_of(csv),
     }
 }
 
 /// The approved plan that is putting this CSV in place.
 pub(crate) fn running_plan<'a>(scene: &Scene<'a>, csv: &str) -> Option<&'a Plan> {
-    scene.plans.iter().find(|plan| plan.is_running() && plan.csv(csv).is_some())
+    scene
+        .plans
+        .iter()
+        .find(|plan| plan.is_running() && plan.csv(csv).is_some())
 }
 
 /// OLM gives up on other errors after a minute, but retries this one without end.
@@ -133,10 +158,26 @@ pub(crate) fn is_forbidden(plan: &Plan) -> bool {
 }
 
 /// The plan that failed with this CSV in it, unless another has been run for it since.
-pub(crate) fn failed_plan<'a>(scene: &Scene<'a>, subscription: &Subscription, csv: &str) -> Option<&'a Plan> {
-    let tried = |plan: &&Plan| plan.approved || (plan.phase == Phase::Failed && subscription.refers_to(plan));
-    let plans = scene.plans.iter().filter(|plan| plan.csv(csv).is_some()).filter(tried);
-    let last = plans.max_by_key(|plan| (plan.is_running(), plan.generation, plan.meta.creation_timestamp));
+pub(crate) fn failed_plan<'a>(
+    scene: &Scene<'a>,
+    subscription: &Subscription,
+    csv: &str,
+) -> Option<&'a Plan> {
+    let tried = |plan: &&Plan| {
+        plan.approved || (plan.phase == Phase::Failed && subscription.refers_to(plan))
+    };
+    let plans = scene
+        .plans
+        .iter()
+        .filter(|plan| plan.csv(csv).is_some())
+        .filter(tried);
+    let last = plans.max_by_key(|plan| {
+        (
+            plan.is_running(),
+            plan.generation,
+            plan.meta.creation_timestamp,
+        )
+    });
     last.filter(|plan| plan.phase == Phase::Failed)
 }
 
@@ -150,37 +191,61 @@ impl<'a> Installation<'a> {
     }
 
     fn successor(&self, old: &Csv) -> Option<&'a Csv> {
-        self.csvs.iter().copied().find(|csv| csv.replaces == old.meta.name && csv.meta.name != old.meta.name)
+        self.csvs
+            .iter()
+            .copied()
+            .find(|csv| csv.replaces == old.meta.name && csv.meta.name != old.meta.name)
     }
 
     /// OLM notes a CSV in the Subscription some seconds after it has created it.
     fn newest(&self) -> Option<&'a Csv> {
         let status = &self.subscription.status;
-        let is_tracked = |csv: &Csv| [&status.current_csv, &status.installed_csv].contains(&&csv.meta.name);
-        self.csvs.iter().copied().max_by_key(|csv| (self.successor(csv).is_none(), is_tracked(csv)))
+        let is_tracked =
+            |csv: &Csv| [&status.current_csv, &status.installed_csv].contains(&&csv.meta.name);
+        self.csvs
+            .iter()
+            .copied()
+            .max_by_key(|csv| (self.successor(csv).is_none(), is_tracked(csv)))
     }
 
     /// What `csv` was to replace.
     fn previous(&self, csv: &str) -> Option<&'a Csv> {
         let replaced = self.csv(csv).map(|csv| &csv.replaces);
-        let mut others = self.csvs.iter().copied().filter(|other| other.meta.name != csv);
+        let mut others = self
+            .csvs
+            .iter()
+            .copied()
+            .filter(|other| other.meta.name != csv);
         others.find(|other| replaced.is_none_or(|name| *name == other.meta.name))
     }
 
     fn failure(&self, csv: &str, cause: Cause, words: &str, since: Option<Timestamp>) -> Failure {
         let (new, previous) = (self.csv(csv), self.previous(csv));
-        let approved = self.scene.plans.iter().filter(|plan| plan.approved).filter_map(|plan| plan.csv(csv));
-        let owns_none = new.or(previous).is_some_and(|csv| csv.bundle.apis.is_empty());
+        let approved = self
+            .scene
+            .plans
+            .iter()
+            .filter(|plan| plan.approved)
+            .filter_map(|plan| plan.csv(csv));
+        let owns_none = new
+            .or(previous)
+            .is_some_and(|csv| csv.bundle.apis.is_empty());
         // OLM deletes the old CSV as soon as the new one has succeeded.
-        let old_one_waits = previous.is_some_and(|old| ["Replacing", "Succeeded"].contains(&&*old.status.phase));
+        let old_one_waits =
+            previous.is_some_and(|old| ["Replacing", "Succeeded"].contains(&&*old.status.phase));
         Failure {
             csv: csv.to_owned(),
             previous: previous.map(|old| old.meta.name.clone()),
             cause,
             words: words.to_owned(),
             since,
-            has_succeeded: new.map_or(Some(false), |new| new.status.has_succeeded.or(old_one_waits.then_some(false))),
-            changed_crds: approved.map(|csv| csv.applied_crds).max().or(owns_none.then_some(false)),
+            has_succeeded: new.map_or(Some(false), |new| {
+                new.status.has_succeeded.or(old_one_waits.then_some(false))
+            }),
+            changed_crds: approved
+                .map(|csv| csv.applied_crds)
+                .max()
+                .or(owns_none.then_some(false)),
             stops_the_namespace: previous.is_some()
                 && (new.is_some() || self.subscription.installed_csv() == Some(csv)),
         }
@@ -189,36 +254,65 @@ impl<'a> Installation<'a> {
     /// The new CSV was deleted, by hand or as the first step of a recovery, and the rest is not back in order.
     fn lost_csv(&self) -> Option<Failure> {
         let subscription = self.subscription;
-        let lost_track = subscription.installed_csv().filter(|name| self.csv(name).is_none());
-        let stranded = self.csvs.iter().find(|csv| csv.status.phase == "Replacing" && self.successor(csv).is_none());
+        let lost_track = subscription
+            .installed_csv()
+            .filter(|name| self.csv(name).is_none());
+        let stranded = self
+            .csvs
+            .iter()
+            .find(|csv| csv.status.phase == "Replacing" && self.successor(csv).is_none());
         let awaits_in_vain = |csv: &str| {
             let mut plans = self.scene.plans.iter();
-            subscription.status.current_csv == csv && plans.any(|plan| plan.approved && subscription.refers_to(plan))
+            subscription.status.current_csv == csv
+                && plans.any(|plan| plan.approved && subscription.refers_to(plan))
         };
-        let csv = match (subscription.meta.annotations.get(marks::RECOVERING), stranded) {
+        let csv = match (
+            subscription.meta.annotations.get(marks::RECOVERING),
+            stranded,
+        ) {
             (Some(csv), _) if self.csv(csv).is_some() => return None,
-            (Some(csv), _) if stranded.is_some() || lost_track.is_some() || awaits_in_vain(csv) => csv,
+            (Some(csv), _) if stranded.is_some() || lost_track.is_some() || awaits_in_vain(csv) => {
+                csv
+            }
             // "being replaced by csv: <name>"
             (_, Some(old)) => lost_track.or(old.status.message.rsplit(' ').next())?,
-            _ => lost_track.filter(|_| self.is_ahead_of_its_csv().is_some_and(|due| due <= self.scene.given.now))?,
+            _ => lost_track.filter(|_| {
+                self.is_ahead_of_its_csv()
+                    .is_some_and(|due| due <= self.scene.given.now)
+            })?,
         };
-        Some(self.failure(csv, Cause::CsvGone, "", stranded.and_then(|old| old.status.since)))
+        Some(self.failure(
+            csv,
+            Cause::CsvGone,
+            "",
+            stranded.and_then(|old| old.status.since),
+        ))
     }
 
     /// The Subscription names a later CSV than the one that is there. That passes if the watch on CSVs is only behind, but
     /// OLM can also write an old status over a recovery. Returns from when it counts as lasting.
     fn is_ahead_of_its_csv(&self) -> Option<Timestamp> {
-        let ([present], installed) = (&self.csvs[..], self.subscription.installed_csv()?) else { return None };
-        let named = self.scene.plans.iter().find_map(|plan| plan.csv(installed)?.bundle.version())?;
+        let ([present], installed) = (&self.csvs[..], self.subscription.installed_csv()?) else {
+            return None;
+        };
+        let named = self
+            .scene
+            .plans
+            .iter()
+            .find_map(|plan| plan.csv(installed)?.bundle.version())?;
         after(self.subscription.status.last_updated, PASSING)
             .filter(|_| present.bundle.version().is_some_and(|it| it < named))
     }
 
     /// Its plan has failed or stalled before it could create the CSV.
     fn stopped_before_the_csv(&self) -> Option<Failure> {
-        let csv = self.subscription.pending_csv().filter(|csv| self.csv(csv).is_none())?;
+        let csv = self
+            .subscription
+            .pending_csv()
+            .filter(|csv| self.csv(csv).is_none())?;
         if let Some(plan) = running_plan(self.scene, csv).filter(|plan| !is_forbidden(plan)) {
-            let deadline = after(plan.started, GIVE_UP_AFTER).filter(|deadline| *deadline <= self.scene.given.now)?;
+            let deadline = after(plan.started, GIVE_UP_AFTER)
+                .filter(|deadline| *deadline <= self.scene.given.now)?;
             return Some(self.failure(csv, Cause::TimedOut, &plan.problem, Some(deadline)));
         }
         self.plan_failure(csv)
@@ -231,7 +325,9 @@ impl<'a> Installation<'a> {
             Some(stopped_at) => stopped_at == csv,
             None => plan.csv(csv).is_some_and(|own| !own.finished) || plan.csvs.len() == 1,
         };
-        let cause = Cause::PlanFailed { plan: plan.meta.name.clone() };
+        let cause = Cause::PlanFailed {
+            plan: plan.meta.name.clone(),
+        };
         is_at_fault.then(|| self.failure(csv, cause, &plan.problem, plan.started))
     }
 
@@ -241,22 +337,40 @@ impl<'a> Installation<'a> {
         if let Some(failure) = self.plan_failure(name) {
             return State::Failed(failure);
         } else if status.phase == "Succeeded" {
-            return State::Healthy { since: status.since };
+            return State::Healthy {
+                since: status.since,
+            };
         } else if status.has_succeeded == Some(true) && previous.is_none() {
             return State::Down;
         }
         let began = status.released.or(csv.meta.creation_timestamp);
-        let has_a_plan = self.scene.plans.iter().any(|plan| plan.approved && plan.csv(name).is_some());
-        let due = if status.reason == CsvStatus::NOT_UPGRADEABLE || CsvStatus::GROUPLESS.contains(&&*status.reason) {
+        let has_a_plan = self
+            .scene
+            .plans
+            .iter()
+            .any(|plan| plan.approved && plan.csv(name).is_some());
+        let due = if status.reason == CsvStatus::NOT_UPGRADEABLE
+            || CsvStatus::GROUPLESS.contains(&&*status.reason)
+        {
             Vec::new()
         } else {
-            let failed = (status.phase == "Failed").then(|| after(status.since.or(began), PASSING)).flatten();
-            let unmet = status.phase == "Pending" && status.reason == "RequirementsNotMet" && !has_a_plan;
+            let failed = (status.phase == "Failed")
+                .then(|| after(status.since.or(began), PASSING))
+                .flatten();
+            let unmet =
+                status.phase == "Pending" && status.reason == "RequirementsNotMet" && !has_a_plan;
             let unmet = unmet.then(|| after(began, PASSING)).flatten();
-            vec![(failed, Cause::CsvFailed), (unmet, Cause::PlanGone), (after(began, GIVE_UP_AFTER), Cause::TimedOut)]
+            vec![
+                (failed, Cause::CsvFailed),
+                (unmet, Cause::PlanGone),
+                (after(began, GIVE_UP_AFTER), Cause::TimedOut),
+            ]
         };
         let deadline = due.iter().filter_map(|(at, _)| *at).min();
-        match due.into_iter().find(|(at, _)| at.is_some_and(|at| at <= self.scene.given.now)) {
+        match due
+            .into_iter()
+            .find(|(at, _)| at.is_some_and(|at| at <= self.scene.given.now))
+        {
             Some((_, cause)) => State::Failed(self.failure(name, cause, &status.message, deadline)),
             None if previous.is_some() => State::Upgrading { deadline },
             None => State::Installing { deadline },

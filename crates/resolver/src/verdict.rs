@@ -39,7 +39,9 @@ impl Grant {
         match self.basis {
             Basis::Policy => format!("{csv} is allowed by policy {policy}"),
             Basis::Dependency => format!("{csv} is allowed as a dependency by policy {policy}"),
-            Basis::Neighbor => format!("{csv} is allowed as an Automatic neighbor by policy {policy}"),
+            Basis::Neighbor => {
+                format!("{csv} is allowed as an Automatic neighbor by policy {policy}")
+            }
         }
     }
 }
@@ -62,11 +64,19 @@ pub struct JudgedCsv {
 
 impl JudgedCsv {
     pub fn hold(&self) -> Option<&Hold> {
-        if let Verdict::Held(hold) = &self.verdict { Some(hold) } else { None }
+        if let Verdict::Held(hold) = &self.verdict {
+            Some(hold)
+        } else {
+            None
+        }
     }
 
     pub fn grant(&self) -> Option<&Grant> {
-        if let Verdict::Allowed(grant) = &self.verdict { Some(grant) } else { None }
+        if let Verdict::Allowed(grant) = &self.verdict {
+            Some(grant)
+        } else {
+            None
+        }
     }
 }
 
@@ -95,7 +105,10 @@ pub struct Part {
 
 impl JudgedPlan {
     pub fn csv(&self, name: &str) -> Option<&JudgedCsv> {
-        self.csvs.binary_search_by(|csv| csv.name.as_str().cmp(name)).ok().map(|at| &self.csvs[at])
+        self.csvs
+            .binary_search_by(|csv| csv.name.as_str().cmp(name))
+            .ok()
+            .map(|at| &self.csvs[at])
     }
 
     pub fn holds(&self) -> impl Iterator<Item = (&JudgedCsv, &Hold)> {
@@ -112,7 +125,8 @@ impl JudgedPlan {
     }
 
     pub fn is_outdated(&self) -> bool {
-        self.holds().any(|(_, hold)| matches!(hold, Hold::Outdated(_)))
+        self.holds()
+            .any(|(_, hold)| matches!(hold, Hold::Outdated(_)))
     }
 
     /// Why this plan does not install the CSV now. An allowed CSV waits too when it shares a held plan.
@@ -122,7 +136,11 @@ impl JudgedPlan {
             Verdict::Held(hold) => Some(hold.clone()),
             Verdict::Allowed(grant) => self.delay.clone().or_else(|| {
                 let held: Vec<_> = self.holds().map(|(csv, _)| csv.name.clone()).collect();
-                let obstacle = self.part.iter().flat_map(|part| &part.left_out).find(|(name, _)| *name == csv.name);
+                let obstacle = self
+                    .part
+                    .iter()
+                    .flat_map(|part| &part.left_out)
+                    .find(|(name, _)| *name == csv.name);
                 (!held.is_empty()).then(|| Hold::SharedPlan {
                     plan: self.name.clone(),
                     held,

@@ -43,7 +43,8 @@ struct Record {
 
 fn records(subscription: &Subscription) -> Records {
     let json = subscription.meta.annotations.get(marks::VETOES);
-    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    json.and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default()
 }
 
 /// By package: the removed claims that still veto.
@@ -52,22 +53,42 @@ pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
     let latest = now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now);
     let mut removed = BTreeMap::new();
     for (package, record) in scene.subscriptions.iter().flat_map(records) {
-        let Some(policy) = Name::from_dotted(&record.policy) else { continue };
+        let Some(policy) = Name::from_dotted(&record.policy) else {
+            continue;
+        };
         let until = record.until.map_or(latest, |until| until.min(latest));
         removed.insert(
             package.clone(),
-            RemovedClaim { policy, package, until, restricted: true, overlapped: false, was_marked: false },
+            RemovedClaim {
+                policy,
+                package,
+                until,
+                restricted: true,
+                overlapped: false,
+                was_marked: false,
+            },
         );
     }
     // The controller saw these go, so it knows when.
-    for claim in scene.given.removed_claims.iter().filter(|claim| claim.until > now) {
+    for claim in scene
+        .given
+        .removed_claims
+        .iter()
+        .filter(|claim| claim.until > now)
+    {
         removed.insert(claim.package.clone(), claim.clone());
     }
     removed.retain(|name, removed| {
         let package = scene.package(name);
-        let is_back = package.claims.iter().any(|claim| claim.policy == removed.policy);
+        let is_back = package
+            .claims
+            .iter()
+            .any(|claim| claim.policy == removed.policy);
         let is_needed = match package.claims[..] {
-            [] => !package.subscriptions.iter().any(|s| (s.was_claimed() || removed.was_marked) && s.is_manual()),
+            [] => !package
+                .subscriptions
+                .iter()
+                .any(|s| (s.was_claimed() || removed.was_marked) && s.is_manual()),
             _ => removed.overlapped && removed.restricted && !is_back,
         };
         is_needed && removed.until > now
@@ -79,17 +100,37 @@ pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
 pub(crate) fn record(scene: &Scene) -> Vec<Mark> {
     let mut wanted = Records::new();
     for claim in &scene.claims {
-        let Some(package) = claim.package.as_ref().filter(|_| claim.is_exact()) else { continue };
+        let Some(package) = claim.package.as_ref().filter(|_| claim.is_exact()) else {
+            continue;
+        };
         let vetoes = matches!(claim.stance, Stance::Forbids(_) | Stance::Invalid(_));
         if vetoes && scene.package(package).subscriptions.is_empty() {
-            wanted.insert(package.clone(), Record { policy: claim.policy.dotted(), until: None });
+            wanted.insert(
+                package.clone(),
+                Record {
+                    policy: claim.policy.dotted(),
+                    until: None,
+                },
+            );
         }
     }
-    for (package, removed) in scene.removed.iter().filter(|(_, removed)| removed.restricted && !removed.overlapped) {
-        wanted.insert(package.clone(), Record { policy: removed.policy.dotted(), until: Some(removed.until) });
+    for (package, removed) in scene
+        .removed
+        .iter()
+        .filter(|(_, removed)| removed.restricted && !removed.overlapped)
+    {
+        wanted.insert(
+            package.clone(),
+            Record {
+                policy: removed.policy.dotted(),
+                until: Some(removed.until),
+            },
+        );
     }
     let has_record = |s: &&Subscription| s.meta.annotations.has(marks::VETOES);
-    let is_ours = |s: &&Subscription| s.is_manual_for_a_veto() || scene.governors.contains_key(&*s.spec.package);
+    let is_ours = |s: &&Subscription| {
+        s.is_manual_for_a_veto() || scene.governors.contains_key(&*s.spec.package)
+    };
     let subscriptions = || scene.subscriptions.iter().filter(|s| !s.meta.is_deleting());
     let mut keepers: Vec<_> = subscriptions().filter(has_record).collect();
     if keepers.is_empty() {

@@ -154,33 +154,59 @@ impl Hold {
 
 /// The remedy for a pause.
 pub fn resume(namespace: &str) -> String {
-    format!("remove the annotation {} from Namespace {namespace}", marks::PAUSED)
+    format!(
+        "remove the annotation {} from Namespace {namespace}",
+        marks::PAUSED
+    )
 }
 
 fn lift_the_veto(policy: &Name) -> String {
-    format!("if it is wanted here after all, delete policy {policy}; its veto ends two minutes later")
+    format!(
+        "if it is wanted here after all, delete policy {policy}; its veto ends two minutes later"
+    )
 }
 
 /// Adds a further cause, without which the remedy would only lead to the next hold.
-fn besides((message, remedy): (String, String), also: Option<&Hold>, csv: &str) -> (String, String) {
-    let Some((further, its_remedy)) = also.map(|hold| hold.words(csv)) else { return (message, remedy) };
-    (format!("{message}; besides, {further}"), format!("{remedy}; then {its_remedy}"))
+fn besides(
+    (message, remedy): (String, String),
+    also: Option<&Hold>,
+    csv: &str,
+) -> (String, String) {
+    let Some((further, its_remedy)) = also.map(|hold| hold.words(csv)) else {
+        return (message, remedy);
+    };
+    (
+        format!("{message}; besides, {further}"),
+        format!("{remedy}; then {its_remedy}"),
+    )
 }
 
 impl Refusal {
-    fn words(&self, csv: &str, version: &Version, policy: &Name, later: Option<&str>) -> (String, String) {
+    fn words(
+        &self,
+        csv: &str,
+        version: &Version,
+        policy: &Name,
+        later: Option<&str>,
+    ) -> (String, String) {
         let refused = format!("{csv} is not allowed by policy {policy}");
-        let step = later.map(|later| format!("; {later} is, but OLM has to pass through {csv} first"));
+        let step =
+            later.map(|later| format!("; {later} is, but OLM has to pass through {csv} first"));
         let step = step.unwrap_or_default();
         match self {
             Self::Unlisted { missing } => {
                 let lacking = match missing.is_empty() {
                     true => String::new(),
-                    false => format!("; the policy lists {}, which the channel does not have", some_of(missing)),
+                    false => format!(
+                        "; the policy lists {}, which the channel does not have",
+                        some_of(missing)
+                    ),
                 };
                 (
                     format!("{refused}{step}{lacking}"),
-                    format!("add {csv} to spec.versions of {policy}, or let its spec.versionRange include {version}"),
+                    format!(
+                        "add {csv} to spec.versions of {policy}, or let its spec.versionRange include {version}"
+                    ),
                 )
             }
             Self::Banned => (
@@ -188,9 +214,14 @@ impl Refusal {
                 format!("wait for a release that skips {csv}; plangate then has OLM plan again"),
             ),
             Self::JumpsOver { skipped, channel } => (
-                format!("{refused}, and OLM jumps to it past the allowed {}", some_of(skipped)),
+                format!(
+                    "{refused}, and OLM jumps to it past the allowed {}",
+                    some_of(skipped)
+                ),
                 match channel {
-                    Some(channel) => format!("set spec.subscription.channel of {policy} to {channel}"),
+                    Some(channel) => {
+                        format!("set spec.subscription.channel of {policy} to {channel}")
+                    }
                     None => format!(
                         "have the catalog's publisher add a channel that ends at {}, and set \
                          spec.subscription.channel of {policy} to it",
@@ -213,14 +244,18 @@ impl Unrequested {
                 ),
             ),
             Self::NotFollowed { policy } => (
-                format!("{csv} upgrades a dependency of the operator of policy {policy}, which is not itself upgraded"),
+                format!(
+                    "{csv} upgrades a dependency of the operator of policy {policy}, which is not itself upgraded"
+                ),
                 format!("write a policy for it, or set spec.dependencies of {policy} to Follow"),
             ),
             Self::NotAPart { policy, package } => (
                 format!(
                     "{csv} comes from a Subscription that has an owner, but policy {policy} does not list it as a part"
                 ),
-                format!("if that operator installs it, add parts: [{package:?}] to the spec of {policy}"),
+                format!(
+                    "if that operator installs it, add parts: [{package:?}] to the spec of {policy}"
+                ),
             ),
             Self::ParentHeld { csv: parent } => (
                 format!("{csv} has no policy, and {parent}, which requires it, is held"),
@@ -233,14 +268,24 @@ impl Unrequested {
 impl Staleness {
     fn words(&self) -> String {
         match self {
-            Self::Subscribed(name) => format!("it would create a second Subscription beside {name}"),
+            Self::Subscribed(name) => {
+                format!("it would create a second Subscription beside {name}")
+            }
             Self::OtherCsv(Some(wanted)) => format!("its Subscription now wants {wanted}"),
             Self::OtherCsv(None) => "its Subscription does not ask for it".into(),
-            Self::OtherCatalog(catalog) => format!("its Subscription now uses the catalog {catalog}"),
-            Self::Withdrawn(catalog) => format!("its channel in the catalog {catalog} no longer lists it"),
-            Self::Overtaken(csv) => format!("it would not replace {csv}, which was installed after it was made"),
+            Self::OtherCatalog(catalog) => {
+                format!("its Subscription now uses the catalog {catalog}")
+            }
+            Self::Withdrawn(catalog) => {
+                format!("its channel in the catalog {catalog} no longer lists it")
+            }
+            Self::Overtaken(csv) => {
+                format!("it would not replace {csv}, which was installed after it was made")
+            }
             Self::NoSubscription => "its Subscription is gone".into(),
-            Self::Retargeted(at) => format!("its Subscription's channel, catalog or startingCSV was changed at {at}"),
+            Self::Retargeted(at) => {
+                format!("its Subscription's channel, catalog or startingCSV was changed at {at}")
+            }
         }
     }
 }

@@ -20,8 +20,14 @@ fn main() -> ExitCode {
         .shared(held::all())
         .shared(approved::all())
         .shared(managed::all())
-        .own_cluster(without_olm, scenarios![process::it_says_which_crds_are_missing_and_starts_when_they_come])
-        .plain("the_demo_shows_a_hold_an_approval_and_a_split", process::the_demo_shows_a_hold_an_approval_and_a_split)
+        .own_cluster(
+            without_olm,
+            scenarios![process::it_says_which_crds_are_missing_and_starts_when_they_come],
+        )
+        .plain(
+            "the_demo_shows_a_hold_an_approval_and_a_split",
+            process::the_demo_shows_a_hold_an_approval_and_a_split,
+        )
         .run()
 }
 

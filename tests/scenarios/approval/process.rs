@@ -12,29 +12,60 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_stays_small(w: World) -> Result<()> {
-    let packages: Vec<_> = (0..50).map(|number| Package::new(w.unique(&format!("acorn{number}")))).collect();
+async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_stays_small(
+    w: World,
+) -> Result<()> {
+    let packages: Vec<_> = (0..50)
+        .map(|number| Package::new(w.unique(&format!("acorn{number}"))))
+        .collect();
     let first = w.start_controller(&[]).await?;
     w.olm().pause(&w.ns).await;
     w.olm().set_pace(&w.ns, Duration::ZERO).await;
-    w.prepare(packages.iter().map(|package| package.bundle("1.0.0"))).await?;
+    w.prepare(packages.iter().map(|package| package.bundle("1.0.0")))
+        .await?;
     for package in &packages {
         w.apply(&w.pinned(package, &["1.0.0"])).await?;
     }
     let all = |kind, test: &dyn Fn(&Value) -> bool| {
-        w.site.mirror.objects(kind, &w.ns).iter().filter(|object| test(object)).count() == packages.len()
+        w.site
+            .mirror
+            .objects(kind, &w.ns)
+            .iter()
+            .filter(|object| test(object))
+            .count()
+            == packages.len()
     };
-    w.until("every Subscription", || async { Ok(all(SUBSCRIPTION, &|_| true)) }).await?;
+    w.until("every Subscription", || async {
+        Ok(all(SUBSCRIPTION, &|_| true))
+    })
+    .await?;
     w.olm().resume(&w.ns).await;
-    w.until("every install", || async { Ok(all(CSV, &|csv| csv["status"]["phase"] == "Succeeded")) }).await?;
+    w.until("every install", || async {
+        Ok(all(CSV, &|csv| csv["status"]["phase"] == "Succeeded"))
+    })
+    .await?;
     w.publish([packages[0].bundle("1.1.0")]).await?;
-    w.held(&packages[0].name, &packages[0].csv("1.1.0"), "VersionNotAllowed").await?;
-    w.until("every policy", || async { Ok(all(POLICY, &|p| p["status"]["compliant"] == "Compliant")) }).await?;
+    w.held(
+        &packages[0].name,
+        &packages[0].csv("1.1.0"),
+        "VersionNotAllowed",
+    )
+    .await?;
+    w.until("every policy", || async {
+        Ok(all(POLICY, &|p| p["status"]["compliant"] == "Compliant"))
+    })
+    .await?;
     w.quiet(Duration::from_secs(5)).await?;
 
     let settled = first.proxy().writes().len();
     w.quiet(Duration::from_secs(12)).await?;
-    let writes: Vec<_> = first.proxy().writes().into_iter().skip(settled).map(|seen| seen.target).collect();
+    let writes: Vec<_> = first
+        .proxy()
+        .writes()
+        .into_iter()
+        .skip(settled)
+        .map(|seen| seen.target)
+        .collect();
     ensure!(writes.is_empty(), "a settled controller wrote {writes:?}");
     first.kill();
 
@@ -43,7 +74,11 @@ async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_
     eventually("a pass", passed).await?;
     w.quiet(Duration::from_secs(5)).await?;
     let writes = second.proxy().writes();
-    ensure!(writes.is_empty(), "a restarted controller wrote {:?}", writes[0]);
+    ensure!(
+        writes.is_empty(),
+        "a restarted controller wrote {:?}",
+        writes[0]
+    );
     // Half of the 20 MiB that a release build may take in all: the rest is code, of which this build has far more.
     let data = second.anonymous_kib()?;
     ensure!(data < 10 * 1024, "{data} KiB of data are resident");
@@ -57,8 +92,14 @@ async fn it_logs_json_and_ends_cleanly_on_sigterm(w: World) -> Result<()> {
     w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
     assert_eq!(controller.terminate().await?.code(), Some(0));
     let records = controller.log_records()?;
-    ensure!(!records.is_empty() && records.iter().all(|record| record["level"].is_string()), "{records:?}");
-    ensure!(records.iter().all(|record| record["level"] != "ERROR"), "{records:?}");
+    ensure!(
+        !records.is_empty() && records.iter().all(|record| record["level"].is_string()),
+        "{records:?}"
+    );
+    ensure!(
+        records.iter().all(|record| record["level"] != "ERROR"),
+        "{records:?}"
+    );
     Ok(())
 }
 
@@ -67,32 +108,52 @@ pub async fn it_says_which_crds_are_missing_and_starts_when_they_come(w: World) 
     let mut crd = w.get(CRD, "", ours).await?.with(json!({"status": null}));
     crd["metadata"] = json!({"name": ours});
     w.delete(CRD, "", ours).await?;
-    w.until("our CRD to go", || async { Ok(w.find(CRD, "", ours).await?.is_none()) }).await?;
+    w.until("our CRD to go", || async {
+        Ok(w.find(CRD, "", ours).await?.is_none())
+    })
+    .await?;
 
     let controller = w.spawn_controller(w.new_proxy().await?, &[]).await?;
     for kind in ["operatorpolicies", "installplans"] {
         let explains = |line: &str| line.to_lowercase().contains(kind) && line.contains("CRD");
-        eventually(&format!("a message on {kind}"), || async { Ok(controller.log().lines().any(explains)) }).await?;
+        eventually(&format!("a message on {kind}"), || async {
+            Ok(controller.log().lines().any(explains))
+        })
+        .await?;
     }
     assert_ne!(controller.probe("/readyz").await?, 200);
     assert_eq!(controller.probe("/healthz").await?, 200);
 
-    w.install_crds(&[OlmCrds::Schemaless.manifests()?, vec![crd]].concat()).await?;
+    w.install_crds(&[OlmCrds::Schemaless.manifests()?, vec![crd]].concat())
+        .await?;
     controller.ready().await?;
     let [acorn] = w.packages(["acorn"]);
     w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+        .await
 }
 
 pub fn the_demo_shows_a_hold_an_approval_and_a_split() -> Result<()> {
     let output = Command::new(env!("CARGO_BIN_EXE_demo")).output()?;
     let text = String::from_utf8(output.stdout)?;
-    ensure!(output.status.success(), "{text}{}", String::from_utf8(output.stderr)?);
+    ensure!(
+        output.status.success(),
+        "{text}{}",
+        String::from_utf8(output.stderr)?
+    );
     let mut rest = text.as_str();
-    for part in
-        ["stand-in", "SharedPlan", "no policy allows birch.v1.4.0", "Complete", "VersionNotAllowed", "plangate-"]
-    {
-        rest = rest.split_once(part).with_context(|| format!("{part:?} is missing or out of order in:\n{text}"))?.1;
+    for part in [
+        "stand-in",
+        "SharedPlan",
+        "no policy allows birch.v1.4.0",
+        "Complete",
+        "VersionNotAllowed",
+        "plangate-",
+    ] {
+        rest = rest
+            .split_once(part)
+            .with_context(|| format!("{part:?} is missing or out of order in:\n{text}"))?
+            .1;
     }
     Ok(())
 }

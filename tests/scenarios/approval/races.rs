@@ -21,14 +21,25 @@ pub fn all() -> Vec<Scenario> {
 }
 
 fn policy_lists(w: &World) -> usize {
-    w.controller().proxy().requests().iter().filter(|seen| seen.target.is("list", "operatorpolicies")).count()
+    w.controller()
+        .proxy()
+        .requests()
+        .iter()
+        .filter(|seen| seen.target.is("list", "operatorpolicies"))
+        .count()
 }
 
 /// With the controller's policy watch held: makes a change, lets OLM go on, and waits until the controller has had
 /// every chance to approve the plan for `csvs`.
-async fn plan_in_ignorance<T>(w: &World, change: impl Future<Output = Result<T>>, csvs: &[&str]) -> Result<()> {
+async fn plan_in_ignorance<T>(
+    w: &World,
+    change: impl Future<Output = Result<T>>,
+    csvs: &[&str],
+) -> Result<()> {
     let controller = w.controller();
-    let lag = controller.proxy().inject(Fault::Hold, |to| to.is("watch", "operatorpolicies"));
+    let lag = controller
+        .proxy()
+        .inject(Fault::Hold, |to| to.is("watch", "operatorpolicies"));
     change.await?;
     lag.hit().await?;
     let before = policy_lists(w);
@@ -38,7 +49,10 @@ async fn plan_in_ignorance<T>(w: &World, change: impl Future<Output = Result<T>>
         Ok(w.changes(SUBSCRIPTION).iter().any(refers))
     })
     .await?;
-    w.until("the controller to give up on its marker", || async { Ok(policy_lists(w) > before) }).await?;
+    w.until("the controller to give up on its marker", || async {
+        Ok(policy_lists(w) > before)
+    })
+    .await?;
     w.never_released(csvs).await
 }
 
@@ -48,12 +62,21 @@ async fn an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_no
     let [acorn, birch] = w.packages(["acorn", "birch"]);
     w.start_controller(&[]).await?;
     w.olm().pause(&w.ns).await;
-    w.prepare([acorn.bundle("1.0.0").requires(&birch, ">=1.0.0"), birch.bundle("1.0.0"), birch.bundle("1.1.0")])
-        .await?;
+    w.prepare([
+        acorn.bundle("1.0.0").requires(&birch, ">=1.0.0"),
+        birch.bundle("1.0.0"),
+        birch.bundle("1.1.0"),
+    ])
+    .await?;
     w.apply(&w.policy(&acorn)).await?;
     w.until_subscription(&acorn, "created", |_| true).await?;
     w.quiet(Duration::from_secs(1)).await?;
-    plan_in_ignorance(&w, w.apply(&w.pinned(&birch, &["1.0.0"])), &[&acorn.csv("1.0.0"), &birch.csv("1.1.0")]).await?;
+    plan_in_ignorance(
+        &w,
+        w.apply(&w.pinned(&birch, &["1.0.0"])),
+        &[&acorn.csv("1.0.0"), &birch.csv("1.1.0")],
+    )
+    .await?;
     w.installed(&acorn, "1.0.0").await?;
     w.installed(&birch, "1.0.0").await?;
     assert_eq!(w.list(SUBSCRIPTION, &w.ns).await?.len(), 2);
@@ -61,7 +84,11 @@ async fn an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_no
 }
 
 /// acorn 1.0.0 is installed under a policy that allows 1.1.0 too, and OLM is paused before it can offer that.
-async fn about_to_offer(w: &World, acorn: &Package, next: impl IntoIterator<Item = Bundle>) -> Result<()> {
+async fn about_to_offer(
+    w: &World,
+    acorn: &Package,
+    next: impl IntoIterator<Item = Bundle>,
+) -> Result<()> {
     about_to_offer_under(w, &w.pinned(acorn, &["1.0.0", "1.1.0"]), acorn, next).await
 }
 
@@ -83,22 +110,35 @@ async fn about_to_offer_under(
 async fn a_policy_tightened_while_its_watch_lags_is_obeyed(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
-    plan_in_ignorance(&w, w.apply(&w.pinned(&acorn, &["1.0.0"])), &[&acorn.csv("1.1.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    plan_in_ignorance(
+        &w,
+        w.apply(&w.pinned(&acorn, &["1.0.0"])),
+        &[&acorn.csv("1.1.0")],
+    )
+    .await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
 async fn a_pin_tightened_in_a_config_map_while_its_watch_lags_is_obeyed(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     let (old, new) = (acorn.csv("1.0.0"), acorn.csv("1.1.0"));
-    let pins = |versions: &str| CONFIG_MAP.object(&w.ns, "pins").with(json!({"data": {"acorn": versions}}));
+    let pins = |versions: &str| {
+        CONFIG_MAP
+            .object(&w.ns, "pins")
+            .with(json!({"data": {"acorn": versions}}))
+    };
     w.apply(&pins(&format!("{old},{new}"))).await?;
     // The install repeats the look-up too, and that answer must not serve for the upgrade.
     let template = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, w.ns);
     let policy = w.policy(&acorn).spec(json!({"versions": [template]}));
     about_to_offer_under(&w, &policy, &acorn, [acorn.bundle("1.1.0")]).await?;
 
-    let lag = w.controller().proxy().inject(Fault::Hold, |to| to.is("watch", "configmaps"));
+    let lag = w
+        .controller()
+        .proxy()
+        .inject(Fault::Hold, |to| to.is("watch", "configmaps"));
     w.apply(&pins(&old)).await?;
     lag.hit().await?;
     w.olm().resume(&w.ns).await;
@@ -108,8 +148,18 @@ async fn a_pin_tightened_in_a_config_map_while_its_watch_lags_is_obeyed(w: World
 
 async fn a_veto_added_while_the_policy_watch_lags_is_obeyed(w: World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
-    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0").requires(&birch, ">=1.0.0"), birch.bundle("1.0.0")]).await?;
-    let veto = w.policy(&birch).spec(json!({"complianceType": "mustnothave"}));
+    about_to_offer(
+        &w,
+        &acorn,
+        [
+            acorn.bundle("1.1.0").requires(&birch, ">=1.0.0"),
+            birch.bundle("1.0.0"),
+        ],
+    )
+    .await?;
+    let veto = w
+        .policy(&birch)
+        .spec(json!({"complianceType": "mustnothave"}));
     let csvs = [&*acorn.csv("1.1.0"), &birch.csv("1.0.0")];
     plan_in_ignorance(&w, w.apply(&veto), &csvs).await?;
     w.held(&acorn.name, csvs[1], "Forbidden").await?;
@@ -119,12 +169,20 @@ async fn a_veto_added_while_the_policy_watch_lags_is_obeyed(w: World) -> Result<
 async fn a_policy_deleted_while_its_watch_lags_grants_nothing(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
-    plan_in_ignorance(&w, w.delete(POLICY, &w.ns, &acorn.name), &[&acorn.csv("1.1.0")]).await?;
-    w.until_subscription(&acorn, "released", |s| s.label(MANAGED).is_none()).await?;
+    plan_in_ignorance(
+        &w,
+        w.delete(POLICY, &w.ns, &acorn.name),
+        &[&acorn.csv("1.1.0")],
+    )
+    .await?;
+    w.until_subscription(&acorn, "released", |s| s.label(MANAGED).is_none())
+        .await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
-async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(w: World) -> Result<()> {
+async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(
+    w: World,
+) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
     // A busy machine can make a marker late. The next upgrade is then tried, with a new controller.
@@ -135,9 +193,16 @@ async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(w
         w.installed(&acorn, &version).await?;
         if policy_lists(&w) == lists {
             let marked = |policy: &Value| policy["status"]["watchMarker"].is_string();
-            let seen = || w.changes(POLICY)[changes..].iter().any(|change| marked(&change.object));
+            let seen = || {
+                w.changes(POLICY)[changes..]
+                    .iter()
+                    .any(|change| marked(&change.object))
+            };
             w.until("the marker", || async { Ok(seen()) }).await?;
-            return w.until_policy(&acorn.name, "without its marker", |policy| !marked(policy)).await.map(drop);
+            return w
+                .until_policy(&acorn.name, "without its marker", |policy| !marked(policy))
+                .await
+                .map(drop);
         }
         let next = format!("1.{}.0", minor + 1);
         w.controller().kill();
@@ -152,23 +217,35 @@ async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(w
 async fn where_markers_are_refused_a_list_confirms_the_watch(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     let controller = w.start_controller(&[]).await?;
-    let refusal = controller.proxy().inject(Fault::Status(403), Target::is_marker);
+    let refusal = controller
+        .proxy()
+        .inject(Fault::Status(403), Target::is_marker);
     w.prepare([acorn.bundle("1.0.0")]).await?;
     let lists = policy_lists(&w);
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+        .await?;
     assert!(refusal.hits() > 0 && policy_lists(&w) > lists);
     Ok(())
 }
 
-async fn a_marker_that_is_put_off_is_not_followed_by_a_list_before_retry_after(w: World) -> Result<()> {
+async fn a_marker_that_is_put_off_is_not_followed_by_a_list_before_retry_after(
+    w: World,
+) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     let controller = w.start_controller(&[]).await?;
-    let _busy = controller.proxy().inject(Fault::Status(429), Target::is_marker);
+    let _busy = controller
+        .proxy()
+        .inject(Fault::Status(429), Target::is_marker);
     w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+        .await?;
     let mut requests = controller.proxy().requests().into_iter();
-    let marker = requests.find(|seen| seen.target.is_marker()).context("no marker")?;
-    let list = requests.find(|seen| seen.target.is("list", "operatorpolicies")).context("no list")?;
+    let marker = requests
+        .find(|seen| seen.target.is_marker())
+        .context("no marker")?;
+    let list = requests
+        .find(|seen| seen.target.is("list", "operatorpolicies"))
+        .context("no list")?;
     assert!(list.at - marker.at >= Duration::from_secs(1));
     Ok(())
 }
@@ -176,19 +253,29 @@ async fn a_marker_that_is_put_off_is_not_followed_by_a_list_before_retry_after(w
 async fn a_stripped_label_frees_nothing(w: World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
     let controller = w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0").requires(&birch, ">=1.1.0"), birch.bundle("1.0.0"), birch.bundle("1.1.0")])
-        .await?;
+    w.prepare([
+        acorn.bundle("1.0.0").requires(&birch, ">=1.1.0"),
+        birch.bundle("1.0.0"),
+        birch.bundle("1.1.0"),
+    ])
+    .await?;
     w.hold_an_upgrade(&birch).await?;
     // Disguised as a dependency that OLM generated, and the controller is kept from putting its marks back.
     let name = birch.name.clone();
-    let unmended =
-        controller.proxy().inject(Fault::Status(500), move |to| to.is("patch", "subscriptions") && to.name == name);
+    let unmended = controller.proxy().inject(Fault::Status(500), move |to| {
+        to.is("patch", "subscriptions") && to.name == name
+    });
     let marks = json!({"labels": {MANAGED: null, "olm.managed": "true"}, "annotations": {MANAGED: null, "plangate/generated-by": "install-1"}});
-    w.patch(SUBSCRIPTION, &w.ns, &birch.name, json!({"metadata": marks})).await?;
+    w.patch(SUBSCRIPTION, &w.ns, &birch.name, json!({"metadata": marks}))
+        .await?;
     unmended.hit().await?;
     w.apply(&w.policy(&acorn)).await?;
-    w.held(&acorn.name, &birch.csv("1.1.0"), "VersionNotAllowed").await?;
-    w.never_released(&[&acorn.csv("1.0.0"), &birch.csv("1.1.0")]).await?;
+    w.held(&acorn.name, &birch.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
+    w.never_released(&[&acorn.csv("1.0.0"), &birch.csv("1.1.0")])
+        .await?;
     drop(unmended);
-    w.until_subscription(&birch, "marked again", |s| s.label(MANAGED).is_some()).await.map(drop)
+    w.until_subscription(&birch, "marked again", |s| s.label(MANAGED).is_some())
+        .await
+        .map(drop)
 }

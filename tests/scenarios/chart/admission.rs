@@ -19,15 +19,27 @@ pub fn all() -> Vec<Scenario> {
 /// A user with rights on policies and these further rules, in one namespace or in all.
 async fn user(w: &World, name: &str, namespace: &str, rules: &[Value]) -> Result<Api> {
     let version = format!("{RBAC}/v1");
-    let (role, binding) =
-        if namespace.is_empty() { ("ClusterRole", "ClusterRoleBinding") } else { ("Role", "RoleBinding") };
+    let (role, binding) = if namespace.is_empty() {
+        ("ClusterRole", "ClusterRoleBinding")
+    } else {
+        ("Role", "RoleBinding")
+    };
     let rules = [rules, &[rule(POLICY.group(), "operatorpolicies", "*")]].concat();
     let role_name = w.unique(&name.replace(':', "-"));
-    w.create(&Kind::new(&version, role).object(namespace, &role_name).with(json!({"rules": rules}))).await?;
-    w.create(&Kind::new(&version, binding).object(namespace, &role_name).with(json!({
-        "roleRef": {"apiGroup": RBAC, "kind": role, "name": role_name},
-        "subjects": [{"apiGroup": RBAC, "kind": "User", "name": name}],
-    })))
+    w.create(
+        &Kind::new(&version, role)
+            .object(namespace, &role_name)
+            .with(json!({"rules": rules})),
+    )
+    .await?;
+    w.create(
+        &Kind::new(&version, binding)
+            .object(namespace, &role_name)
+            .with(json!({
+                "roleRef": {"apiGroup": RBAC, "kind": role, "name": role_name},
+                "subjects": [{"apiGroup": RBAC, "kind": "User", "name": name}],
+            })),
+    )
     .await?;
     let user = w.as_user(name, &[])?;
     let right = json!({"verb": "create", "group": POLICY.group(), "resource": "operatorpolicies", "namespace": w.ns});
@@ -59,12 +71,24 @@ fn elsewhere() -> Value {
 }
 
 async fn try_create(user: &Api, policy: &Value) -> Result<Value> {
-    user.call("POST", &format!("{}?dryRun=All", POLICY.path(policy.namespace(), "")), &policy.clone().named("new"))
-        .await
+    user.call(
+        "POST",
+        &format!("{}?dryRun=All", POLICY.path(policy.namespace(), "")),
+        &policy.clone().named("new"),
+    )
+    .await
 }
 
 async fn try_update(user: &Api, policy: &Value, patch: &Value) -> Result<Value> {
-    user.call("PATCH", &format!("{}?dryRun=All", POLICY.path(policy.namespace(), policy.name())), patch).await
+    user.call(
+        "PATCH",
+        &format!(
+            "{}?dryRun=All",
+            POLICY.path(policy.namespace(), policy.name())
+        ),
+        patch,
+    )
+    .await
 }
 
 /// The right that the admission policy asks for, if it refused.
@@ -90,14 +114,23 @@ fn templated() -> Vec<Value> {
         json!({"versions": ["acorn.v1.0.0", template]}),
         json!({"operatorGroup": {"name": "a", "targetNamespaces": [template]}}),
     ];
-    let annotated = [format!("versionRange: '{template}'"), r#"versionRange: "\x7b\x7b 1 }}""#.to_owned()]
-        .map(|text| json!({"metadata": {"annotations": {"plangate/spec": text}}}));
-    specs.map(|spec| json!({"spec": spec})).into_iter().chain(annotated).collect()
+    let annotated = [
+        format!("versionRange: '{template}'"),
+        r#"versionRange: "\x7b\x7b 1 }}""#.to_owned(),
+    ]
+    .map(|text| json!({"metadata": {"annotations": {"plangate/spec": text}}}));
+    specs
+        .map(|spec| json!({"spec": spec}))
+        .into_iter()
+        .chain(annotated)
+        .collect()
 }
 
 fn unaimed() -> Vec<Value> {
     let namespaces = [json!(null), json!(""), json!(7), json!(["elsewhere"])];
-    namespaces.map(|namespace| json!({"spec": {"subscription": {"namespace": namespace}}})).into()
+    namespaces
+        .map(|namespace| json!({"spec": {"subscription": {"namespace": namespace}}}))
+        .into()
 }
 
 async fn a_tenant_writes_policies_for_its_own_namespace_only(w: World) -> Result<()> {
@@ -113,16 +146,29 @@ async fn a_tenant_writes_policies_for_its_own_namespace_only(w: World) -> Result
     let informing = elsewhere().spec(json!({"remediationAction": "inform"}));
     let cases = [
         (harmless, None),
-        (vec![elsewhere(), informing], Some("in the namespace elsewhere")),
-        (templated(), Some("in all namespaces, because its templates can read and aim anywhere")),
-        (unaimed(), Some("in all namespaces, because it does not state spec.subscription.namespace")),
+        (
+            vec![elsewhere(), informing],
+            Some("in the namespace elsewhere"),
+        ),
+        (
+            templated(),
+            Some("in all namespaces, because its templates can read and aim anywhere"),
+        ),
+        (
+            unaimed(),
+            Some("in all namespaces, because it does not state spec.subscription.namespace"),
+        ),
     ];
     for (changes, place) in cases {
         let expected = place.map(|place| format!("create subscriptions.{OLM} {place}"));
         for change in changes {
             let created = try_create(&tenant, &policy(&w).with(change.clone())).await;
             assert_eq!(refusal(created)?, expected, "creating with {change}");
-            assert_eq!(refusal(try_update(&tenant, &own, &change).await)?, expected, "updating with {change}");
+            assert_eq!(
+                refusal(try_update(&tenant, &own, &change).await)?,
+                expected,
+                "updating with {change}"
+            );
         }
     }
     Ok(())
@@ -131,52 +177,104 @@ async fn a_tenant_writes_policies_for_its_own_namespace_only(w: World) -> Result
 async fn a_tenant_may_label_a_policy_that_it_could_not_write(w: World) -> Result<()> {
     let tenant = tenant(&w).await?;
     let pin = |range: Value| json!({"metadata": {"annotations": {"plangate/spec": range}}});
-    let foreign = w.create(&policy(&w).with(elsewhere()).with(pin(json!("versionRange: <2")))).await?;
+    let foreign = w
+        .create(
+            &policy(&w)
+                .with(elsewhere())
+                .with(pin(json!("versionRange: <2"))),
+        )
+        .await?;
     let marks = json!({"metadata": {"labels": {"a": "b"}, "annotations": {"a": "b"}, "finalizers": ["example.com/a"]}});
     try_update(&tenant, &foreign, &marks).await?;
-    for loosening in [json!({"spec": {"upgradeApproval": "None"}}), pin(json!("versionRange: <3")), pin(json!(null))] {
-        assert!(refusal(try_update(&tenant, &foreign, &loosening).await)?.is_some(), "{loosening} is admitted");
+    for loosening in [
+        json!({"spec": {"upgradeApproval": "None"}}),
+        pin(json!("versionRange: <3")),
+        pin(json!(null)),
+    ] {
+        assert!(
+            refusal(try_update(&tenant, &foreign, &loosening).await)?.is_some(),
+            "{loosening} is admitted"
+        );
     }
     Ok(())
 }
 
 async fn each_missing_right_is_named(w: World) -> Result<()> {
     let tenant = tenant(&w).await?;
-    let removal = |behavior: Value| json!({"complianceType": "mustnothave", "removalBehavior": behavior});
+    let removal =
+        |behavior: Value| json!({"complianceType": "mustnothave", "removalBehavior": behavior});
     // Each right, and a spec that does without it.
     let rights = [
         ("create", "subscriptions", None),
         ("patch", "subscriptions", None),
         ("create", "operatorgroups", None),
         ("patch", "installplans", None),
-        ("patch", "operatorgroups", Some(json!({"operatorGroup": null}))),
-        ("delete", "subscriptions", Some(removal(json!({"subscriptions": "Keep"})))),
-        ("delete", "clusterserviceversions", Some(removal(json!({"clusterServiceVersions": "Keep"})))),
-        ("delete", "operatorgroups", Some(removal(json!({"operatorGroups": "Keep"})))),
+        (
+            "patch",
+            "operatorgroups",
+            Some(json!({"operatorGroup": null})),
+        ),
+        (
+            "delete",
+            "subscriptions",
+            Some(removal(json!({"subscriptions": "Keep"}))),
+        ),
+        (
+            "delete",
+            "clusterserviceversions",
+            Some(removal(json!({"clusterServiceVersions": "Keep"}))),
+        ),
+        (
+            "delete",
+            "operatorgroups",
+            Some(removal(json!({"operatorGroups": "Keep"}))),
+        ),
     ];
-    let demanding = policy(&w).spec(removal(json!({}))).spec(json!({"operatorGroup": {"name": "a"}}));
+    let demanding = policy(&w)
+        .spec(removal(json!({})))
+        .spec(json!({"operatorGroup": {"name": "a"}}));
     for missing @ (verb, resource, modest) in &rights {
-        let others =
-            rights.iter().filter(|right| *right != missing).map(|(verb, resource, _)| rule(OLM, resource, verb));
-        let user = user(&w, &format!("no-{verb}-{resource}"), &w.ns, &others.collect::<Vec<_>>()).await?;
+        let others = rights
+            .iter()
+            .filter(|right| *right != missing)
+            .map(|(verb, resource, _)| rule(OLM, resource, verb));
+        let user = user(
+            &w,
+            &format!("no-{verb}-{resource}"),
+            &w.ns,
+            &others.collect::<Vec<_>>(),
+        )
+        .await?;
         let expected = format!("{verb} {resource}.{OLM} in the namespace {}", w.ns);
-        assert_eq!(refusal(try_create(&user, &demanding).await)?, Some(expected));
+        assert_eq!(
+            refusal(try_create(&user, &demanding).await)?,
+            Some(expected)
+        );
         if let Some(spec) = modest {
             try_create(&user, &demanding.clone().spec(spec.clone())).await?;
         }
     }
     let with_crds = demanding.spec(removal(json!({"customResourceDefinitions": "Delete"})));
     let expected = "delete customresourcedefinitions.apiextensions.k8s.io";
-    assert_eq!(refusal(try_create(&tenant, &with_crds).await)?.as_deref(), Some(expected));
+    assert_eq!(
+        refusal(try_create(&tenant, &with_crds).await)?.as_deref(),
+        Some(expected)
+    );
     // This one meets every check, so it also shows that together they stay within CEL's cost budget.
-    let remover = user(&w, "remover", "", &[rule(OLM, "*", "*"), rule(CRD.group(), "*", "delete")]).await?;
+    let remover = user(
+        &w,
+        "remover",
+        "",
+        &[rule(OLM, "*", "*"), rule(CRD.group(), "*", "delete")],
+    )
+    .await?;
     try_create(&remover, &with_crds).await.map(drop)
 }
 
 async fn recover_needs_the_rights_to_do_it_by_hand(w: World) -> Result<()> {
     tenant(&w).await?;
-    let usual =
-        ["subscriptions", "operatorgroups", "installplans"].map(|it| [rule(OLM, it, "create"), rule(OLM, it, "patch")]);
+    let usual = ["subscriptions", "operatorgroups", "installplans"]
+        .map(|it| [rule(OLM, it, "create"), rule(OLM, it, "patch")]);
     let further = [
         ("delete", "clusterserviceversions", ""),
         ("delete", "installplans", ""),
@@ -187,12 +285,25 @@ async fn recover_needs_the_rights_to_do_it_by_hand(w: World) -> Result<()> {
     let annotated = json!({"metadata": {"annotations": {"plangate/spec": line.to_string()}}});
     for (at, missing @ (verb, resource, part)) in further.iter().enumerate() {
         let others = further.iter().filter(|right| *right != missing);
-        let others = others.map(|(verb, resource, part)| rule(OLM, &format!("{resource}{part}"), verb));
-        let user = user(&w, &format!("lacking-{at}"), &w.ns, &[usual.concat(), others.collect()].concat()).await?;
+        let others =
+            others.map(|(verb, resource, part)| rule(OLM, &format!("{resource}{part}"), verb));
+        let user = user(
+            &w,
+            &format!("lacking-{at}"),
+            &w.ns,
+            &[usual.concat(), others.collect()].concat(),
+        )
+        .await?;
         try_create(&user, &policy(&w)).await?;
-        for recovering in [policy(&w).spec(line.clone()), policy(&w).with(annotated.clone())] {
+        for recovering in [
+            policy(&w).spec(line.clone()),
+            policy(&w).with(annotated.clone()),
+        ] {
             let expected = format!("{verb} {resource}.{OLM}{part} in the namespace {}", w.ns);
-            assert_eq!(refusal(try_create(&user, &recovering).await)?, Some(expected));
+            assert_eq!(
+                refusal(try_create(&user, &recovering).await)?,
+                Some(expected)
+            );
         }
     }
     Ok(())
@@ -206,13 +317,27 @@ async fn writes_anything(w: &World, writer: &Api) -> Result<()> {
     Ok(())
 }
 
-async fn rights_in_all_namespaces_allow_templates_and_an_unstated_namespace(w: World) -> Result<()> {
+async fn rights_in_all_namespaces_allow_templates_and_an_unstated_namespace(
+    w: World,
+) -> Result<()> {
     writes_anything(&w, &user(&w, "platform", "", &[rule(OLM, "*", "*")]).await?).await
 }
 
 async fn the_hubs_writer_needs_no_rights_on_olm(w: World) -> Result<()> {
-    let account = |namespace: &str| format!("system:serviceaccount:{namespace}:governance-policy-framework-sa");
-    writes_anything(&w, &user(&w, &account("open-cluster-management-agent-addon"), &w.ns, &[]).await?).await?;
+    let account = |namespace: &str| {
+        format!("system:serviceaccount:{namespace}:governance-policy-framework-sa")
+    };
+    writes_anything(
+        &w,
+        &user(
+            &w,
+            &account("open-cluster-management-agent-addon"),
+            &w.ns,
+            &[],
+        )
+        .await?,
+    )
+    .await?;
     let namesake = user(&w, &account(&w.ns), &w.ns, &[]).await?;
     assert!(refusal(try_create(&namesake, &policy(&w)).await)?.is_some());
     Ok(())

@@ -20,5 +20,8 @@ fn main() -> std::process::ExitCode {
         .confined(monitoring::all())
         .confined(trust::all())
         .confined(rights::all());
-    offline::ALL.iter().fold(suite, |suite, (name, test)| suite.plain(name, test)).run()
+    offline::ALL
+        .iter()
+        .fold(suite, |suite, (name, test)| suite.plain(name, test))
+        .run()
 }

@@ -5,19 +5,33 @@ use plangate_tests::*;
 use crate::render::{everything, monitoring_crds, nothing, of_kind, payload, render};
 
 pub fn all() -> Vec<Scenario> {
-    scenarios![the_api_server_accepts_every_manifest_in_every_mode, the_pod_passes_the_restricted_level]
+    scenarios![
+        the_api_server_accepts_every_manifest_in_every_mode,
+        the_pod_passes_the_restricted_level
+    ]
 }
 
 async fn the_api_server_accepts_every_manifest_in_every_mode(w: World) -> Result<()> {
     w.install_crds(&monitoring_crds()).await?;
-    for values in [json!({}), nothing(), everything(), everything().with(payload())] {
+    for values in [
+        json!({}),
+        nothing(),
+        everything(),
+        everything().with(payload()),
+    ] {
         for object in render(&values)? {
             // A name of its own makes this a creation, not a merge with what is installed.
-            let name = if Kind::of(&object) == CRD { object.name().to_owned() } else { w.unique(object.name()) };
+            let name = if Kind::of(&object) == CRD {
+                object.name().to_owned()
+            } else {
+                w.unique(object.name())
+            };
             let path = Kind::of(&object).path(object.namespace(), &name);
-            let path = format!("{path}?dryRun=All&fieldValidation=Strict&fieldManager=test&force=true");
+            let path =
+                format!("{path}?dryRun=All&fieldValidation=Strict&fieldManager=test&force=true");
             let body = object.named(&name).to_string().into_bytes();
-            w.request("PATCH", &path, "application/apply-patch+yaml", body).await?;
+            w.request("PATCH", &path, "application/apply-patch+yaml", body)
+                .await?;
         }
     }
     Ok(())
@@ -25,11 +39,21 @@ async fn the_api_server_accepts_every_manifest_in_every_mode(w: World) -> Result
 
 async fn the_pod_passes_the_restricted_level(w: World) -> Result<()> {
     let (namespace, kind) = (w.unique("restricted"), Kind::new("v1", "Pod"));
-    let level = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-    w.create(&NAMESPACE.object("", &namespace).with(level)).await?;
+    let level =
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    w.create(&NAMESPACE.object("", &namespace).with(level))
+        .await?;
     let objects = render(&json!({}))?;
-    let pod = kind.object(&namespace, "plangate").with(of_kind(&objects, "Deployment")?["spec"]["template"].clone());
-    let refusal = w.create(&pod.clone().spec(json!({"securityContext": null}))).await.expect_err("nothing is enforced");
-    assert!(format!("{refusal:#}").contains("violates PodSecurity"), "{refusal:#}");
+    let pod = kind
+        .object(&namespace, "plangate")
+        .with(of_kind(&objects, "Deployment")?["spec"]["template"].clone());
+    let refusal = w
+        .create(&pod.clone().spec(json!({"securityContext": null})))
+        .await
+        .expect_err("nothing is enforced");
+    assert!(
+        format!("{refusal:#}").contains("violates PodSecurity"),
+        "{refusal:#}"
+    );
     w.create(&pod).await.map(drop)
 }

@@ -7,17 +7,41 @@ use plangate_tests::*;
 
 /// Runs a program in a folder. If it fails, the error holds its output.
 pub fn output_of(program: &str, arguments: &[&str], folder: &Path) -> Result<String> {
-    let output = Command::new(tool(program)?).args(arguments).current_dir(folder).output()?;
-    let (stdout, stderr) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
-    ensure!(output.status.success(), "{program} failed:\n{stdout}{stderr}");
+    let output = Command::new(tool(program)?)
+        .args(arguments)
+        .current_dir(folder)
+        .output()?;
+    let (stdout, stderr) = (
+        String::from_utf8(output.stdout)?,
+        String::from_utf8(output.stderr)?,
+    );
+    ensure!(
+        output.status.success(),
+        "{program} failed:\n{stdout}{stderr}"
+    );
     Ok(stdout)
 }
 
 pub fn render_with(values: &Value, flags: &[&str]) -> Result<Vec<Value>> {
     let scratch = Scratch::new()?;
-    let values = scratch.write("values.json", values.to_string())?.display().to_string();
-    let template = ["template", RELEASE, "charts/plangate", "--namespace", RELEASE, "--values", &values];
-    parse_yaml(&output_of("helm", &[&template, flags].concat(), repository())?)
+    let values = scratch
+        .write("values.json", values.to_string())?
+        .display()
+        .to_string();
+    let template = [
+        "template",
+        RELEASE,
+        "charts/plangate",
+        "--namespace",
+        RELEASE,
+        "--values",
+        &values,
+    ];
+    parse_yaml(&output_of(
+        "helm",
+        &[&template, flags].concat(),
+        repository(),
+    )?)
 }
 
 pub fn render(values: &Value) -> Result<Vec<Value>> {
@@ -25,7 +49,10 @@ pub fn render(values: &Value) -> Result<Vec<Value>> {
 }
 
 pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Result<&'a Value> {
-    objects.iter().find(|object| object["kind"] == kind).with_context(|| format!("no {kind} is rendered"))
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind)
+        .with_context(|| format!("no {kind} is rendered"))
 }
 
 /// An entry of the value `policies`.
@@ -90,5 +117,6 @@ pub fn payload() -> Value {
 
 /// Stand-ins for the Prometheus Operator's CRDs.
 pub fn monitoring_crds() -> [Value; 2] {
-    ["ServiceMonitor", "PrometheusRule"].map(|kind| schemaless_crd(Kind::new("monitoring.coreos.com/v1", kind)))
+    ["ServiceMonitor", "PrometheusRule"]
+        .map(|kind| schemaless_crd(Kind::new("monitoring.coreos.com/v1", kind)))
 }

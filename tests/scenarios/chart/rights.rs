@@ -7,15 +7,25 @@ use plangate_tests::*;
 use crate::render::render;
 
 pub fn all() -> Vec<Scenario> {
-    scenarios![the_controller_uses_every_right_that_the_chart_grants, templates_may_only_read_and_never_secrets]
+    scenarios![
+        the_controller_uses_every_right_that_the_chart_grants,
+        templates_may_only_read_and_never_secrets
+    ]
 }
 
 /// Pairs of resource and verb.
 fn granted(values: &Value) -> Result<BTreeSet<(String, String)>> {
     let mut rights = BTreeSet::new();
-    for rule in render(values)?.iter().flat_map(|object| object.items("/rules")) {
+    for rule in render(values)?
+        .iter()
+        .flat_map(|object| object.items("/rules"))
+    {
         for resource in rule.items("/resources") {
-            rights.extend(rule.items("/verbs").iter().map(|verb| (resource.text("").into(), verb.text("").into())));
+            rights.extend(
+                rule.items("/verbs")
+                    .iter()
+                    .map(|verb| (resource.text("").into(), verb.text("").into())),
+            );
         }
     }
     Ok(rights)
@@ -27,17 +37,32 @@ fn without_lookups() -> Value {
 
 async fn templates_may_only_read_and_never_secrets(w: World) -> Result<()> {
     let (all, own) = (granted(&json!({}))?, granted(&without_lookups())?);
-    let added: Vec<_> = all.difference(&own).map(|(resource, verb)| format!("{verb} {resource}")).collect();
+    let added: Vec<_> = all
+        .difference(&own)
+        .map(|(resource, verb)| format!("{verb} {resource}"))
+        .collect();
     assert_eq!(
         added,
-        ["clusterclaims", "configmaps", "nodes"].map(|r| [format!("list {r}"), format!("watch {r}")]).concat()
+        ["clusterclaims", "configmaps", "nodes"]
+            .map(|r| [format!("list {r}"), format!("watch {r}")])
+            .concat()
     );
     let account = w.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
-    eventually("the roles to take effect", || account.may(json!({"verb": "list", "resource": "configmaps"}))).await?;
+    eventually("the roles to take effect", || {
+        account.may(json!({"verb": "list", "resource": "configmaps"}))
+    })
+    .await?;
     let lease = |namespace, name| json!({"verb": "update", "group": LEASE.group(), "resource": "leases", "namespace": namespace, "name": name});
     let secrets = json!({"verb": "list", "resource": "secrets", "namespace": RELEASE});
-    for forbidden in [secrets, lease(RELEASE, "other"), lease("kube-system", RELEASE)] {
-        assert!(!account.may(forbidden.clone()).await?, "{forbidden} is allowed");
+    for forbidden in [
+        secrets,
+        lease(RELEASE, "other"),
+        lease("kube-system", RELEASE),
+    ] {
+        assert!(
+            !account.may(forbidden.clone()).await?,
+            "{forbidden} is allowed"
+        );
     }
     Ok(())
 }
@@ -48,12 +73,18 @@ async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Resu
     reconnect_and_remove(&w).await?;
     recover(&w).await?;
     let [cedar] = w.packages(["cedar"]);
-    w.apply(&w.policy(&cedar).spec(json!({"subscription": {"namespace": w.unique("new")}}))).await?;
+    w.apply(
+        &w.policy(&cedar)
+            .spec(json!({"subscription": {"namespace": w.unique("new")}})),
+    )
+    .await?;
 
     let granted = granted(&without_lookups())?;
     eventually("every right to be used", || async {
         let requests = controller.proxy().requests().into_iter();
-        let used = requests.map(|seen| (seen.target.resource, seen.target.verb)).collect();
+        let used = requests
+            .map(|seen| (seen.target.resource, seen.target.verb))
+            .collect();
         let spare: Vec<_> = granted.difference(&used).collect();
         ensure!(spare.is_empty(), "{spare:?} are never used");
         Ok(true)
@@ -63,20 +94,40 @@ async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Resu
 
 async fn install_replan_and_split(w: &World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([acorn.bundle("1.0.0").with_api(), acorn.bundle("1.1.0").with_api(), birch.bundle("1.0.0")]).await?;
-    w.apply(&w.pinned(&acorn, &["1.0.0", "1.2.0"]).spec(json!({"operatorGroup": {"name": "group"}}))).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.publish([
+        acorn.bundle("1.0.0").with_api(),
+        acorn.bundle("1.1.0").with_api(),
+        birch.bundle("1.0.0"),
+    ])
+    .await?;
+    w.apply(
+        &w.pinned(&acorn, &["1.0.0", "1.2.0"])
+            .spec(json!({"operatorGroup": {"name": "group"}})),
+    )
+    .await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
     w.pending_plan(&[&acorn.csv("1.1.0")]).await?;
-    w.edit_policy(&acorn, json!({"operatorGroup": {"targetNamespaces": [w.ns]}})).await?;
+    w.edit_policy(
+        &acorn,
+        json!({"operatorGroup": {"targetNamespaces": [w.ns]}}),
+    )
+    .await?;
 
     // With no neighbor to make OLM resolve, only deleting the plan can bring 1.2.0.
-    let wanted = acorn.bundle("1.2.0").with_api().replaces(&acorn.csv("1.0.0")).skips(&acorn.csv("1.1.0"));
+    let wanted = acorn
+        .bundle("1.2.0")
+        .with_api()
+        .replaces(&acorn.csv("1.0.0"))
+        .skips(&acorn.csv("1.1.0"));
     w.publish([wanted]).await?;
     w.installed(&acorn, "1.2.0").await?;
 
     w.publish([acorn.bundle("1.3.0").with_api()]).await?;
-    w.held(&acorn.name, &acorn.csv("1.3.0"), "VersionNotAllowed").await?;
-    w.apply(&w.policy(&birch).spec(json!({"sharedPlans": "Split"}))).await?;
+    w.held(&acorn.name, &acorn.csv("1.3.0"), "VersionNotAllowed")
+        .await?;
+    w.apply(&w.policy(&birch).spec(json!({"sharedPlans": "Split"})))
+        .await?;
     w.installed(&birch, "1.0.0").await
 }
 
@@ -85,18 +136,22 @@ async fn reconnect_and_remove(w: &World) -> Result<()> {
     w.delete(SUBSCRIPTION, &w.ns, &birch.name).await?;
     w.installed(&birch, "1.0.0").await?;
     for package in [&birch, &acorn] {
-        let removal =
-            json!({"complianceType": "mustnothave", "removalBehavior": {"customResourceDefinitions": "Delete"}});
+        let removal = json!({"complianceType": "mustnothave", "removalBehavior": {"customResourceDefinitions": "Delete"}});
         w.edit_policy(package, removal).await?;
     }
-    w.until("the OperatorGroup to go", || async { Ok(w.list(OPERATOR_GROUP, &w.ns).await?.is_empty()) }).await
+    w.until("the OperatorGroup to go", || async {
+        Ok(w.list(OPERATOR_GROUP, &w.ns).await?.is_empty())
+    })
+    .await
 }
 
 async fn recover(w: &World) -> Result<()> {
     let [dill] = w.packages(["dill"]);
     w.publish([dill.bundle("1.0.0")]).await?;
     w.install(&w.policy(&dill), &dill, "1.0.0").await?;
-    w.publish([dill.bundle("1.1.0").defect(Defect::BrokenStep)]).await?;
-    w.recover_as_told(&w.hold(&dill.name, "UpgradeFailed", "").await?).await?;
+    w.publish([dill.bundle("1.1.0").defect(Defect::BrokenStep)])
+        .await?;
+    w.recover_as_told(&w.hold(&dill.name, "UpgradeFailed", "").await?)
+        .await?;
     w.installed(&dill, "1.0.0").await
 }

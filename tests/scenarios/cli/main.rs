@@ -13,7 +13,10 @@ fn main() -> ExitCode {
     Suite::new()
         .shared(live::all())
         .shared(parity::all())
-        .own_cluster(without_olm, scenarios![live::no_olm_and_no_server_each_give_one_line])
+        .own_cluster(
+            without_olm,
+            scenarios![live::no_olm_and_no_server_each_give_one_line],
+        )
         .run()
 }
 
@@ -25,12 +28,16 @@ struct Ran {
 
 impl Ran {
     fn json(&self) -> Result<Value> {
-        serde_json::from_str(&self.out).with_context(|| format!("not JSON: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .with_context(|| format!("not JSON: {}{}", self.out, self.err))
     }
 
     fn fails_in_one_line(&self, cause: &str) -> Result<()> {
         let Self { status, out, err } = self;
-        ensure!(*status == Some(2) && err.lines().count() == 1 && err.contains(cause), "exit {status:?}: {out}{err}");
+        ensure!(
+            *status == Some(2) && err.lines().count() == 1 && err.contains(cause),
+            "exit {status:?}: {out}{err}"
+        );
         Ok(())
     }
 }
@@ -40,7 +47,10 @@ async fn cli(w: &World, arguments: &str, files: &[&[Value]]) -> Result<Ran> {
     let mut command = w.command(plangate()?);
     command.args(arguments.split_whitespace());
     for objects in files {
-        command.arg("-f").arg(w.scratch.write("objects.json", json!({"kind": "List", "items": objects}).to_string())?);
+        command.arg("-f").arg(w.scratch.write(
+            "objects.json",
+            json!({"kind": "List", "items": objects}).to_string(),
+        )?);
     }
     let output = tokio::process::Command::from(command).output().await?;
     Ok(Ran {

@@ -14,21 +14,46 @@ const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed"
 pub fn all() -> Vec<Scenario> {
     let own = repository().join("tests/recordings");
     let recordings = shared("olm/recordings").unwrap_or(own.clone());
-    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_waiting = |file: &PathBuf| {
-        file.extension().is_some_and(|extension| extension == "yaml")
-            && std::fs::read_to_string(file).is_ok_and(|text| text.contains("phase: RequiresApproval"))
+    let entries = |folder: &Path| {
+        folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
     };
-    let files: BTreeSet<_> = entries(&recordings).flat_map(|scenario| entries(&scenario)).filter(is_waiting).collect();
+    let is_waiting = |file: &PathBuf| {
+        file.extension()
+            .is_some_and(|extension| extension == "yaml")
+            && std::fs::read_to_string(file)
+                .is_ok_and(|text| text.contains("phase: RequiresApproval"))
+    };
+    let files: BTreeSet<_> = entries(&recordings)
+        .flat_map(|scenario| entries(&scenario))
+        .filter(is_waiting)
+        .collect();
     assert!(files.len() >= 20, "the recordings are missing");
     let scenarios = files.into_iter().flat_map(|file| {
-        let name = file.strip_prefix(&recordings).unwrap_or(&file).with_extension("");
-        let allowing = own.join(&name).with_extension("yaml").exists().then_some(("allowing", false));
-        [("refusing", true)].into_iter().chain(allowing).map(move |(policies, refuse)| {
-            let name = format!("explain_and_the_controller_agree::{}::{policies}", name.display());
-            let file = file.clone();
-            Scenario::new(name, move |w| agree(w, file, refuse))
-        })
+        let name = file
+            .strip_prefix(&recordings)
+            .unwrap_or(&file)
+            .with_extension("");
+        let allowing = own
+            .join(&name)
+            .with_extension("yaml")
+            .exists()
+            .then_some(("allowing", false));
+        [("refusing", true)]
+            .into_iter()
+            .chain(allowing)
+            .map(move |(policies, refuse)| {
+                let name = format!(
+                    "explain_and_the_controller_agree::{}::{policies}",
+                    name.display()
+                );
+                let file = file.clone();
+                Scenario::new(name, move |w| agree(w, file, refuse))
+            })
     });
     scenarios.collect()
 }
@@ -37,7 +62,9 @@ pub fn all() -> Vec<Scenario> {
 fn recorded(w: &World, file: &Path) -> Result<Vec<Value>> {
     let list = read_yaml(file)?.remove(0);
     let kinds = [OPERATOR_GROUP, CSV, PLAN, SUBSCRIPTION].map(|kind| kind.kind);
-    let is_wanted = |object: &&Value| kinds.contains(&object.text("/kind")) && object.namespace() == "operators";
+    let is_wanted = |object: &&Value| {
+        kinds.contains(&object.text("/kind")) && object.namespace() == "operators"
+    };
     let moved = |object: &Value| {
         // With its targets, a CSV would provide its package to the other scenarios.
         let mut object = object.clone().with(json!({"metadata": {
@@ -46,22 +73,34 @@ fn recorded(w: &World, file: &Path) -> Result<Vec<Value>> {
         }}));
         if object["status"]["installPlanRef"].is_object() {
             // Without its conditions, an outdated plan is not deleted while the test looks at it.
-            object = object.with(json!({"status": {"conditions": null, "installPlanRef": {"uid": null}}}));
+            object = object
+                .with(json!({"status": {"conditions": null, "installPlanRef": {"uid": null}}}));
         }
         object
     };
-    Ok(list.items("/items").iter().filter(is_wanted).map(moved).collect())
+    Ok(list
+        .items("/items")
+        .iter()
+        .filter(is_wanted)
+        .map(moved)
+        .collect())
 }
 
 /// A policy for each package that a person subscribed to. With `refuse`, the first one allows no version on offer.
 fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
-    let by_hand =
-        |object: &&Value| object["kind"] == SUBSCRIPTION.kind && object.annotation("olm.generated-by").is_none();
-    let packages: BTreeSet<_> = objects.iter().filter(by_hand).map(|object| object.text("/spec/name")).collect();
+    let by_hand = |object: &&Value| {
+        object["kind"] == SUBSCRIPTION.kind && object.annotation("olm.generated-by").is_none()
+    };
+    let packages: BTreeSet<_> = objects
+        .iter()
+        .filter(by_hand)
+        .map(|object| object.text("/spec/name"))
+        .collect();
     let policy = |(at, package): (usize, &str)| {
         let as_it_is = json!({"channel": null, "source": null, "sourceNamespace": null});
         let range = (refuse && at == 0).then_some("99");
-        w.policy(&Package::new(package)).spec(json!({"subscription": as_it_is, "versionRange": range}))
+        w.policy(&Package::new(package))
+            .spec(json!({"subscription": as_it_is, "versionRange": range}))
     };
     packages.into_iter().enumerate().map(policy).collect()
 }
@@ -69,18 +108,33 @@ fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
 /// The controller must not act on half of the recording, so the plans come last, in the order in which they count.
 async fn enact(w: &World, objects: &[Value], policies: &[Value]) -> Result<()> {
     w.olm().pause(&w.ns).await;
-    let (mut plans, others): (Vec<_>, Vec<_>) = objects.iter().partition(|object| object["kind"] == PLAN.kind);
+    let (mut plans, others): (Vec<_>, Vec<_>) = objects
+        .iter()
+        .partition(|object| object["kind"] == PLAN.kind);
     for object in others.iter().copied().chain(policies) {
         w.create(object).await?;
     }
     for policy in policies {
         let package = Package::new(policy.name());
         w.until_policy(policy.name(), "a status", |_| true).await?;
-        if others.iter().filter(|object| object.text("/spec/name") == package.name).count() == 1 {
-            w.until_subscription(&package, "marked", |subscription| subscription.label(MANAGED).is_some()).await?;
+        if others
+            .iter()
+            .filter(|object| object.text("/spec/name") == package.name)
+            .count()
+            == 1
+        {
+            w.until_subscription(&package, "marked", |subscription| {
+                subscription.label(MANAGED).is_some()
+            })
+            .await?;
         }
     }
-    plans.sort_by_key(|plan| Reverse((plan["spec"]["approved"] == true, plan["spec"]["generation"].as_i64())));
+    plans.sort_by_key(|plan| {
+        Reverse((
+            plan["spec"]["approved"] == true,
+            plan["spec"]["generation"].as_i64(),
+        ))
+    });
     for plan in plans {
         w.create(plan).await?;
     }
@@ -90,36 +144,81 @@ async fn enact(w: &World, objects: &[Value], policies: &[Value]) -> Result<()> {
 async fn agree(w: World, file: PathBuf, refuse: bool) -> Result<()> {
     let objects = recorded(&w, &file)?;
     let policies = policies(&w, &objects, refuse);
-    let explained = cli(&w, "explain -o json", &[&objects, &policies]).await?.json()?;
-    let status = cli(&w, "status -o json", &[&objects, &policies]).await?.json()?;
+    let explained = cli(&w, "explain -o json", &[&objects, &policies])
+        .await?
+        .json()?;
+    let status = cli(&w, "status -o json", &[&objects, &policies])
+        .await?
+        .json()?;
     enact(&w, &objects, &policies).await?;
 
-    if let Some(plan) = explained.items("/plans").iter().find(|plan| plan["outcome"] == "approve") {
-        let approved = w.until_object(PLAN, plan.text("/name"), "approved", |p| p["spec"]["approved"] == true).await?;
-        let record: Value = serde_json::from_str(approved.annotation("plangate/approval").unwrap_or("null"))?;
-        let allowed: Vec<_> = plan.items("/csvs").iter().filter(|csv| csv["verdict"] == "allowed").collect();
-        ensure!(record.as_object().is_some_and(|record| record.len() == allowed.len()), "{record} is not {plan}");
+    if let Some(plan) = explained
+        .items("/plans")
+        .iter()
+        .find(|plan| plan["outcome"] == "approve")
+    {
+        let approved = w
+            .until_object(PLAN, plan.text("/name"), "approved", |p| {
+                p["spec"]["approved"] == true
+            })
+            .await?;
+        let record: Value =
+            serde_json::from_str(approved.annotation("plangate/approval").unwrap_or("null"))?;
+        let allowed: Vec<_> = plan
+            .items("/csvs")
+            .iter()
+            .filter(|csv| csv["verdict"] == "allowed")
+            .collect();
+        ensure!(
+            record
+                .as_object()
+                .is_some_and(|record| record.len() == allowed.len()),
+            "{record} is not {plan}"
+        );
         let agrees = |csv: &&Value| record[csv.text("/name")]["policy"] == csv["policy"];
         ensure!(allowed.iter().all(agrees), "{record} is not {plan}");
         return Ok(());
     }
 
-    let words = |hold: &Value, name: &str| json!([hold[name], hold["reason"], hold["message"], hold["remedy"]]);
-    let csvs = explained.items("/plans").iter().flat_map(|plan| plan.items("/csvs"));
+    let words = |hold: &Value, name: &str| {
+        json!([hold[name], hold["reason"], hold["message"], hold["remedy"]])
+    };
+    let csvs = explained
+        .items("/plans")
+        .iter()
+        .flat_map(|plan| plan.items("/csvs"));
     let foretold: Vec<_> = csvs.map(|csv| words(csv, "name")).collect();
-    let is_ours = |hold: &&Value| hold.is_object() && !["OlmBlocked", "UpgradeFailed"].contains(&hold.text("/reason"));
+    let is_ours = |hold: &&Value| {
+        hold.is_object() && !["OlmBlocked", "UpgradeFailed"].contains(&hold.text("/reason"))
+    };
     for policy in &policies {
-        let row =
-            status.items("/subscriptions").iter().find(|row| row["package"] == policy.name()).context("no row")?;
+        let row = status
+            .items("/subscriptions")
+            .iter()
+            .find(|row| row["package"] == policy.name())
+            .context("no row")?;
         let own = Some(&row["hold"]).filter(is_ours);
-        w.until_policy(policy.name(), &format!("{own:?} first, and only holds among {foretold:?}"), |policy| {
-            let holds: Vec<_> = policy.items("/status/holds").iter().filter(is_ours).collect();
-            own.is_none_or(|own| holds.first() == Some(&own))
-                && holds.iter().all(|h| foretold.contains(&words(h, "csv")))
-        })
+        w.until_policy(
+            policy.name(),
+            &format!("{own:?} first, and only holds among {foretold:?}"),
+            |policy| {
+                let holds: Vec<_> = policy
+                    .items("/status/holds")
+                    .iter()
+                    .filter(is_ours)
+                    .collect();
+                own.is_none_or(|own| holds.first() == Some(&own))
+                    && holds.iter().all(|h| foretold.contains(&words(h, "csv")))
+            },
+        )
         .await?;
     }
     let plans = w.list(PLAN, &w.ns).await?;
-    ensure!(plans.iter().all(|plan| plan.annotation("plangate/approval").is_none()), "explain foretold no approval");
+    ensure!(
+        plans
+            .iter()
+            .all(|plan| plan.annotation("plangate/approval").is_none()),
+        "explain foretold no approval"
+    );
     Ok(())
 }

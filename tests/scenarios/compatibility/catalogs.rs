@@ -15,46 +15,112 @@ pub fn all() -> Vec<Scenario> {
 async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Result<()> {
     let (acorn, source) = (published(&w).await?, w.catalog().name);
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
-    policy.shows("item 15", &[UNHEALTHY.not("CatalogSourcesFound")]).await?;
+    policy
+        .shows("item 15", &[UNHEALTHY.not("CatalogSourcesFound")])
+        .await?;
     policy.enforce().await?;
-    policy.shows("item 15", &[COMPLIANT, UNHEALTHY.not("CatalogSourcesFound")]).await?;
-    let entries = policy.lists("item 15", CATALOG_SOURCE, &[(&source, "Compliant")]).await?;
+    policy
+        .shows(
+            "item 15",
+            &[COMPLIANT, UNHEALTHY.not("CatalogSourcesFound")],
+        )
+        .await?;
+    let entries = policy
+        .lists("item 15", CATALOG_SOURCE, &[(&source, "Compliant")])
+        .await?;
     assert!(entries[0]["properties"].is_null());
 
-    w.edit_catalog(|catalog| catalog.health = Health::Unhealthy).await?;
-    policy.shows("item 17", &[COMPLIANT, UNHEALTHY.not("CatalogSourcesFoundUnhealthy")]).await?;
-    policy.rule("catalogSourceUnhealthy", "NonCompliant").await?;
-    policy.shows("item 17", &[NONCOMPLIANT, UNHEALTHY.is("CatalogSourcesFoundUnhealthy")]).await?;
-    policy.lists("item 17", CATALOG_SOURCE, &[(&source, "NonCompliant")]).await?;
+    w.edit_catalog(|catalog| catalog.health = Health::Unhealthy)
+        .await?;
+    policy
+        .shows(
+            "item 17",
+            &[COMPLIANT, UNHEALTHY.not("CatalogSourcesFoundUnhealthy")],
+        )
+        .await?;
+    policy
+        .rule("catalogSourceUnhealthy", "NonCompliant")
+        .await?;
+    policy
+        .shows(
+            "item 17",
+            &[NONCOMPLIANT, UNHEALTHY.is("CatalogSourcesFoundUnhealthy")],
+        )
+        .await?;
+    policy
+        .lists("item 17", CATALOG_SOURCE, &[(&source, "NonCompliant")])
+        .await?;
 
     let unknown = Type("CatalogSourcesUnknownState");
-    w.patch_status(CATALOG_SOURCE, GLOBAL_NAMESPACE, &source, json!({"connectionState": null})).await?;
-    policy.shows("no state", &[NONCOMPLIANT, unknown.is("LastObservedUnknown")]).await?;
-    w.edit_catalog(|catalog| catalog.health = Health::Ready).await?;
-    policy.shows("a state again", &[COMPLIANT, unknown.not("AsExpected")]).await?;
+    w.patch_status(
+        CATALOG_SOURCE,
+        GLOBAL_NAMESPACE,
+        &source,
+        json!({"connectionState": null}),
+    )
+    .await?;
+    policy
+        .shows(
+            "no state",
+            &[NONCOMPLIANT, unknown.is("LastObservedUnknown")],
+        )
+        .await?;
+    w.edit_catalog(|catalog| catalog.health = Health::Ready)
+        .await?;
+    policy
+        .shows("a state again", &[COMPLIANT, unknown.not("AsExpected")])
+        .await?;
 
     policy.rule("catalogSourceUnhealthy", "Compliant").await?;
     w.olm().withdraw(GLOBAL_NAMESPACE, &source).await?;
-    policy.shows("item 16", &[UNHEALTHY.not("CatalogSourcesNotFound")]).await?;
-    policy.lists("item 16", CATALOG_SOURCE, &[(&source, "Compliant")]).await.map(drop)
+    policy
+        .shows("item 16", &[UNHEALTHY.not("CatalogSourcesNotFound")])
+        .await?;
+    policy
+        .lists("item 16", CATALOG_SOURCE, &[(&source, "Compliant")])
+        .await
+        .map(drop)
 }
 
 async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     let in_channel = |channel| acorn.bundle("1.0.0").in_channel(channel);
-    w.publish(["stable-3.7", "stable-3.8", "fast-3.9", "stable-4.0"].map(in_channel)).await?;
-    let policy = w.policy(&acorn).spec(json!({"subscription": {"channel": "stable-3.8"}}));
+    w.publish(["stable-3.7", "stable-3.8", "fast-3.9", "stable-4.0"].map(in_channel))
+        .await?;
+    let policy = w
+        .policy(&acorn)
+        .spec(json!({"subscription": {"channel": "stable-3.8"}}));
     let policy = Subject::installing(&w, policy, &acorn).await?;
-    policy.rule("minorChannelUpgradeAvailable", "NonCompliant").await?;
-    policy.shows("item 24", &[COMPLIANT, MINOR.is("Recommended")]).await?;
+    policy
+        .rule("minorChannelUpgradeAvailable", "NonCompliant")
+        .await?;
+    policy
+        .shows("item 24", &[COMPLIANT, MINOR.is("Recommended")])
+        .await?;
 
-    w.publish(["stable-3.9", "stable-3.10"].map(in_channel)).await?;
+    w.publish(["stable-3.9", "stable-3.10"].map(in_channel))
+        .await?;
     let listed = "channels stable-3.10, stable-3.9";
-    policy.shows("item 23", &[NONCOMPLIANT.saying(listed), MINOR.not("UpgradeAvailable").saying(listed)]).await?;
-    policy.rule("minorChannelUpgradeAvailable", "Compliant").await?;
-    policy.shows("item 23", &[COMPLIANT, MINOR.is("UpgradeAvailable")]).await?;
+    policy
+        .shows(
+            "item 23",
+            &[
+                NONCOMPLIANT.saying(listed),
+                MINOR.not("UpgradeAvailable").saying(listed),
+            ],
+        )
+        .await?;
+    policy
+        .rule("minorChannelUpgradeAvailable", "Compliant")
+        .await?;
+    policy
+        .shows("item 23", &[COMPLIANT, MINOR.is("UpgradeAvailable")])
+        .await?;
     policy.edit(json!({"upgradeApproval": "None"})).await?;
-    policy.shows("no upgrades", &[MINOR.is("Skipped")]).await.map(drop)
+    policy
+        .shows("no upgrades", &[MINOR.is("Skipped")])
+        .await
+        .map(drop)
 }
 
 async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -> Result<()> {
@@ -62,20 +128,41 @@ async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -
     let channel = format!("{}/stable", acorn.name);
     w.edit_catalog(|catalog| {
         catalog.add([acorn.bundle("1.0.0").deprecated("this version has a flaw")]);
-        catalog.deprecations.insert(acorn.name.clone(), "use birch".into());
-        catalog.deprecations.insert(channel.clone(), "use fast".into());
+        catalog
+            .deprecations
+            .insert(acorn.name.clone(), "use birch".into());
+        catalog
+            .deprecations
+            .insert(channel.clone(), "use fast".into());
     })
     .await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    policy.shows("item 53", &[UNDEPRECATED.not("PackageDeprecated").saying("use birch")]).await?;
-    w.edit_catalog(|catalog| drop(catalog.deprecations.remove(&acorn.name))).await?;
-    policy.shows("item 53", &[UNDEPRECATED.not("ChannelDeprecated").saying("use fast")]).await?;
-    w.edit_catalog(|catalog| catalog.deprecations.clear()).await?;
+    policy
+        .shows(
+            "item 53",
+            &[UNDEPRECATED.not("PackageDeprecated").saying("use birch")],
+        )
+        .await?;
+    w.edit_catalog(|catalog| drop(catalog.deprecations.remove(&acorn.name)))
+        .await?;
+    policy
+        .shows(
+            "item 53",
+            &[UNDEPRECATED.not("ChannelDeprecated").saying("use fast")],
+        )
+        .await?;
+    w.edit_catalog(|catalog| catalog.deprecations.clear())
+        .await?;
     let flawed = UNDEPRECATED.not("BundleDeprecated").saying("has a flaw");
     policy.shows("item 53", &[COMPLIANT, flawed]).await?;
 
     policy.rule("deprecationsPresent", "NonCompliant").await?;
-    policy.shows("item 54", &[NONCOMPLIANT.saying("has a flaw"), flawed]).await?;
+    policy
+        .shows("item 54", &[NONCOMPLIANT.saying("has a flaw"), flawed])
+        .await?;
     policy.rule("deprecationsPresent", "Compliant").await?;
-    policy.shows("item 54", &[COMPLIANT, flawed]).await.map(drop)
+    policy
+        .shows("item 54", &[COMPLIANT, flawed])
+        .await
+        .map(drop)
 }

@@ -6,12 +6,18 @@ use plangate_tests::*;
 
 use crate::{peer_crd, subject::*};
 
-const CLUSTER_CLAIM: Kind = Kind::new("cluster.open-cluster-management.io/v1alpha1", "ClusterClaim");
+const CLUSTER_CLAIM: Kind = Kind::new(
+    "cluster.open-cluster-management.io/v1alpha1",
+    "ClusterClaim",
+);
 const PEER_GROUP: &str = "peer.example.com";
 
 /// The files whose policy is invalid here, each with words from the reason.
 const INVALID_FILES: [(&str, &str); 3] = [
-    ("kubecost-pinned-with-config", "resources.request: unknown field"),
+    (
+        "kubecost-pinned-with-config",
+        "resources.request: unknown field",
+    ),
     ("fixture-hub-template-label", "hub template"),
     ("fixture-standalone-hub-template", "hub template"),
 ];
@@ -40,12 +46,19 @@ fn read_corpus(w: &World) -> Result<Vec<Value>> {
     let mut policies = Vec::new();
     for file in std::fs::read_dir(shared("corpus/policies").context("the corpus")?)? {
         let path = file?.path();
-        let [policy] = &policies_in(&read_yaml(&path)?.into())[..] else { bail!("{path:?} has not one policy") };
+        let [policy] = &policies_in(&read_yaml(&path)?.into())[..] else {
+            bail!("{path:?} has not one policy")
+        };
         let mut policy = policy.clone().with(json!({"status": null}));
         let name = path.file_stem().and_then(|stem| stem.to_str());
-        let Value::Object(metadata) = policy["metadata"].take() else { bail!("{path:?} has no metadata") };
-        let kept = json!({"labels": metadata.get("labels"), "annotations": metadata.get("annotations")});
-        policies.push(policy.with(json!({"metadata": kept.with(json!({"name": name, "namespace": w.ns}))})));
+        let Value::Object(metadata) = policy["metadata"].take() else {
+            bail!("{path:?} has no metadata")
+        };
+        let kept =
+            json!({"labels": metadata.get("labels"), "annotations": metadata.get("annotations")});
+        policies.push(
+            policy.with(json!({"metadata": kept.with(json!({"name": name, "namespace": w.ns}))})),
+        );
     }
     policies.sort_by(|a, b| a.name().cmp(b.name()));
     Ok(policies)
@@ -54,10 +67,21 @@ fn read_corpus(w: &World) -> Result<Vec<Value>> {
 /// Gives the cluster the catalogs, namespaces and template inputs that the policies count on.
 async fn furnish(w: &World, policies: &[Value]) -> Result<()> {
     let mut catalogs = BTreeMap::<_, BTreeSet<_>>::new();
-    for subscription in policies.iter().map(|policy| &policy["spec"]["subscription"]) {
-        let stated = |field| Some(subscription.text(field)).filter(|text| !text.is_empty() && !text.contains("{{"));
-        let catalog = (stated("/sourceNamespace").unwrap_or(GLOBAL_NAMESPACE), stated("/source").unwrap_or("global"));
-        catalogs.entry(catalog).or_default().extend(stated("/name").zip(stated("/channel").or(Some("stable"))));
+    for subscription in policies
+        .iter()
+        .map(|policy| &policy["spec"]["subscription"])
+    {
+        let stated = |field| {
+            Some(subscription.text(field)).filter(|text| !text.is_empty() && !text.contains("{{"))
+        };
+        let catalog = (
+            stated("/sourceNamespace").unwrap_or(GLOBAL_NAMESPACE),
+            stated("/source").unwrap_or("global"),
+        );
+        catalogs
+            .entry(catalog)
+            .or_default()
+            .extend(stated("/name").zip(stated("/channel").or(Some("stable"))));
         for namespace in stated("/namespace").into_iter().chain([catalog.0]) {
             w.create_namespace(namespace).await?;
             // What is under test is the policies' evaluation, not their install.
@@ -66,22 +90,39 @@ async fn furnish(w: &World, policies: &[Value]) -> Result<()> {
     }
     for ((namespace, name), packages) in catalogs {
         let bundles = packages.into_iter().map(|(package, channel)| {
-            Package::new(package).bundle("1.0.0").in_channel(channel).suggests_namespace(&w.ns)
+            Package::new(package)
+                .bundle("1.0.0")
+                .in_channel(channel)
+                .suggests_namespace(&w.ns)
         });
-        w.olm().publish(Catalog::new(namespace, name).with_bundles(bundles)).await?;
+        w.olm()
+            .publish(Catalog::new(namespace, name).with_bundles(bundles))
+            .await?;
     }
     w.olm().pause(&w.ns).await;
-    w.apply(&CONFIG_MAP.object("default", "operator-config").with(json!({"data": {"namespace": w.ns}}))).await?;
-    w.install_crds(&[schemaless_crd(CLUSTER_CLAIM).spec(json!({"scope": "Cluster"}))]).await?;
-    for (name, value) in [("openshiftversion-major-minor", "4.19"), ("product.open-cluster-management.io", "OpenShift")]
-    {
-        w.apply(&CLUSTER_CLAIM.object("", name).spec(json!({"value": value}))).await?;
+    w.apply(
+        &CONFIG_MAP
+            .object("default", "operator-config")
+            .with(json!({"data": {"namespace": w.ns}})),
+    )
+    .await?;
+    w.install_crds(&[schemaless_crd(CLUSTER_CLAIM).spec(json!({"scope": "Cluster"}))])
+        .await?;
+    for (name, value) in [
+        ("openshiftversion-major-minor", "4.19"),
+        ("product.open-cluster-management.io", "OpenShift"),
+    ] {
+        w.apply(&CLUSTER_CLAIM.object("", name).spec(json!({"value": value})))
+            .await?;
     }
     Ok(())
 }
 
 async fn accepts(w: &World, policy: &Value) -> Result<bool> {
-    let path = format!("{}?dryRun=All&fieldValidation=Strict", Kind::of(policy).path(&w.ns, ""));
+    let path = format!(
+        "{}?dryRun=All&fieldValidation=Strict",
+        Kind::of(policy).path(&w.ns, "")
+    );
     match w.call("POST", &path, policy).await {
         Err(error) if matches!(refusal_code(&error), Some(400 | 422)) => Ok(false),
         answer => answer.map(|_| true),
@@ -90,14 +131,23 @@ async fn accepts(w: &World, policy: &Value) -> Result<bool> {
 
 async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: World) -> Result<()> {
     // Under another group, the two CRDs can stand side by side.
-    let peers = peer_crd::real().context("the CRD")??.named(&format!("operatorpolicies.{PEER_GROUP}"));
-    w.install_crds(&[peers.spec(json!({"group": PEER_GROUP}))]).await?;
+    let peers = peer_crd::real()
+        .context("the CRD")??
+        .named(&format!("operatorpolicies.{PEER_GROUP}"));
+    w.install_crds(&[peers.spec(json!({"group": PEER_GROUP}))])
+        .await?;
     let (mut waiting, mut refused) = (Vec::new(), Vec::new());
     for policy in read_corpus(&w)? {
-        let theirs = policy.clone().with(json!({"apiVersion": format!("{PEER_GROUP}/v1beta1")}));
+        let theirs = policy
+            .clone()
+            .with(json!({"apiVersion": format!("{PEER_GROUP}/v1beta1")}));
         let accepted = accepts(&w, &theirs).await?;
         assert_eq!(accepts(&w, &policy).await?, accepted, "{}", policy.name());
-        if accepted { waiting.push(policy) } else { refused.push(policy.name().to_owned()) }
+        if accepted {
+            waiting.push(policy)
+        } else {
+            refused.push(policy.name().to_owned())
+        }
     }
     assert_eq!(refused, REFUSED_BY_BOTH);
     furnish(&w, &waiting).await?;
@@ -106,22 +156,35 @@ async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: Wo
     while !waiting.is_empty() {
         // Policies for one package would overlap, so they take turns.
         let mut packages = BTreeSet::new();
-        let is_first = |policy: &mut Value| packages.insert(policy.text("/spec/subscription/name").to_owned());
+        let is_first =
+            |policy: &mut Value| packages.insert(policy.text("/spec/subscription/name").to_owned());
         let round: Vec<_> = waiting.extract_if(.., is_first).collect();
         for policy in &round {
             w.create(policy).await?;
         }
         for policy in &round {
             let evaluated = w.until_policy(policy.name(), "evaluated", |_| true).await?;
-            assert_eq!(evaluated.condition(DEGRADED.0)["status"], "False", "{}", policy.name());
+            assert_eq!(
+                evaluated.condition(DEGRADED.0)["status"],
+                "False",
+                "{}",
+                policy.name()
+            );
             if !VALIDATED.is_met(&evaluated) {
-                invalid.insert(policy.name().to_owned(), evaluated.condition(VALID.0).text("/message").to_owned());
+                invalid.insert(
+                    policy.name().to_owned(),
+                    evaluated.condition(VALID.0).text("/message").to_owned(),
+                );
             }
         }
         w.delete(POLICY, &w.ns, "").await?;
     }
     let as_expected = invalid.len() == INVALID_FILES.len()
-        && INVALID_FILES.iter().all(|(file, words)| invalid.get(*file).is_some_and(|reason| reason.contains(words)));
+        && INVALID_FILES.iter().all(|(file, words)| {
+            invalid
+                .get(*file)
+                .is_some_and(|reason| reason.contains(words))
+        });
     ensure!(as_expected, "these are invalid: {invalid:#?}");
     Ok(())
 }

@@ -25,12 +25,23 @@ pub fn confined() -> Vec<Scenario> {
 /// From the audit log, once the namespace is at rest: the writes that concern it, but for status and events.
 async fn writes(w: &World) -> Result<Vec<String>> {
     w.quiet(Duration::from_secs(2)).await?;
-    let concerns = |to: &Target| to.is_write() && (to.namespace.contains(&w.ns) || to.name.contains(&w.ns));
+    let concerns =
+        |to: &Target| to.is_write() && (to.namespace.contains(&w.ns) || to.name.contains(&w.ns));
     let all = w.audited(|entry| concerns(&entry.target))?;
-    ensure!(all.iter().any(|entry| entry.target.is("patch", "operatorpolicies/status")), "the audit log is empty");
-    let reporting = |to: &Target| to.is("patch", "operatorpolicies/status") || to.is("create", "events");
-    let others = all.iter().map(|entry| &entry.target).filter(|to| !reporting(to));
-    let mut writes: Vec<_> = others.map(|to| format!("{} {} {}", to.verb, to.resource, to.name)).collect();
+    ensure!(
+        all.iter()
+            .any(|entry| entry.target.is("patch", "operatorpolicies/status")),
+        "the audit log is empty"
+    );
+    let reporting =
+        |to: &Target| to.is("patch", "operatorpolicies/status") || to.is("create", "events");
+    let others = all
+        .iter()
+        .map(|entry| &entry.target)
+        .filter(|to| !reporting(to));
+    let mut writes: Vec<_> = others
+        .map(|to| format!("{} {} {}", to.verb, to.resource, to.name))
+        .collect();
     // A write that meets a conflict with OLM is made again.
     writes.dedup();
     Ok(writes)
@@ -38,21 +49,49 @@ async fn writes(w: &World) -> Result<Vec<String>> {
 
 async fn inform_policies_write_only_their_status_and_events(w: World) -> Result<()> {
     let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
-    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0"))).await?;
+    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
+        .await?;
     w.install_by_hand(&acorn).await?;
     w.create(&w.subscription(&birch)).await?;
-    let drifted =
-        json!({"subscription": {"channel": "fast"}, "operatorGroup": {"name": "group", "targetNamespaces": ["a"]}});
+    let drifted = json!({"subscription": {"channel": "fast"}, "operatorGroup": {"name": "group", "targetNamespaces": ["a"]}});
     let far = json!({"subscription": {"namespace": w.unique("absent")}});
     for (name, policy, finding) in [
-        ("drifted", w.pinned(&acorn, &["2.0.0"]).spec(drifted), SUBSCRIBED.not("SubscriptionMismatch")),
-        ("unwanted", w.policy(&acorn).spec(removing()), SUBSCRIBED.not("SubscriptionPresent")),
-        ("wrong", w.policy(&acorn).spec(json!({"subscription": {"typo": "x"}})), INVALID),
-        ("waiting", w.policy(&birch), PLANNED.is("InstallPlanRequiresApproval")),
-        ("missing", w.policy(&cedar), SUBSCRIBED.not("SubscriptionMissing")),
-        ("far", w.policy(&cedar).spec(far), GROUP.not("OperatorGroupMissing")),
+        (
+            "drifted",
+            w.pinned(&acorn, &["2.0.0"]).spec(drifted),
+            SUBSCRIBED.not("SubscriptionMismatch"),
+        ),
+        (
+            "unwanted",
+            w.policy(&acorn).spec(removing()),
+            SUBSCRIBED.not("SubscriptionPresent"),
+        ),
+        (
+            "wrong",
+            w.policy(&acorn)
+                .spec(json!({"subscription": {"typo": "x"}})),
+            INVALID,
+        ),
+        (
+            "waiting",
+            w.policy(&birch),
+            PLANNED.is("InstallPlanRequiresApproval"),
+        ),
+        (
+            "missing",
+            w.policy(&cedar),
+            SUBSCRIBED.not("SubscriptionMissing"),
+        ),
+        (
+            "far",
+            w.policy(&cedar).spec(far),
+            GROUP.not("OperatorGroupMissing"),
+        ),
     ] {
-        Subject::deliver(&w, inform(policy).named(name)).await?.shows(name, &[finding]).await?;
+        Subject::deliver(&w, inform(policy).named(name))
+            .await?
+            .shows(name, &[finding])
+            .await?;
     }
     assert_eq!(writes(&w).await?, [] as [&str; 0]);
     Ok(())
@@ -60,43 +99,75 @@ async fn inform_policies_write_only_their_status_and_events(w: World) -> Result<
 
 async fn an_invalid_policys_one_write_is_to_make_its_subscription_manual(w: World) -> Result<()> {
     let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
-    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0"))).await?;
+    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
+        .await?;
     w.install_by_hand(&acorn).await?;
     w.install_by_hand(&birch).await?;
     // With a fault in operatorGroup alone, config-policy-controller still updates, approves and deletes.
     let faulty = json!({"operatorGroup": {"name": "group", "typo": true}, "subscription": {"channel": "fast"}});
-    for policy in [w.policy(&acorn), w.policy(&birch).spec(removing()), w.policy(&cedar)] {
-        Subject::deliver(&w, policy.spec(faulty.clone())).await?.shows("a fault", &[INVALID]).await?;
+    for policy in [
+        w.policy(&acorn),
+        w.policy(&birch).spec(removing()),
+        w.policy(&cedar),
+    ] {
+        Subject::deliver(&w, policy.spec(faulty.clone()))
+            .await?
+            .shows("a fault", &[INVALID])
+            .await?;
     }
     w.publish([acorn.bundle("1.1.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "InvalidPolicy").await?;
-    assert_eq!(writes(&w).await?, [&acorn, &birch].map(|package| format!("patch subscriptions {}", package.name)));
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "InvalidPolicy")
+        .await?;
+    assert_eq!(
+        writes(&w).await?,
+        [&acorn, &birch].map(|package| format!("patch subscriptions {}", package.name))
+    );
     for package in [&acorn, &birch] {
-        assert_eq!(w.get(SUBSCRIPTION, &w.ns, &package.name).await?["spec"], w.subscription(package)["spec"]);
+        assert_eq!(
+            w.get(SUBSCRIPTION, &w.ns, &package.name).await?["spec"],
+            w.subscription(package)["spec"]
+        );
     }
     Ok(())
 }
 
-async fn overlap_is_seen_across_namespaces_without_cluster_labels_and_by_the_full_name(w: World) -> Result<()> {
+async fn overlap_is_seen_across_namespaces_without_cluster_labels_and_by_the_full_name(
+    w: World,
+) -> Result<()> {
     // OLM's label is cut to 63 characters, which makes it the same for this package in any namespace.
-    let (long, other) = (Package::new(format!("{:a<62}", w.ns)), elsewhere(&w, "other").await?);
-    let absent = |w: &World| w.policy(&long).named("absent").spec(json!({"complianceType": "mustnothave"}));
+    let (long, other) = (
+        Package::new(format!("{:a<62}", w.ns)),
+        elsewhere(&w, "other").await?,
+    );
+    let absent = |w: &World| {
+        w.policy(&long)
+            .named("absent")
+            .spec(json!({"complianceType": "mustnothave"}))
+    };
     for world in [&w, &other] {
         w.apply(&absent(world)).await?;
-        world.until_condition("absent", VALID.0, "True", "PolicyValidated").await?;
+        world
+            .until_condition("absent", VALID.0, "True", "PolicyValidated")
+            .await?;
     }
-    w.apply(&absent(&other).spec(json!({"subscription": {"namespace": w.ns}}))).await?;
+    w.apply(&absent(&other).spec(json!({"subscription": {"namespace": w.ns}})))
+        .await?;
     let both = json!([format!("absent.{}", other.ns), format!("absent.{}", w.ns)]);
     for world in [&w, &other] {
         world
-            .until_policy("absent", "an overlap", |p| INVALID.is_met(p) && p["status"]["overlappingPolicies"] == both)
+            .until_policy("absent", "an overlap", |p| {
+                INVALID.is_met(p) && p["status"]["overlappingPolicies"] == both
+            })
             .await?;
     }
     Ok(())
 }
 
 async fn passes(w: &World) -> Result<f64> {
-    w.controller().metric("plangate_passes_total", &[]).await?.context("passes are counted")
+    w.controller()
+        .metric("plangate_passes_total", &[])
+        .await?
+        .context("passes are counted")
 }
 
 /// Fails unless ten seconds go by without a pass.
@@ -116,7 +187,10 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
     let named = |name| Subject::deliver(&w, inform(w.policy(&acorn)).named(name));
     let both = [named("second").await?, named("first").await?];
     for policy in &both {
-        assert_eq!(policy.shows("item 42", &[VALIDATED]).await?["status"]["overlappingPolicies"], Value::Null);
+        assert_eq!(
+            policy.shows("item 42", &[VALIDATED]).await?["status"]["overlappingPolicies"],
+            Value::Null
+        );
     }
     comes_to_rest(&w, "item 42").await?;
 
@@ -125,31 +199,56 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
         policy.enforce().await?;
     }
     for policy in &both {
-        let status = policy.shows("item 43", &[INVALID.saying(&names.join(", "))]).await?;
-        assert_eq!(status["status"]["overlappingPolicies"], json!(names), "item 43");
+        let status = policy
+            .shows("item 43", &[INVALID.saying(&names.join(", "))])
+            .await?;
+        assert_eq!(
+            status["status"]["overlappingPolicies"],
+            json!(names),
+            "item 43"
+        );
     }
     comes_to_rest(&w, "item 43").await?;
 
     w.delete(POLICY, &w.ns, "first").await?;
     let status = both[0].shows("item 44", &[VALIDATED, COMPLIANT]).await?;
-    assert_eq!(status["status"]["overlappingPolicies"], Value::Null, "item 44");
+    assert_eq!(
+        status["status"]["overlappingPolicies"],
+        Value::Null,
+        "item 44"
+    );
     Ok(())
 }
 
 async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) -> Result<()> {
-    let packages: Vec<_> = (0..20).map(|index| Package::new(w.unique(&format!("tree{index}")))).collect();
-    w.prepare(packages.iter().map(|package| package.bundle("1.0.0")).chain([packages[0].bundle("1.1.0")])).await?;
+    let packages: Vec<_> = (0..20)
+        .map(|index| Package::new(w.unique(&format!("tree{index}"))))
+        .collect();
+    w.prepare(
+        packages
+            .iter()
+            .map(|package| package.bundle("1.0.0"))
+            .chain([packages[0].bundle("1.1.0")]),
+    )
+    .await?;
     let controller = w.start_controller(&[]).await?;
     let watched = || {
-        let opened =
-            controller.proxy().requests().into_iter().filter(|r| r.target.verb == "watch" && r.code == Some(200));
+        let opened = controller
+            .proxy()
+            .requests()
+            .into_iter()
+            .filter(|r| r.target.verb == "watch" && r.code == Some(200));
         let mut resources: Vec<_> = opened.map(|seen| seen.target.resource).collect();
         resources.sort();
         resources
     };
     w.hold_an_upgrade(&packages[0]).await?;
     let for_one = watched();
-    assert_eq!(for_one.iter().collect::<BTreeSet<_>>().len(), 9, "{for_one:?}");
+    assert_eq!(
+        for_one.iter().collect::<BTreeSet<_>>().len(),
+        9,
+        "{for_one:?}"
+    );
     for package in &packages[1..] {
         w.apply(&inform(w.policy(package))).await?;
     }
@@ -157,19 +256,32 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
         w.until_policy(&package.name, "a status", |_| true).await?;
     }
     // The approval's Event is the last thing to be written.
-    w.until_any(EVENT, "the approval's Event", |event| event["reason"] == "Approved").await?;
+    w.until_any(EVENT, "the approval's Event", |event| {
+        event["reason"] == "Approved"
+    })
+    .await?;
     w.quiet(Duration::from_secs(3)).await?;
     assert_eq!(watched(), for_one);
 
     let requests = controller.proxy().requests().len();
-    for (kind, name) in [(SUBSCRIPTION, &*packages[0].name), (DEPLOYMENT, &packages[0].name), (OPERATOR_GROUP, "group")]
-    {
+    for (kind, name) in [
+        (SUBSCRIPTION, &*packages[0].name),
+        (DEPLOYMENT, &packages[0].name),
+        (OPERATOR_GROUP, "group"),
+    ] {
         let before = passes(&w).await?;
-        w.patch(kind, &w.ns, name, annotated("example.com/touched", "yes")).await?;
+        w.patch(kind, &w.ns, name, annotated("example.com/touched", "yes"))
+            .await?;
         eventually("a pass", || async { Ok(passes(&w).await? > before) }).await?;
     }
     w.quiet(Duration::from_secs(1)).await?;
-    let since: Vec<_> = controller.proxy().requests().into_iter().skip(requests).map(|seen| seen.target).collect();
+    let since: Vec<_> = controller
+        .proxy()
+        .requests()
+        .into_iter()
+        .skip(requests)
+        .map(|seen| seen.target)
+        .collect();
     assert!(since.is_empty(), "{since:#?}");
     Ok(())
 }
@@ -177,14 +289,24 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
 async fn passes_have_at_most_24_requests_in_flight(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     for name in (0..40).map(|number| w.unique(&format!("absent{number}"))) {
-        w.apply(&w.policy(&acorn).named(&name).spec(json!({"subscription": {"namespace": name}}))).await?;
+        w.apply(
+            &w.policy(&acorn)
+                .named(&name)
+                .spec(json!({"subscription": {"namespace": name}})),
+        )
+        .await?;
     }
     let proxy = w.new_proxy().await?;
     let creates = |to: &Target| to.is("create", "namespaces");
     let hung = proxy.inject(Fault::Hang, creates);
     let controller = w.spawn_controller(proxy, &[]).await?;
     eventually("a 25th request", || async { Ok(hung.hits() > 24) }).await?;
-    let sent: Vec<_> = controller.proxy().requests().into_iter().filter(|seen| creates(&seen.target)).collect();
+    let sent: Vec<_> = controller
+        .proxy()
+        .requests()
+        .into_iter()
+        .filter(|seen| creates(&seen.target))
+        .collect();
     // Room is made only when one of them is given up, after ten seconds.
     assert!(sent[24].at - sent[0].at > Duration::from_secs(5));
     Ok(())

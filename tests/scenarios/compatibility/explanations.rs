@@ -17,33 +17,79 @@ pub fn all() -> Vec<Scenario> {
 
 async fn a_failed_plan_blames_only_the_operator_whose_steps_did_not_finish(w: World) -> Result<()> {
     let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0").defect(Defect::BrokenStep)]).await?;
+    w.prepare([
+        acorn.bundle("1.0.0"),
+        birch.bundle("1.0.0").defect(Defect::BrokenStep),
+    ])
+    .await?;
     let plan = share_a_plan(&w, both).await?;
-    let (sound, broken) = (Subject::deliver(&w, w.policy(acorn)).await?, Subject::deliver(&w, w.policy(birch)).await?);
-    broken.shows("a failed step", &[NONCOMPLIANT, PLANNED.not("InstallPlanFailed").saying("99999")]).await?;
-    broken.lists("a failed step", PLAN, &[(plan.name(), "NonCompliant")]).await?;
+    let (sound, broken) = (
+        Subject::deliver(&w, w.policy(acorn)).await?,
+        Subject::deliver(&w, w.policy(birch)).await?,
+    );
+    broken
+        .shows(
+            "a failed step",
+            &[
+                NONCOMPLIANT,
+                PLANNED.not("InstallPlanFailed").saying("99999"),
+            ],
+        )
+        .await?;
+    broken
+        .lists("a failed step", PLAN, &[(plan.name(), "NonCompliant")])
+        .await?;
     w.hold(&broken.name, "UpgradeFailed", plan.name()).await?;
-    let status = sound.shows("a neighbor's step", &[COMPLIANT, PLANNED.is("NoInstallPlansRequiringApproval")]).await?;
+    let status = sound
+        .shows(
+            "a neighbor's step",
+            &[COMPLIANT, PLANNED.is("NoInstallPlansRequiringApproval")],
+        )
+        .await?;
     assert_eq!(status["status"]["holds"], Value::Null);
     Ok(())
 }
 
 async fn a_failed_unpack_is_explained(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").defect(Defect::FailedUnpack)]).await?;
+    w.publish([acorn.bundle("1.0.0").defect(Defect::FailedUnpack)])
+        .await?;
     let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
-    policy.is_blocked("cannot unpack", "pull the bundle image").await?;
-    policy.shows("a failed unpack", &[NONCOMPLIANT, PROGRESSING.not("OlmBlocked").saying("unpack")]).await.map(drop)
+    policy
+        .is_blocked("cannot unpack", "pull the bundle image")
+        .await?;
+    policy
+        .shows(
+            "a failed unpack",
+            &[NONCOMPLIANT, PROGRESSING.not("OlmBlocked").saying("unpack")],
+        )
+        .await
+        .map(drop)
 }
 
 async fn an_unreachable_catalog_that_nobody_uses_is_named(w: World) -> Result<()> {
     let acorn = published(&w).await?;
-    w.olm().publish(Catalog { health: Health::Unreachable, ..Catalog::new(&w.ns, "unused") }).await?;
+    w.olm()
+        .publish(Catalog {
+            health: Health::Unreachable,
+            ..Catalog::new(&w.ns, "unused")
+        })
+        .await?;
     let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
-    policy.is_blocked(&format!("{}/unused", w.ns), "repair or delete").await?;
-    policy.shows("an unreachable catalog", &[SUBSCRIBED.not("ErrorPreventedResolution")]).await?;
+    policy
+        .is_blocked(&format!("{}/unused", w.ns), "repair or delete")
+        .await?;
+    policy
+        .shows(
+            "an unreachable catalog",
+            &[SUBSCRIBED.not("ErrorPreventedResolution")],
+        )
+        .await?;
     w.olm().withdraw(&w.ns, "unused").await?;
-    policy.shows("the catalog gone", &[COMPLIANT]).await.map(drop)
+    policy
+        .shows("the catalog gone", &[COMPLIANT])
+        .await
+        .map(drop)
 }
 
 async fn an_unlisted_step_on_the_way_to_a_listed_version_is_explained(w: World) -> Result<()> {
@@ -52,16 +98,24 @@ async fn an_unlisted_step_on_the_way_to_a_listed_version_is_explained(w: World) 
     w.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
     let (step, goal) = (acorn.csv("1.1.0"), acorn.csv("1.2.0"));
     let explains = |hold: &Value| {
-        hold["csv"] == step && hold.text("/message").contains(&goal) && hold.text("/remedy").contains(&step)
+        hold["csv"] == step
+            && hold.text("/message").contains(&goal)
+            && hold.text("/remedy").contains(&step)
     };
-    w.until_policy(&policy.name, "the gap explained", |p| p.items("/status/holds").iter().any(explains)).await.map(drop)
+    w.until_policy(&policy.name, "the gap explained", |p| {
+        p.items("/status/holds").iter().any(explains)
+    })
+    .await
+    .map(drop)
 }
 
 /// Installs an operator, and then stops OLM so that the scenario can write its conditions.
 async fn frozen(w: &World) -> Result<(Package, Subject)> {
     let acorn = published(w).await?;
     let policy = Subject::installing(w, w.pinned(&acorn, &["1.0.0"]), &acorn).await?;
-    policy.shows("the install", &[PROGRESSING.not("AsExpected")]).await?;
+    policy
+        .shows("the install", &[PROGRESSING.not("AsExpected")])
+        .await?;
     w.olm().pause(&w.ns).await;
     Ok((acorn, policy))
 }
@@ -70,10 +124,26 @@ async fn frozen(w: &World) -> Result<(Package, Subject)> {
 async fn raise(w: &World, package: &Package, conditions: &[[&str; 3]]) -> Result<()> {
     let condition = |[kind, reason, message]: &[&str; 3]| json!({"type": kind, "status": "True", "reason": reason, "message": message});
     let conditions: Vec<_> = conditions.iter().map(condition).collect();
-    w.patch_status(SUBSCRIPTION, &w.ns, &package.name, json!({"conditions": conditions})).await?;
+    w.patch_status(
+        SUBSCRIPTION,
+        &w.ns,
+        &package.name,
+        json!({"conditions": conditions}),
+    )
+    .await?;
     // Once the controller has put the label back, it has seen the conditions.
-    w.patch(SUBSCRIPTION, &w.ns, &package.name, json!({"metadata": {"labels": {MANAGED: null}}})).await?;
-    w.until_subscription(package, "labeled again", |subscription| subscription.label(MANAGED).is_some()).await.map(drop)
+    w.patch(
+        SUBSCRIPTION,
+        &w.ns,
+        &package.name,
+        json!({"metadata": {"labels": {MANAGED: null}}}),
+    )
+    .await?;
+    w.until_subscription(package, "labeled again", |subscription| {
+        subscription.label(MANAGED).is_some()
+    })
+    .await
+    .map(drop)
 }
 
 async fn conditions_that_olm_has_left_behind_are_not_believed(w: World) -> Result<()> {
@@ -87,26 +157,56 @@ async fn conditions_that_olm_has_left_behind_are_not_believed(w: World) -> Resul
     let stale = [
         ["BundleUnpacking", "UnpackingInProgress", ""],
         ["InstallPlanPending", "RequiresApproval", ""],
-        ["BundleUnpackFailed", "EnsureInstallPlanFailed", "error ensuring InstallPlan: the object has been modified"],
+        [
+            "BundleUnpackFailed",
+            "EnsureInstallPlanFailed",
+            "error ensuring InstallPlan: the object has been modified",
+        ],
         ["ResolutionFailed", "ConstraintsNotSatisfiable", &replaced],
     ];
     raise(&w, &acorn, &stale).await?;
     policy.edit(json!({"severity": "low"})).await?;
-    let status = policy.shows("stale conditions", &[COMPLIANT, PROGRESSING.not("AsExpected")]).await?;
+    let status = policy
+        .shows(
+            "stale conditions",
+            &[COMPLIANT, PROGRESSING.not("AsExpected")],
+        )
+        .await?;
     assert_eq!(status["status"]["holds"], Value::Null);
     Ok(())
 }
 
 async fn olms_shuffled_clauses_do_not_flood_the_history(w: World) -> Result<()> {
     let (acorn, policy) = frozen(&w).await?;
-    let [exists, lacks] = [format!("subscription {} exists", acorn.name), "no operators found in channel x".to_owned()];
+    let [exists, lacks] = [
+        format!("subscription {} exists", acorn.name),
+        "no operators found in channel x".to_owned(),
+    ];
     let failing = async |severity: &str, message: String| {
-        raise(&w, &acorn, &[["ResolutionFailed", "ConstraintsNotSatisfiable", &message]]).await?;
+        raise(
+            &w,
+            &acorn,
+            &[["ResolutionFailed", "ConstraintsNotSatisfiable", &message]],
+        )
+        .await?;
         policy.edit(json!({"severity": severity})).await?;
-        policy.shows("a failed resolution", &[SUBSCRIBED.not("ConstraintsNotSatisfiable")]).await
+        policy
+            .shows(
+                "a failed resolution",
+                &[SUBSCRIBED.not("ConstraintsNotSatisfiable")],
+            )
+            .await
     };
-    let first = failing("low", format!("constraints not satisfiable: {exists}, {lacks}")).await?;
-    let second = failing("high", format!("constraints not satisfiable: {lacks}, {exists}")).await?;
+    let first = failing(
+        "low",
+        format!("constraints not satisfiable: {exists}, {lacks}"),
+    )
+    .await?;
+    let second = failing(
+        "high",
+        format!("constraints not satisfiable: {lacks}, {exists}"),
+    )
+    .await?;
     assert_eq!(second["status"]["history"], first["status"]["history"]);
     Ok(())
 }

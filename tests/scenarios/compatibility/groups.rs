@@ -19,42 +19,88 @@ pub fn all() -> Vec<Scenario> {
 }
 
 fn with_group(w: &World, package: &Package, name: &str) -> Value {
-    w.policy(package).spec(json!({"operatorGroup": {"name": name, "namespace": w.ns, "targetNamespaces": [w.ns]}}))
+    w.policy(package).spec(
+        json!({"operatorGroup": {"name": name, "namespace": w.ns, "targetNamespaces": [w.ns]}}),
+    )
 }
 
-async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(w: World) -> Result<()> {
+async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
+    w: World,
+) -> Result<()> {
     let acorn = published(&w).await?;
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
-    policy.shows("item 4", &[NONCOMPLIANT, GROUP.not("OperatorGroupMissing")]).await?;
-    policy.lists("item 4", OPERATOR_GROUP, &[("-", "NonCompliant")]).await?;
+    policy
+        .shows("item 4", &[NONCOMPLIANT, GROUP.not("OperatorGroupMissing")])
+        .await?;
+    policy
+        .lists("item 4", OPERATOR_GROUP, &[("-", "NonCompliant")])
+        .await?;
     policy.is_blocked("no OperatorGroup", "create one").await?;
 
     policy.enforce().await?;
-    let group = w.until_any(OPERATOR_GROUP, "item 5: a group", |_| true).await?;
-    policy.recorded("item 5", &format!("OperatorGroup {} was created", group.name())).await?;
-    policy.shows("item 5", &[GROUP.is("OperatorGroupMatches")]).await?;
-    let entries = policy.lists("item 5", OPERATOR_GROUP, &[(group.name(), "Compliant")]).await?;
-    assert_eq!(entries[0]["properties"], json!({"uid": group.uid(), "createdByPolicy": true}));
+    let group = w
+        .until_any(OPERATOR_GROUP, "item 5: a group", |_| true)
+        .await?;
+    policy
+        .recorded(
+            "item 5",
+            &format!("OperatorGroup {} was created", group.name()),
+        )
+        .await?;
+    policy
+        .shows("item 5", &[GROUP.is("OperatorGroupMatches")])
+        .await?;
+    let entries = policy
+        .lists("item 5", OPERATOR_GROUP, &[(group.name(), "Compliant")])
+        .await?;
+    assert_eq!(
+        entries[0]["properties"],
+        json!({"uid": group.uid(), "createdByPolicy": true})
+    );
     assert_eq!(group.text("/metadata/generateName"), format!("{}-", w.ns));
-    assert!(group["spec"]["targetNamespaces"].is_null(), "the default group is for all namespaces");
+    assert!(
+        group["spec"]["targetNamespaces"].is_null(),
+        "the default group is for all namespaces"
+    );
 
     w.create_group().await?;
     for stated in [Value::Null, json!({"name": "group"})] {
         policy.edit(json!({"operatorGroup": stated})).await?;
-        policy.shows("item 6", &[NONCOMPLIANT, GROUP.not("TooManyOperatorGroups")]).await?;
-        policy.lists("item 6", OPERATOR_GROUP, &[("group", "NonCompliant"), (group.name(), "NonCompliant")]).await?;
+        policy
+            .shows(
+                "item 6",
+                &[NONCOMPLIANT, GROUP.not("TooManyOperatorGroups")],
+            )
+            .await?;
+        policy
+            .lists(
+                "item 6",
+                OPERATOR_GROUP,
+                &[("group", "NonCompliant"), (group.name(), "NonCompliant")],
+            )
+            .await?;
     }
-    policy.is_blocked("several OperatorGroups", "delete all but one").await.map(drop)
+    policy
+        .is_blocked("several OperatorGroups", "delete all but one")
+        .await
+        .map(drop)
 }
 
 async fn a_foreign_group_is_used_and_never_edited(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     w.create_group().await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    policy.shows("item 7", &[GROUP.is("PreexistingOperatorGroupFound")]).await?;
-    let entries = policy.lists("item 7", OPERATOR_GROUP, &[("group", "Compliant")]).await?;
+    policy
+        .shows("item 7", &[GROUP.is("PreexistingOperatorGroupFound")])
+        .await?;
+    let entries = policy
+        .lists("item 7", OPERATOR_GROUP, &[("group", "Compliant")])
+        .await?;
     assert!(entries[0]["properties"]["createdByPolicy"].is_null());
-    assert_eq!(w.get(OPERATOR_GROUP, &w.ns, "group").await?["metadata"]["generation"], 1);
+    assert_eq!(
+        w.get(OPERATOR_GROUP, &w.ns, "group").await?["metadata"]["generation"],
+        1
+    );
     Ok(())
 }
 
@@ -62,18 +108,49 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
     let acorn = published(&w).await?;
     w.create_group().await?;
     let policy = Subject::deliver(&w, inform(with_group(&w, &acorn, "wanted"))).await?;
-    policy.shows("item 8", &[GROUP.not("OperatorGroupMismatch")]).await?;
-    policy.lists("item 8", OPERATOR_GROUP, &[("group", "NonCompliant"), ("wanted", "NonCompliant")]).await?;
+    policy
+        .shows("item 8", &[GROUP.not("OperatorGroupMismatch")])
+        .await?;
+    policy
+        .lists(
+            "item 8",
+            OPERATOR_GROUP,
+            &[("group", "NonCompliant"), ("wanted", "NonCompliant")],
+        )
+        .await?;
     w.delete(OPERATOR_GROUP, &w.ns, "group").await?;
-    w.create(&objects::operator_group(&w.ns).named("wanted")).await?;
-    policy.shows("item 8", &[GROUP.is("OperatorGroupMatches")]).await?;
+    w.create(&objects::operator_group(&w.ns).named("wanted"))
+        .await?;
+    policy
+        .shows("item 8", &[GROUP.is("OperatorGroupMatches")])
+        .await?;
 
-    w.patch(OPERATOR_GROUP, &w.ns, "wanted", json!({"spec": {"targetNamespaces": []}})).await?;
-    policy.shows("item 9", &[GROUP.not("OperatorGroupMismatch").saying("targetNamespaces")]).await?;
+    w.patch(
+        OPERATOR_GROUP,
+        &w.ns,
+        "wanted",
+        json!({"spec": {"targetNamespaces": []}}),
+    )
+    .await?;
+    policy
+        .shows(
+            "item 9",
+            &[GROUP
+                .not("OperatorGroupMismatch")
+                .saying("targetNamespaces")],
+        )
+        .await?;
     policy.enforce().await?;
-    policy.recorded("item 9", "OperatorGroup wanted was updated").await?;
-    policy.shows("item 9", &[GROUP.is("OperatorGroupMatches")]).await?;
-    assert_eq!(w.get(OPERATOR_GROUP, &w.ns, "wanted").await?["spec"]["targetNamespaces"], json!([w.ns]));
+    policy
+        .recorded("item 9", "OperatorGroup wanted was updated")
+        .await?;
+    policy
+        .shows("item 9", &[GROUP.is("OperatorGroupMatches")])
+        .await?;
+    assert_eq!(
+        w.get(OPERATOR_GROUP, &w.ns, "wanted").await?["spec"]["targetNamespaces"],
+        json!([w.ns])
+    );
     Ok(())
 }
 
@@ -81,14 +158,40 @@ async fn no_subscription_is_created_beside_a_wrongly_named_group(w: World) -> Re
     let acorn = published(&w).await?;
     w.create_group().await?;
     let policy = Subject::deliver(&w, inform(with_group(&w, &acorn, "wanted"))).await?;
-    policy.shows("item 10", &[SUBSCRIBED.not("SubscriptionMissing")]).await?;
-    policy.lists("item 10", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")]).await?;
+    policy
+        .shows("item 10", &[SUBSCRIBED.not("SubscriptionMissing")])
+        .await?;
+    policy
+        .lists("item 10", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .await?;
     policy.enforce().await?;
-    policy.shows("item 11", &[GROUP.not("OperatorGroupMismatch"), SUBSCRIBED.not("SubscriptionMissing")]).await?;
+    policy
+        .shows(
+            "item 11",
+            &[
+                GROUP.not("OperatorGroupMismatch"),
+                SUBSCRIBED.not("SubscriptionMissing"),
+            ],
+        )
+        .await?;
     never_created(&w, "item 11", &[SUBSCRIPTION]).await?;
     w.delete(OPERATOR_GROUP, &w.ns, "group").await?;
-    policy.recorded("item 11", &format!("Subscription {} was created", acorn.name)).await?;
-    policy.shows("item 11", &[GROUP.is("OperatorGroupMatches"), SUBSCRIBED.is("SubscriptionMatches")]).await.map(drop)
+    policy
+        .recorded(
+            "item 11",
+            &format!("Subscription {} was created", acorn.name),
+        )
+        .await?;
+    policy
+        .shows(
+            "item 11",
+            &[
+                GROUP.is("OperatorGroupMatches"),
+                SUBSCRIBED.is("SubscriptionMatches"),
+            ],
+        )
+        .await
+        .map(drop)
 }
 
 async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World) -> Result<()> {
@@ -98,48 +201,102 @@ async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World
         w.policy(&acorn).spec(json!({"operatorGroup": group, "subscription": {"config": {"nodeSelector": {word: ""}}}}))
     };
     let is_live = async |item: &str, word: &str| {
-        let matches = [GROUP.is("OperatorGroupMatches"), SUBSCRIBED.is("SubscriptionMatches")];
+        let matches = [
+            GROUP.is("OperatorGroupMatches"),
+            SUBSCRIBED.is("SubscriptionMatches"),
+        ];
         let name = &acorn.name;
-        w.until_policy(name, item, |policy| matches.iter().all(|expected| expected.is_met(policy))).await?;
-        let (group, subscription) =
-            (w.get(OPERATOR_GROUP, &w.ns, "group").await?, w.get(SUBSCRIPTION, &w.ns, name).await?);
+        w.until_policy(name, item, |policy| {
+            matches.iter().all(|expected| expected.is_met(policy))
+        })
+        .await?;
+        let (group, subscription) = (
+            w.get(OPERATOR_GROUP, &w.ns, "group").await?,
+            w.get(SUBSCRIPTION, &w.ns, name).await?,
+        );
         assert_eq!(group["spec"]["targetNamespaces"], json!([word]), "{item}");
-        assert_eq!(group["spec"]["selector"], json!({"matchLabels": {word: "yes"}}), "{item}");
-        assert_eq!(subscription["spec"]["config"], json!({"nodeSelector": {word: ""}}), "{item}");
+        assert_eq!(
+            group["spec"]["selector"],
+            json!({"matchLabels": {word: "yes"}}),
+            "{item}"
+        );
+        assert_eq!(
+            subscription["spec"]["config"],
+            json!({"nodeSelector": {word: ""}}),
+            "{item}"
+        );
         anyhow::Ok(())
     };
     for word in ["old", "new"] {
         w.apply(&stating(word)).await?;
         is_live("item 55", word).await?;
     }
-    w.apply(&w.policy(&acorn).spec(json!({"operatorGroup": {"name": "group"}, "subscription": {"config": {}}})))
-        .await?;
+    w.apply(
+        &w.policy(&acorn)
+            .spec(json!({"operatorGroup": {"name": "group"}, "subscription": {"config": {}}})),
+    )
+    .await?;
     is_live("item 56", "new").await
 }
 
-async fn two_policies_that_want_one_group_differently_both_say_so_and_neither_edits_it(w: World) -> Result<()> {
+async fn two_policies_that_want_one_group_differently_both_say_so_and_neither_edits_it(
+    w: World,
+) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")]).await?;
+    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+        .await?;
     let first = Subject::installing(&w, with_group(&w, &acorn, "group"), &acorn).await?;
-    let wider = with_group(&w, &birch, "group").spec(json!({"operatorGroup": {"targetNamespaces": ["default"]}}));
+    let wider = with_group(&w, &birch, "group")
+        .spec(json!({"operatorGroup": {"targetNamespaces": ["default"]}}));
     let second = Subject::deliver(&w, wider).await?;
-    first.shows("one group", &[GROUP.not("OperatorGroupMismatch").saying(&second.name)]).await?;
-    second.shows("one group", &[GROUP.not("OperatorGroupMismatch").saying(&first.name)]).await?;
+    first
+        .shows(
+            "one group",
+            &[GROUP.not("OperatorGroupMismatch").saying(&second.name)],
+        )
+        .await?;
+    second
+        .shows(
+            "one group",
+            &[GROUP.not("OperatorGroupMismatch").saying(&first.name)],
+        )
+        .await?;
     w.quiet(Duration::from_secs(1)).await?;
-    assert_eq!(w.get(OPERATOR_GROUP, &w.ns, "group").await?["metadata"]["generation"], 1);
+    assert_eq!(
+        w.get(OPERATOR_GROUP, &w.ns, "group").await?["metadata"]["generation"],
+        1
+    );
     Ok(())
 }
 
 async fn a_default_group_that_the_operator_cannot_use_is_never_compliant(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").install_modes(&["OwnNamespace"])]).await?;
+    w.publish([acorn.bundle("1.0.0").install_modes(&["OwnNamespace"])])
+        .await?;
     let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
-    let failed = INSTALLED.not("UnsupportedOperatorGroup").saying("AllNamespaces");
-    policy.shows("item 14", &[failed, DEPLOYED.is("NoExistingDeployments"), AVAILABLE.not("NotReady")]).await?;
-    policy.lists("item 14", CSV, &[(&acorn.csv("1.0.0"), "NonCompliant")]).await?;
+    let failed = INSTALLED
+        .not("UnsupportedOperatorGroup")
+        .saying("AllNamespaces");
+    policy
+        .shows(
+            "item 14",
+            &[
+                failed,
+                DEPLOYED.is("NoExistingDeployments"),
+                AVAILABLE.not("NotReady"),
+            ],
+        )
+        .await?;
+    policy
+        .lists("item 14", CSV, &[(&acorn.csv("1.0.0"), "NonCompliant")])
+        .await?;
     w.quiet(Duration::from_secs(1)).await?;
     for record in policy.records().await? {
-        assert!(record.text("/message").starts_with("NonCompliant; "), "item 14: {}", record["message"]);
+        assert!(
+            record.text("/message").starts_with("NonCompliant; "),
+            "item 14: {}",
+            record["message"]
+        );
     }
     Ok(())
 }

@@ -27,18 +27,39 @@ pub fn confined() -> Vec<Scenario> {
 
 /// The instant in the name of a record.
 fn instant(record: &Value) -> Result<Timestamp> {
-    let suffix = record.name().strip_prefix(&format!("{PARENT}.")).context("named after the parent")?;
+    let suffix = record
+        .name()
+        .strip_prefix(&format!("{PARENT}."))
+        .context("named after the parent")?;
     ensure!(suffix == suffix.to_lowercase());
-    Ok(Timestamp::from_nanosecond(i128::from_str_radix(suffix, 16)?)?)
+    Ok(Timestamp::from_nanosecond(i128::from_str_radix(
+        suffix, 16,
+    )?)?)
 }
 
 async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Result<()> {
-    let crd = w.get(CRD, "", "operatorpolicies.policy.open-cluster-management.io").await?;
-    assert_eq!(crd.label("policy.open-cluster-management.io/policy-type"), Some("template"));
+    let crd = w
+        .get(
+            CRD,
+            "",
+            "operatorpolicies.policy.open-cluster-management.io",
+        )
+        .await?;
+    assert_eq!(
+        crd.label("policy.open-cluster-management.io/policy-type"),
+        Some("template")
+    );
     let acorn = published(&w).await?;
-    let policy =
-        Subject::installing(&w, w.policy(&acorn).spec(json!({"remediationAction": "Enforce"})), &acorn).await?;
-    let stored = policy.shows("at rest", &[COMPLIANT, PROGRESSING.not("AsExpected")]).await?;
+    let policy = Subject::installing(
+        &w,
+        w.policy(&acorn)
+            .spec(json!({"remediationAction": "Enforce"})),
+        &acorn,
+    )
+    .await?;
+    let stored = policy
+        .shows("at rest", &[COMPLIANT, PROGRESSING.not("AsExpected")])
+        .await?;
     let records = policy.records().await?;
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname")?;
     for record in &records {
@@ -64,56 +85,115 @@ async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Re
             "reportingComponent": "configuration-policy-controller", "reportingInstance": host.trim(),
         });
         assert_eq!(fields, expected);
-        assert!(record["metadata"]["labels"].is_null() && record["metadata"]["annotations"].is_null());
+        assert!(
+            record["metadata"]["labels"].is_null() && record["metadata"]["annotations"].is_null()
+        );
     }
     for pair in records.windows(2) {
         assert!(
             instant(&pair[1])?.as_microsecond() - instant(&pair[0])?.as_microsecond() >= 5,
             "the hub would merge them"
         );
-        assert!(pair[0].resource_version() < pair[1].resource_version(), "records are sent in order");
+        assert!(
+            pair[0].resource_version() < pair[1].resource_version(),
+            "records are sent in order"
+        );
     }
     for entry in stored.items("/status/history") {
         let at: Timestamp = entry.text("/lastTimestamp").parse()?;
-        let twin = records.iter().find(|record| instant(record).is_ok_and(|instant| instant == at));
+        let twin = records
+            .iter()
+            .find(|record| instant(record).is_ok_and(|instant| instant == at));
         let twin = twin.with_context(|| format!("{entry} shares its instant with an event"))?;
         assert_eq!(twin["message"], entry["message"]);
-        assert!(twin.resource_version() < stored.resource_version(), "the event comes before the status");
+        assert!(
+            twin.resource_version() < stored.resource_version(),
+            "the event comes before the status"
+        );
     }
-    let repair = policy.recorded("the repair", &format!("Subscription {} was created", acorn.name)).await?;
-    assert!(records[repair - 1].text("/message").contains("the Subscription is missing"), "the violation comes first");
+    let repair = policy
+        .recorded(
+            "the repair",
+            &format!("Subscription {} was created", acorn.name),
+        )
+        .await?;
+    assert!(
+        records[repair - 1]
+            .text("/message")
+            .contains("the Subscription is missing"),
+        "the violation comes first"
+    );
 
-    let counted = [VALID, GROUP, SUBSCRIBED, PLANNED, INSTALLED, CRDS, DEPLOYED, UNHEALTHY];
+    let counted = [
+        VALID, GROUP, SUBSCRIBED, PLANNED, INSTALLED, CRDS, DEPLOYED, UNHEALTHY,
+    ];
     let messages = counted.map(|condition| stored.condition(condition.0).text("/message"));
-    assert_eq!(stored.condition(OVERALL.0)["message"], format!("Compliant; {}", messages.join(", ")));
+    assert_eq!(
+        stored.condition(OVERALL.0)["message"],
+        format!("Compliant; {}", messages.join(", "))
+    );
     Ok(())
 }
 
 async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
-    let before = policy.shows("settled", &[NONCOMPLIANT, VALIDATED, UNHEALTHY.not("CatalogSourcesFound")]).await?;
+    let before = policy
+        .shows(
+            "settled",
+            &[
+                NONCOMPLIANT,
+                VALIDATED,
+                UNHEALTHY.not("CatalogSourcesFound"),
+            ],
+        )
+        .await?;
     let sent = policy.records().await?;
     // A change that leaves the status as it is sends nothing.
-    policy.patch(json!({"metadata": {"labels": {"team": "east"}}})).await?;
+    policy
+        .patch(json!({"metadata": {"labels": {"team": "east"}}}))
+        .await?;
     w.quiet(Duration::from_secs(1)).await?;
     assert_eq!(policy.records().await?, sent);
 
-    let (path, reset) =
-        (POLICY.path(&w.ns, &policy.name) + "/status", json!([{"op": "remove", "path": "/status/compliant"}]));
-    w.request("PATCH", &path, "application/json-patch+json", reset.to_string().into()).await?;
-    let after = w.until_policy(&policy.name, "item 30", |policy| !policy["status"]["compliant"].is_null()).await?;
-    assert_eq!(after["status"], before["status"], "item 30: the history does not repeat itself");
+    let (path, reset) = (
+        POLICY.path(&w.ns, &policy.name) + "/status",
+        json!([{"op": "remove", "path": "/status/compliant"}]),
+    );
+    w.request(
+        "PATCH",
+        &path,
+        "application/json-patch+json",
+        reset.to_string().into(),
+    )
+    .await?;
+    let after = w
+        .until_policy(&policy.name, "item 30", |policy| {
+            !policy["status"]["compliant"].is_null()
+        })
+        .await?;
+    assert_eq!(
+        after["status"], before["status"],
+        "item 30: the history does not repeat itself"
+    );
     let records = policy.records().await?;
-    let [.., last, new] = &records[..] else { bail!("item 30: no new event") };
-    assert!(records.len() == sent.len() + 1 && new["message"] == last["message"], "item 30: {records:?}");
+    let [.., last, new] = &records[..] else {
+        bail!("item 30: no new event")
+    };
+    assert!(
+        records.len() == sent.len() + 1 && new["message"] == last["message"],
+        "item 30: {records:?}"
+    );
     Ok(())
 }
 
 async fn a_policy_without_an_owner_has_a_history_and_no_events(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     w.apply(&inform(w.policy(&acorn))).await?;
-    w.until_policy(&acorn.name, "a history", |policy| !policy.items("/status/history").is_empty()).await?;
+    w.until_policy(&acorn.name, "a history", |policy| {
+        !policy.items("/status/history").is_empty()
+    })
+    .await?;
     assert_eq!(w.list(EVENT, &w.ns).await?, [] as [Value; 0]);
     Ok(())
 }
@@ -121,23 +201,48 @@ async fn a_policy_without_an_owner_has_a_history_and_no_events(w: World) -> Resu
 async fn a_long_message_is_cut_with_a_mark(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     for index in 0..20 {
-        w.create(&objects::operator_group(&w.ns).named(&format!("{}{index}", "g".repeat(240)))).await?;
+        w.create(&objects::operator_group(&w.ns).named(&format!("{}{index}", "g".repeat(240))))
+            .await?;
     }
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
-    let status =
-        policy.shows("many groups", &[GROUP.not("TooManyOperatorGroups"), NONCOMPLIANT.saying("[...]")]).await?;
+    let status = policy
+        .shows(
+            "many groups",
+            &[
+                GROUP.not("TooManyOperatorGroups"),
+                NONCOMPLIANT.saying("[...]"),
+            ],
+        )
+        .await?;
     let message = status.condition(OVERALL.0).text("/message");
-    assert!((4000..=4096).contains(&message.len()) && message.ends_with("[...]"), "{message}");
+    assert!(
+        (4000..=4096).contains(&message.len()) && message.ends_with("[...]"),
+        "{message}"
+    );
     Ok(())
 }
 
 async fn the_gauge_follows_the_verdict_and_goes_with_the_policy(w: World) -> Result<()> {
     let (acorn, controller) = (published(&w).await?, w.controller());
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn)).spec(json!({"severity": "high"}))).await?;
-    let labels = [("kind", POLICY.kind), ("policy", &policy.name), ("policy_namespace", &w.ns), ("severity", "high")];
+    let policy = Subject::deliver(
+        &w,
+        inform(w.policy(&acorn)).spec(json!({"severity": "high"})),
+    )
+    .await?;
+    let labels = [
+        ("kind", POLICY.kind),
+        ("policy", &policy.name),
+        ("policy_namespace", &w.ns),
+        ("severity", "high"),
+    ];
     let reads = async |what: &str, value: Option<f64>| {
-        eventually(what, || async { Ok(controller.metric("cluster_policy_governance_info", &labels).await? == value) })
-            .await
+        eventually(what, || async {
+            Ok(controller
+                .metric("cluster_policy_governance_info", &labels)
+                .await?
+                == value)
+        })
+        .await
     };
     reads("item 60", Some(1.0)).await?;
     policy.enforce().await?;
@@ -149,7 +254,10 @@ async fn the_gauge_follows_the_verdict_and_goes_with_the_policy(w: World) -> Res
 async fn hosted_mode_and_standalone_hub_templates_are_refused_at_the_start(w: World) -> Result<()> {
     for (flag, words) in [
         ("--target-kubeconfig-path", "hosted mode is not supported"),
-        ("--standalone-hub-templates-kubeconfig-path", "standalone hub templates are not supported"),
+        (
+            "--standalone-hub-templates-kubeconfig-path",
+            "standalone hub templates are not supported",
+        ),
     ] {
         let mut command = w.command(plangate()?);
         command.args(["run", flag]).arg(&w.kubeconfig);
@@ -161,10 +269,22 @@ async fn hosted_mode_and_standalone_hub_templates_are_refused_at_the_start(w: Wo
 
 async fn the_default_namespace_and_history_length_flags_keep_their_meaning(w: World) -> Result<()> {
     let acorn = published(&w).await?;
-    let flags = ["--operator-policy-default-namespace", &w.ns, "--operator-policy-status-history-length", "2"];
+    let flags = [
+        "--operator-policy-default-namespace",
+        &w.ns,
+        "--operator-policy-status-history-length",
+        "2",
+    ];
     w.start_controller(&flags).await?;
     let policy = Subject::installing(&w, without(w.policy(&acorn), &["namespace"]), &acorn).await?;
-    assert_eq!(policy.shows("the flags", &[COMPLIANT]).await?.items("/status/history").len(), 2);
+    assert_eq!(
+        policy
+            .shows("the flags", &[COMPLIANT])
+            .await?
+            .items("/status/history")
+            .len(),
+        2
+    );
     Ok(())
 }
 
@@ -173,8 +293,11 @@ async fn a_running_installation_is_taken_over_as_it_is(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     w.create_group().await?;
     let marks = json!({"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{}.{}", w.ns, acorn.name)}});
-    let subscription = w.create(&w.subscription(&acorn).with(json!({"metadata": marks}))).await?;
-    w.approve(&w.pending_plan(&[&acorn.csv("1.0.0")]).await?).await?;
+    let subscription = w
+        .create(&w.subscription(&acorn).with(json!({"metadata": marks})))
+        .await?;
+    w.approve(&w.pending_plan(&[&acorn.csv("1.0.0")]).await?)
+        .await?;
     w.installed(&acorn, "1.0.0").await?;
     let record = json!({"lastTimestamp": "2025-03-04T05:06:07.000008Z", "message": "Compliant; in other words"});
     let overall = json!({
@@ -187,16 +310,29 @@ async fn a_running_installation_is_taken_over_as_it_is(w: World) -> Result<()> {
         "compliant": "Compliant", "observedGeneration": 1, "conditions": [overall], "history": [record],
         "relatedObjects": [{"object": object, "compliant": "Compliant", "reason": "found", "properties": created}],
     });
-    let policy = Subject::deliver(&w, w.pinned(&acorn, &["1.0.0"]).with(json!({"status": status}))).await?;
+    let policy = Subject::deliver(
+        &w,
+        w.pinned(&acorn, &["1.0.0"]).with(json!({"status": status})),
+    )
+    .await?;
     w.olm().settle(&w.ns).await?;
 
     let controller = w.start_controller(&[]).await?;
-    let after = policy.shows("the takeover", &[COMPLIANT, AVAILABLE.is("AsExpected")]).await?;
-    assert_eq!(after.condition(OVERALL.0)["lastTransitionTime"], THEN, "the verdict never wavered");
+    let after = policy
+        .shows("the takeover", &[COMPLIANT, AVAILABLE.is("AsExpected")])
+        .await?;
+    assert_eq!(
+        after.condition(OVERALL.0)["lastTransitionTime"],
+        THEN,
+        "the verdict never wavered"
+    );
     assert_eq!(after.items("/status/history").last(), Some(&record));
     assert_eq!(related(&after, SUBSCRIPTION)[0]["properties"], created);
     for write in controller.proxy().writes() {
-        assert!(["events", "operatorpolicies/status"].contains(&&*write.target.resource), "{write:?}");
+        assert!(
+            ["events", "operatorpolicies/status"].contains(&&*write.target.resource),
+            "{write:?}"
+        );
     }
     Ok(())
 }

@@ -23,8 +23,12 @@ use std::process::ExitCode;
 use plangate_tests::*;
 
 fn main() -> ExitCode {
-    let secrets = json!({"templateLookups": {"extraRules": [{"apiGroups": [""], "resources": ["secrets"]}]}});
-    let mut setup = Setup { chart: Some(secrets), ..Setup::default() };
+    let secrets =
+        json!({"templateLookups": {"extraRules": [{"apiGroups": [""], "resources": ["secrets"]}]}});
+    let mut setup = Setup {
+        chart: Some(secrets),
+        ..Setup::default()
+    };
     setup.cluster.olm_crds = OlmCrds::strictest();
     // Those that must watch the clock come first, so that the others run meanwhile.
     Suite::with(setup.clone())

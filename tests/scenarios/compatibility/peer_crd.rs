@@ -16,19 +16,40 @@ pub fn real() -> Option<Result<Value>> {
 }
 
 pub fn all() -> Vec<Scenario> {
-    let name = |crd| format!("peer_crd::no_policy_loosens_under_{crd}_and_the_annotation_takes_over");
-    let stripped = Scenario::new(name("a_crd_without_our_fields"), async |w| swap(&w, look_alike(&w).await?).await);
-    let real = real().map(|crd| Scenario::new(name("the_real_crd"), async |w| swap(&w, crd?).await));
+    let name =
+        |crd| format!("peer_crd::no_policy_loosens_under_{crd}_and_the_annotation_takes_over");
+    let stripped = Scenario::new(name("a_crd_without_our_fields"), async |w| {
+        swap(&w, look_alike(&w).await?).await
+    });
+    let real =
+        real().map(|crd| Scenario::new(name("the_real_crd"), async |w| swap(&w, crd?).await));
     [stripped].into_iter().chain(real).collect()
 }
 
 /// Our CRD without our fields.
 async fn look_alike(w: &World) -> Result<Value> {
     let mut crd = w.get(CRD, "", NAME).await?;
-    let spec = ["dependencies", "minimumAge", "neighbors", "sharedPlans", "upgradeWindows", "versionRange"];
-    for (part, fields) in [("spec", &spec[..]), ("status", &["holds", "installedCSV", "package", "pendingCSV"])] {
-        let known = crd.pointer_mut(&format!("{SCHEMA}/{part}/properties")).and_then(Value::as_object_mut);
-        known.context("the CRD has a schema")?.retain(|field, _| !fields.contains(&field.as_str()));
+    let spec = [
+        "dependencies",
+        "minimumAge",
+        "neighbors",
+        "sharedPlans",
+        "upgradeWindows",
+        "versionRange",
+    ];
+    for (part, fields) in [
+        ("spec", &spec[..]),
+        (
+            "status",
+            &["holds", "installedCSV", "package", "pendingCSV"],
+        ),
+    ] {
+        let known = crd
+            .pointer_mut(&format!("{SCHEMA}/{part}/properties"))
+            .and_then(Value::as_object_mut);
+        known
+            .context("the CRD has a schema")?
+            .retain(|field, _| !fields.contains(&field.as_str()));
     }
     Ok(crd)
 }
@@ -45,13 +66,27 @@ impl Operator {
         let w = elsewhere(w, name).await?;
         let [package] = w.packages(["acorn"]);
         w.publish(package.bundles(&["1.0.0", "1.1.0"])).await?;
-        let policy = w.policy(&package).spec(json!({"subscription": {"startingCSV": package.csv("1.0.0")}}));
-        Ok(Self { policy: Subject::deliver(&w, policy.with(patch)).await?, w, package })
+        let policy = w
+            .policy(&package)
+            .spec(json!({"subscription": {"startingCSV": package.csv("1.0.0")}}));
+        Ok(Self {
+            policy: Subject::deliver(&w, policy.with(patch)).await?,
+            w,
+            package,
+        })
     }
 
     async fn holds_the_upgrade(&self) -> Result<()> {
         let upgrade = self.package.csv("1.1.0");
-        self.policy.shows("a hold", &[COMPLIANT, PLANNED.is("InstallPlanRequiresApproval").saying(&upgrade)]).await?;
+        self.policy
+            .shows(
+                "a hold",
+                &[
+                    COMPLIANT,
+                    PLANNED.is("InstallPlanRequiresApproval").saying(&upgrade),
+                ],
+            )
+            .await?;
         self.never_upgraded().await
     }
 
@@ -73,59 +108,124 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
     futures::try_join!(settled.holds_the_upgrade(), edited.holds_the_upgrade())?;
 
     // The controller sees neither this edit nor this policy while our CRD is there.
-    let blindfold = controller.proxy().inject(Fault::Hold, |to| to.resource.starts_with("operatorpolicies"));
-    edited.policy.edit(json!({"versions": null, "versionRange": "1.0.x"})).await?;
+    let blindfold = controller.proxy().inject(Fault::Hold, |to| {
+        to.resource.starts_with("operatorpolicies")
+    });
+    edited
+        .policy
+        .edit(json!({"versions": null, "versionRange": "1.0.x"}))
+        .await?;
     let unseen = Operator::new(w, "unseen", ranged).await?;
     let schema = json!([{"op": "replace", "path": "/spec", "value": crd["spec"]}]);
-    w.request("PATCH", &CRD.path("", NAME), "application/json-patch+json", schema.to_string().into()).await?;
+    w.request(
+        "PATCH",
+        &CRD.path("", NAME),
+        "application/json-patch+json",
+        schema.to_string().into(),
+    )
+    .await?;
     let dropped = |policy: &Value| policy["spec"]["versionRange"].is_null();
-    settled.w.until_object(POLICY, &settled.policy.name, "its range dropped", dropped).await?;
+    settled
+        .w
+        .until_object(POLICY, &settled.policy.name, "its range dropped", dropped)
+        .await?;
     controller.proxy().expire_watches();
     drop(blindfold);
 
     let all = [&settled, &edited, &unseen];
-    let lost = [INVALID.saying("spec.versionRange"), INVALID.saying(ANNOTATION)];
+    let lost = [
+        INVALID.saying("spec.versionRange"),
+        INVALID.saying(ANNOTATION),
+    ];
     for operator in all {
         operator.policy.shows("the CRD replaced", &lost).await?;
     }
     controller.kill();
     for operator in all {
         let reset = json!({"compliant": null});
-        w.patch_status(POLICY, &operator.w.ns, &operator.policy.name, reset).await?;
+        w.patch_status(POLICY, &operator.w.ns, &operator.policy.name, reset)
+            .await?;
     }
     let controller = w.start_controller(&[]).await?;
     for operator in all {
         let verdict = |policy: &Value| policy["status"]["compliant"] == "NonCompliant";
-        operator.w.until_policy(&operator.policy.name, "evaluated again", verdict).await?;
+        operator
+            .w
+            .until_policy(&operator.policy.name, "evaluated again", verdict)
+            .await?;
         operator.policy.shows("after a restart", &lost).await?;
     }
     futures::future::try_join_all(all.map(Operator::never_upgraded)).await?;
 
-    settled.policy.patch(annotated(ANNOTATION, "versionRange: 1.0.x")).await?;
-    let annotating =
-        Operator::new(w, "annotating", annotated(ANNOTATION, "minimumAge: 72h\nsharedPlans: Split")).await?;
+    settled
+        .policy
+        .patch(annotated(ANNOTATION, "versionRange: 1.0.x"))
+        .await?;
+    let annotating = Operator::new(
+        w,
+        "annotating",
+        annotated(ANNOTATION, "minimumAge: 72h\nsharedPlans: Split"),
+    )
+    .await?;
     futures::try_join!(settled.holds_the_upgrade(), annotating.holds_the_upgrade())?;
     // Our status fields are dropped too, which must not make it write them over and over.
     let writes = controller.proxy().writes().len();
-    w.patch(SUBSCRIPTION, &settled.w.ns, &settled.package.name, annotated("example.com/touched", "yes")).await?;
+    w.patch(
+        SUBSCRIPTION,
+        &settled.w.ns,
+        &settled.package.name,
+        annotated("example.com/touched", "yes"),
+    )
+    .await?;
     settled.w.quiet(Duration::from_secs(2)).await?;
     assert_eq!(controller.proxy().writes().len(), writes);
 
-    annotating.policy.patch(annotated(ANNOTATION, "minimumAgo: 72h")).await?;
-    annotating.policy.shows("a typo", &[INVALID.saying("minimumAgo")]).await?;
-    settled.policy.patch(annotated(ANNOTATION, "versionRange: 1.x")).await?;
+    annotating
+        .policy
+        .patch(annotated(ANNOTATION, "minimumAgo: 72h"))
+        .await?;
+    annotating
+        .policy
+        .shows("a typo", &[INVALID.saying("minimumAgo")])
+        .await?;
+    settled
+        .policy
+        .patch(annotated(ANNOTATION, "versionRange: 1.x"))
+        .await?;
     // An edit is the author's word that the spec is meant as it now stands, and so is every later one.
     for severity in ["low", "high"] {
         edited.policy.edit(json!({"severity": severity})).await?;
         edited.policy.shows("an edit", &[VALIDATED]).await?;
     }
-    futures::try_join!(settled.upgrades(), edited.upgrades(), annotating.never_upgraded())?;
+    futures::try_join!(
+        settled.upgrades(),
+        edited.upgrades(),
+        annotating.never_upgraded()
+    )?;
 
     let mut print = w.command(plangate()?);
     print.arg("crd");
-    let ours = w.scratch.write("crd.yaml", run(print).await?)?.display().to_string();
-    w.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &ours]).await?;
-    let accepted = || async { settled.policy.edit(json!({"versionRange": "1.x"})).await.map(|_| true) };
+    let ours = w
+        .scratch
+        .write("crd.yaml", run(print).await?)?
+        .display()
+        .to_string();
+    w.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &ours])
+        .await?;
+    let accepted = || async {
+        settled
+            .policy
+            .edit(json!({"versionRange": "1.x"}))
+            .await
+            .map(|_| true)
+    };
     eventually("our CRD to be served again", accepted).await?;
-    settled.policy.shows("a field given both ways", &[INVALID.saying("is also given")]).await.map(drop)
+    settled
+        .policy
+        .shows(
+            "a field given both ways",
+            &[INVALID.saying("is also given")],
+        )
+        .await
+        .map(drop)
 }

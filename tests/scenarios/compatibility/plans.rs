@@ -25,29 +25,60 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
     w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
     let starting = |csv: &str| json!({"subscription": {"startingCSV": csv}});
     let policy = Subject::deliver(&w, w.policy(&acorn).spec(starting(&acorn.csv("0.0.1")))).await?;
-    let unresolvable = SUBSCRIBED.not("ConstraintsNotSatisfiable").saying("startingCSV");
-    policy.shows("item 18", &[unresolvable, PLANNED.is("NoInstallPlansFound")]).await?;
+    let unresolvable = SUBSCRIBED
+        .not("ConstraintsNotSatisfiable")
+        .saying("startingCSV");
+    policy
+        .shows(
+            "item 18",
+            &[unresolvable, PLANNED.is("NoInstallPlansFound")],
+        )
+        .await?;
     policy.lists("item 18", PLAN, &[("-", "Compliant")]).await?;
 
-    policy.edit(starting(&first).with(json!({"remediationAction": "inform"}))).await?;
-    policy.shows("item 19", &[SUBSCRIBED.not("SubscriptionMismatch")]).await?;
-    w.patch(SUBSCRIPTION, &w.ns, &acorn.name, json!({"spec": {"startingCSV": first}})).await?;
+    policy
+        .edit(starting(&first).with(json!({"remediationAction": "inform"})))
+        .await?;
+    policy
+        .shows("item 19", &[SUBSCRIBED.not("SubscriptionMismatch")])
+        .await?;
+    w.patch(
+        SUBSCRIPTION,
+        &w.ns,
+        &acorn.name,
+        json!({"spec": {"startingCSV": first}}),
+    )
+    .await?;
     let plan = w.pending_plan(&[&first]).await?;
     policy.shows("item 19", &[WAITING.saying(&first)]).await?;
-    policy.lists("item 19", PLAN, &[(plan.name(), "Compliant")]).await?;
+    policy
+        .lists("item 19", PLAN, &[(plan.name(), "Compliant")])
+        .await?;
     policy.rule("upgradesAvailable", "NonCompliant").await?;
-    policy.shows("item 19", &[PLANNED.not("InstallPlanRequiresApproval")]).await?;
-    policy.lists("item 19", PLAN, &[(plan.name(), "NonCompliant")]).await?;
+    policy
+        .shows("item 19", &[PLANNED.not("InstallPlanRequiresApproval")])
+        .await?;
+    policy
+        .lists("item 19", PLAN, &[(plan.name(), "NonCompliant")])
+        .await?;
     policy.rule("upgradesAvailable", "Compliant").await?;
 
-    policy.edit(json!({"remediationAction": "enforce", "versions": [first]})).await?;
+    policy
+        .edit(json!({"remediationAction": "enforce", "versions": [first]}))
+        .await?;
     w.installed(&acorn, "1.0.0").await?;
     let refusal = w.held(&policy.name, &next, "VersionNotAllowed").await?;
-    let held =
-        [COMPLIANT, WAITING.saying(refusal.text("/message")), PROGRESSING.not("Held"), DEGRADED.not("AsExpected")];
+    let held = [
+        COMPLIANT,
+        WAITING.saying(refusal.text("/message")),
+        PROGRESSING.not("Held"),
+        DEGRADED.not("AsExpected"),
+    ];
     policy.shows("item 20", &held).await?;
 
-    policy.edit(json!({"upgradeApproval": "None", "versions": [first, next]})).await?;
+    policy
+        .edit(json!({"upgradeApproval": "None", "versions": [first, next]}))
+        .await?;
     w.held(&policy.name, &next, "UpgradesDisabled").await?;
     policy.shows("item 21", &[WAITING.saying(&next)]).await?;
     w.never_released(&[&next]).await?;
@@ -56,8 +87,13 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
     policy.edit(json!({"upgradeApproval": "Automatic"})).await?;
     w.installed(&acorn, "1.1.0").await?;
     policy.shows("item 22", &[COMPLIANT, SETTLED]).await?;
-    let entries = policy.lists("item 22", PLAN, &[(plan.name(), "Compliant")]).await?;
-    assert!(entries[0].text("/reason").contains("Complete"), "item 22: {entries:?}");
+    let entries = policy
+        .lists("item 22", PLAN, &[(plan.name(), "Compliant")])
+        .await?;
+    assert!(
+        entries[0].text("/reason").contains("Complete"),
+        "item 22: {entries:?}"
+    );
     Ok(())
 }
 
@@ -65,28 +101,59 @@ async fn an_unpinned_policy_installs_the_head(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     w.publish(acorn.bundles(&["0.9.0", "1.0.0"])).await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    let at_rest = [AVAILABLE.is("AsExpected"), PROGRESSING.not("AsExpected"), DEGRADED.not("AsExpected")];
-    policy.shows("item 47", &[COMPLIANT, SETTLED, UNDEPRECATED.is("Recommended")]).await?;
+    let at_rest = [
+        AVAILABLE.is("AsExpected"),
+        PROGRESSING.not("AsExpected"),
+        DEGRADED.not("AsExpected"),
+    ];
+    policy
+        .shows(
+            "item 47",
+            &[COMPLIANT, SETTLED, UNDEPRECATED.is("Recommended")],
+        )
+        .await?;
     let status = policy.shows("item 47", &at_rest).await?;
     assert_eq!(status["status"]["installedCSV"], acorn.csv("1.0.0"));
-    w.until_subscription(&acorn, "Automatic", |s| s["spec"]["installPlanApproval"] == "Automatic").await.map(drop)
+    w.until_subscription(&acorn, "Automatic", |s| {
+        s["spec"]["installPlanApproval"] == "Automatic"
+    })
+    .await
+    .map(drop)
 }
 
-async fn a_pin_installs_its_newest_version_and_an_excluded_one_is_unapproved(w: World) -> Result<()> {
+async fn a_pin_installs_its_newest_version_and_an_excluded_one_is_unapproved(
+    w: World,
+) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
-    w.publish(acorn.bundles(&["0.9.0", "1.0.0", "1.1.0"])).await?;
+    w.publish(acorn.bundles(&["0.9.0", "1.0.0", "1.1.0"]))
+        .await?;
     let policy = Subject::installing(&w, w.pinned(&acorn, &["0.9.0", "1.0.0"]), &acorn).await?;
     let installed = acorn.csv("1.0.0");
-    let running = [INSTALLED.is("InstallSucceeded").saying(&installed), DEPLOYED.is("DeploymentsAvailable")];
+    let running = [
+        INSTALLED.is("InstallSucceeded").saying(&installed),
+        DEPLOYED.is("DeploymentsAvailable"),
+    ];
     policy.shows("item 48", &running).await?;
-    policy.lists("item 48", CSV, &[(&installed, "Compliant")]).await?;
-    policy.lists("item 48", DEPLOYMENT, &[(&acorn.name, "Compliant")]).await?;
+    policy
+        .lists("item 48", CSV, &[(&installed, "Compliant")])
+        .await?;
+    policy
+        .lists("item 48", DEPLOYMENT, &[(&acorn.name, "Compliant")])
+        .await?;
 
     // The live Subscription's startingCSV is the installed one, and does not count.
     w.move_pin(&acorn, &["0.9.0"]).await?;
-    policy.shows("item 51", &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")]).await?;
-    policy.lists("item 51", CSV, &[(&installed, "NonCompliant")]).await?;
-    w.never_released(&[&acorn.csv("0.9.0"), &acorn.csv("1.1.0")]).await
+    policy
+        .shows(
+            "item 51",
+            &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")],
+        )
+        .await?;
+    policy
+        .lists("item 51", CSV, &[(&installed, "NonCompliant")])
+        .await?;
+    w.never_released(&[&acorn.csv("0.9.0"), &acorn.csv("1.1.0")])
+        .await
 }
 
 /// Subscribes by hand, and waits until one plan holds 1.0.0 of both.
@@ -97,30 +164,46 @@ pub async fn share_a_plan(w: &World, [acorn, birch]: &[Package; 2]) -> Result<Va
     }
     w.olm().settle(&w.ns).await?;
     w.olm().resume(&w.ns).await;
-    w.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")]).await
+    w.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
+        .await
 }
 
 async fn a_plan_for_two_operators_waits_for_the_second_policy(w: World) -> Result<()> {
     let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")]).await?;
+    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+        .await?;
     share_a_plan(&w, both).await?;
     let frozen = |package| w.policy(package).spec(json!({"upgradeApproval": "None"}));
     let policy = Subject::deliver(&w, frozen(acorn)).await?;
-    let unvouched = w.held(&policy.name, &birch.csv("1.0.0"), "NoPolicy").await?;
-    policy.shows("item 52", &[WAITING.saying(unvouched.text("/message"))]).await?;
+    let unvouched = w
+        .held(&policy.name, &birch.csv("1.0.0"), "NoPolicy")
+        .await?;
+    policy
+        .shows("item 52", &[WAITING.saying(unvouched.text("/message"))])
+        .await?;
     w.never_released(&[&acorn.csv("1.0.0")]).await?;
     Subject::installing(&w, frozen(birch), birch).await?;
-    policy.shows("item 52", &[COMPLIANT, SETTLED]).await.map(drop)
+    policy
+        .shows("item 52", &[COMPLIANT, SETTLED])
+        .await
+        .map(drop)
 }
 
-async fn a_dependency_that_its_own_policy_pins_or_a_person_subscribed_to_is_held(w: World) -> Result<()> {
+async fn a_dependency_that_its_own_policy_pins_or_a_person_subscribed_to_is_held(
+    w: World,
+) -> Result<()> {
     let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0").requires(birch, ">=1.0.0"), birch.bundle("1.0.0")]).await?;
+    w.prepare([
+        acorn.bundle("1.0.0").requires(birch, ">=1.0.0"),
+        birch.bundle("1.0.0"),
+    ])
+    .await?;
     share_a_plan(&w, both).await?;
     w.apply(&w.policy(acorn)).await?;
     w.held(&acorn.name, &birch.csv("1.0.0"), "NoPolicy").await?;
     w.apply(&w.pinned(birch, &["2.0.0"])).await?;
-    w.held(&acorn.name, &birch.csv("1.0.0"), "VersionNotAllowed").await?;
+    w.held(&acorn.name, &birch.csv("1.0.0"), "VersionNotAllowed")
+        .await?;
     w.never_released(&[&birch.csv("1.0.0")]).await
 }
 
@@ -129,11 +212,13 @@ async fn a_missing_or_scaled_down_deployment_is_unavailable(w: World) -> Result<
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
     w.olm().pause(&w.ns).await;
     let replicas = async |count: u8| {
-        let status =
-            json!({"replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count});
+        let status = json!({"replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count});
         w.patch_status(DEPLOYMENT, &w.ns, &acorn.name, status).await
     };
-    let down = [NONCOMPLIANT, DEPLOYED.not("DeploymentsUnavailable").saying(&acorn.name)];
+    let down = [
+        NONCOMPLIANT,
+        DEPLOYED.not("DeploymentsUnavailable").saying(&acorn.name),
+    ];
     replicas(0).await?;
     policy.shows("scaled down", &down).await?;
     replicas(1).await?;
@@ -141,9 +226,16 @@ async fn a_missing_or_scaled_down_deployment_is_unavailable(w: World) -> Result<
     w.delete(DEPLOYMENT, &w.ns, &acorn.name).await?;
     policy.shows("missing", &down).await?;
     policy.rule("deploymentsUnavailable", "Compliant").await?;
-    let tolerated = [COMPLIANT, DEPLOYED.is("DeploymentsUnavailable"), AVAILABLE.not("DeploymentsUnavailable")];
+    let tolerated = [
+        COMPLIANT,
+        DEPLOYED.is("DeploymentsUnavailable"),
+        AVAILABLE.not("DeploymentsUnavailable"),
+    ];
     policy.shows("tolerated", &tolerated).await?;
-    policy.lists("tolerated", DEPLOYMENT, &[(&acorn.name, "Compliant")]).await.map(drop)
+    policy
+        .lists("tolerated", DEPLOYMENT, &[(&acorn.name, "Compliant")])
+        .await
+        .map(drop)
 }
 
 async fn an_approved_plan_is_reported_until_olm_has_run_it(w: World) -> Result<()> {
@@ -153,10 +245,29 @@ async fn an_approved_plan_is_reported_until_olm_has_run_it(w: World) -> Result<(
     w.olm().pause(&w.ns).await;
     w.publish([acorn.bundle("1.1.0")]).await?;
     let plan = w.offer(&[&acorn.csv("1.1.0")]).await?;
-    let under_way = [PLANNED.is("InstallPlanApproved"), PROGRESSING.is("Upgrading"), AVAILABLE.is("AsExpected")];
-    assert_eq!(policy.shows("approved", &under_way).await?["status"]["pendingCSV"], acorn.csv("1.1.0"));
-    w.patch_status(PLAN, &w.ns, plan.name(), json!({"phase": "Installing"})).await?;
-    policy.shows("installing", &[NONCOMPLIANT, PLANNED.not("InstallPlansInstalling")]).await?;
+    let under_way = [
+        PLANNED.is("InstallPlanApproved"),
+        PROGRESSING.is("Upgrading"),
+        AVAILABLE.is("AsExpected"),
+    ];
+    assert_eq!(
+        policy.shows("approved", &under_way).await?["status"]["pendingCSV"],
+        acorn.csv("1.1.0")
+    );
+    w.patch_status(PLAN, &w.ns, plan.name(), json!({"phase": "Installing"}))
+        .await?;
+    policy
+        .shows(
+            "installing",
+            &[NONCOMPLIANT, PLANNED.not("InstallPlansInstalling")],
+        )
+        .await?;
     w.olm().resume(&w.ns).await;
-    policy.shows("complete", &[COMPLIANT, SETTLED, PROGRESSING.not("AsExpected")]).await.map(drop)
+    policy
+        .shows(
+            "complete",
+            &[COMPLIANT, SETTLED, PROGRESSING.not("AsExpected")],
+        )
+        .await
+        .map(drop)
 }

@@ -26,8 +26,14 @@ const PROVIDED: [Expected; 8] = [
 async fn provide(w: &World, package: &Package) -> Result<(World, Subject)> {
     let first = elsewhere(w, "first").await?;
     w.olm().copy_csvs(&first.ns, &w.ns).await;
-    let policy = Subject::installing(&first, objects::policy(&first.ns, package, &w.catalog()), package).await?;
-    w.until_object(CSV, &package.csv("1.0.0"), "a copy", |_| true).await?;
+    let policy = Subject::installing(
+        &first,
+        objects::policy(&first.ns, package, &w.catalog()),
+        package,
+    )
+    .await?;
+    w.until_object(CSV, &package.csv("1.0.0"), "a copy", |_| true)
+        .await?;
     Ok((first, policy))
 }
 
@@ -36,20 +42,54 @@ async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Resul
     let (first, provider) = provide(&w, &acorn).await?;
     let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
     policy.shows("item 57", &PROVIDED).await?;
-    policy.shows("item 57", &[SUBSCRIBED.is("ExistingInstallation").saying(&first.ns)]).await?;
-    let entries = policy.lists("item 57", CSV, &[(&acorn.csv("1.0.0"), "Compliant")]).await?;
+    policy
+        .shows(
+            "item 57",
+            &[SUBSCRIBED.is("ExistingInstallation").saying(&first.ns)],
+        )
+        .await?;
+    let entries = policy
+        .lists("item 57", CSV, &[(&acorn.csv("1.0.0"), "Compliant")])
+        .await?;
     assert_eq!(entries[0]["reason"], "Copied", "item 57");
 
     policy.rule("deprecationsPresent", "NonCompliant").await?;
-    policy.rule("minorChannelUpgradeAvailable", "NonCompliant").await?;
-    policy.shows("item 58", &[COMPLIANT, UNDEPRECATED.is("Recommended"), MINOR.is("Recommended")]).await?;
+    policy
+        .rule("minorChannelUpgradeAvailable", "NonCompliant")
+        .await?;
+    policy
+        .shows(
+            "item 58",
+            &[
+                COMPLIANT,
+                UNDEPRECATED.is("Recommended"),
+                MINOR.is("Recommended"),
+            ],
+        )
+        .await?;
     w.move_pin(&acorn, &["2.0.0"]).await?;
-    policy.shows("another version", &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")]).await?;
-    never_created(&w, "item 57, item 59", &[OPERATOR_GROUP, SUBSCRIPTION, PLAN]).await?;
-    provider.shows("item 59", &[COMPLIANT, INSTALLED.is("InstallSucceeded")]).await?;
+    policy
+        .shows(
+            "another version",
+            &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")],
+        )
+        .await?;
+    never_created(
+        &w,
+        "item 57, item 59",
+        &[OPERATOR_GROUP, SUBSCRIPTION, PLAN],
+    )
+    .await?;
+    provider
+        .shows("item 59", &[COMPLIANT, INSTALLED.is("InstallSucceeded")])
+        .await?;
 
-    provider.edit(json!({"complianceType": "mustnothave"})).await?;
-    w.until_subscription(&acorn, "created once the provider has gone", |_| true).await.map(drop)
+    provider
+        .edit(json!({"complianceType": "mustnothave"}))
+        .await?;
+    w.until_subscription(&acorn, "created once the provider has gone", |_| true)
+        .await
+        .map(drop)
 }
 
 async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) -> Result<()> {
@@ -57,22 +97,46 @@ async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) ->
     for world in [&w, &by_hand] {
         w.olm().pause(&world.ns).await;
     }
-    w.create(&objects::subscription(&by_hand.ns, &acorn, &w.catalog())).await?;
-    let adopter = Subject::deliver(&by_hand, objects::policy(&by_hand.ns, &acorn, &w.catalog())).await?;
+    w.create(&objects::subscription(&by_hand.ns, &acorn, &w.catalog()))
+        .await?;
+    let adopter =
+        Subject::deliver(&by_hand, objects::policy(&by_hand.ns, &acorn, &w.catalog())).await?;
     let creator = Subject::deliver(&w, w.policy(&acorn)).await?;
     for world in [&w, &by_hand] {
-        world.until_subscription(&acorn, "governed", |subscription| subscription.label(MANAGED).is_some()).await?;
+        world
+            .until_subscription(&acorn, "governed", |subscription| {
+                subscription.label(MANAGED).is_some()
+            })
+            .await?;
     }
-    creator.lists("item 59", DEPLOYMENT, &[("-", "Inapplicable")]).await?;
+    creator
+        .lists("item 59", DEPLOYMENT, &[("-", "Inapplicable")])
+        .await?;
 
     provide(&w, &acorn).await?;
-    w.until("item 59: no Subscription", || async { Ok(w.list(SUBSCRIPTION, &w.ns).await?.is_empty()) }).await?;
+    w.until("item 59: no Subscription", || async {
+        Ok(w.list(SUBSCRIPTION, &w.ns).await?.is_empty())
+    })
+    .await?;
     for policy in [&creator, &adopter] {
         let status = policy.shows("item 59", &PROVIDED).await?;
         let entries = status.items("/status/relatedObjects");
-        assert!(entries.iter().all(|entry| entry["compliant"] != "NonCompliant"), "{entries:?}");
+        assert!(
+            entries
+                .iter()
+                .all(|entry| entry["compliant"] != "NonCompliant"),
+            "{entries:?}"
+        );
     }
-    assert_eq!(w.list(OPERATOR_GROUP, &w.ns).await?.len(), 1, "item 59: an earlier OperatorGroup survives");
-    assert_eq!(w.list(SUBSCRIPTION, &by_hand.ns).await?.len(), 1, "a person's Subscription stays");
+    assert_eq!(
+        w.list(OPERATOR_GROUP, &w.ns).await?.len(),
+        1,
+        "item 59: an earlier OperatorGroup survives"
+    );
+    assert_eq!(
+        w.list(SUBSCRIPTION, &by_hand.ns).await?.len(),
+        1,
+        "a person's Subscription stays"
+    );
     Ok(())
 }

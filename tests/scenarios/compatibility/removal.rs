@@ -25,8 +25,10 @@ const GONE: [Expected; 5] = [
     INSTALLED.is("ClusterServiceVersionNotPresent"),
     CRDS.is("RelevantCRDNotFound"),
 ];
-const NOT_APPLICABLE: [Expected; 2] =
-    [DEPLOYED.is("DeploymentNotApplicable"), UNHEALTHY.not("CatalogSourceNotApplicable")];
+const NOT_APPLICABLE: [Expected; 2] = [
+    DEPLOYED.is("DeploymentNotApplicable"),
+    UNHEALTHY.not("CatalogSourceNotApplicable"),
+];
 const KEPT: [Expected; 5] = [
     COMPLIANT,
     GROUP.is("OperatorGroupKept"),
@@ -49,28 +51,50 @@ async fn with_crd(w: &World, spec: Value) -> Result<(Package, Subject)> {
     let [acorn] = w.packages(["acorn"]);
     w.publish([acorn.bundle("1.0.0").with_api()]).await?;
     let policy = Subject::installing(w, w.policy(&acorn).spec(spec), &acorn).await?;
-    policy.shows("the install", &[CRDS.is("RelevantCRDFound"), PLANNED.is("NoInstallPlansRequiringApproval")]).await?;
+    policy
+        .shows(
+            "the install",
+            &[
+                CRDS.is("RelevantCRDFound"),
+                PLANNED.is("NoInstallPlansRequiringApproval"),
+            ],
+        )
+        .await?;
     Ok((acorn, policy))
 }
 
 /// The Subscriptions, CSVs, CRD and OperatorGroups that exist, in the order of removal.
 async fn parts(w: &World, package: &Package) -> Result<Vec<Value>> {
     let crd = w.find(CRD, "", &package.crd()).await?.into_iter().collect();
-    let (subscriptions, csvs) = (w.list(SUBSCRIPTION, &w.ns).await?, w.list(CSV, &w.ns).await?);
-    Ok([subscriptions, csvs, crd, w.list(OPERATOR_GROUP, &w.ns).await?].concat())
+    let (subscriptions, csvs) = (
+        w.list(SUBSCRIPTION, &w.ns).await?,
+        w.list(CSV, &w.ns).await?,
+    );
+    Ok([
+        subscriptions,
+        csvs,
+        crd,
+        w.list(OPERATOR_GROUP, &w.ns).await?,
+    ]
+    .concat())
 }
 
 async fn set_finalizers(w: &World, objects: &[Value], finalizers: &[&str]) -> Result<()> {
     for object in objects {
         let patch = json!({"metadata": {"finalizers": finalizers}});
-        w.patch(Kind::of(object), object.namespace(), object.name(), patch).await?;
+        w.patch(Kind::of(object), object.namespace(), object.name(), patch)
+            .await?;
     }
     Ok(())
 }
 
 async fn all_four_stay(w: &World, item: &str, package: &Package) -> Result<()> {
     w.quiet(Duration::from_secs(1)).await?;
-    let whole = parts(w, package).await?.iter().filter(|part| part["metadata"]["deletionTimestamp"].is_null()).count();
+    let whole = parts(w, package)
+        .await?
+        .iter()
+        .filter(|part| part["metadata"]["deletionTimestamp"].is_null())
+        .count();
     ensure!(whole == 4, "{item}: something was deleted");
     Ok(())
 }
@@ -78,25 +102,45 @@ async fn all_four_stay(w: &World, item: &str, package: &Package) -> Result<()> {
 async fn with_nothing_installed_or_no_namespace_it_is_compliant(w: World) -> Result<()> {
     let (acorn, nowhere) = (published(&w).await?, w.unique("nowhere"));
     let policy = Subject::deliver(&w, inform(w.policy(&acorn).spec(removing()))).await?;
-    policy.shows("item 31", &[&GONE[..], &NOT_APPLICABLE, &[PLANNED.is("NoInstallPlansFound")]].concat()).await?;
-    policy.lists("item 31", SUBSCRIPTION, &[(&acorn.name, "Compliant")]).await?;
+    policy
+        .shows(
+            "item 31",
+            &[
+                &GONE[..],
+                &NOT_APPLICABLE,
+                &[PLANNED.is("NoInstallPlansFound")],
+            ]
+            .concat(),
+        )
+        .await?;
+    policy
+        .lists("item 31", SUBSCRIPTION, &[(&acorn.name, "Compliant")])
+        .await?;
     policy.lists("item 31", CSV, &[("-", "Compliant")]).await?;
-    policy.edit(json!({"remediationAction": "enforce", "subscription": {"namespace": nowhere}})).await?;
+    policy
+        .edit(json!({"remediationAction": "enforce", "subscription": {"namespace": nowhere}}))
+        .await?;
     policy.shows("item 40", &[VALIDATED, COMPLIANT]).await?;
     assert_eq!(w.find(NAMESPACE, "", &nowhere).await?, None, "item 40");
     Ok(())
 }
 
-async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(w: World) -> Result<()> {
+async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
+    w: World,
+) -> Result<()> {
     let (acorn, policy) = with_crd(&w, json!({})).await?;
     let parts_before = parts(&w, &acorn).await?;
     let lists_all_as = async |item: &str, compliant: &str| {
         for part in &parts_before {
-            policy.lists(item, Kind::of(part), &[(part.name(), compliant)]).await?;
+            policy
+                .lists(item, Kind::of(part), &[(part.name(), compliant)])
+                .await?;
         }
         anyhow::Ok(())
     };
-    policy.edit(removing().with(json!({"remediationAction": "inform"}))).await?;
+    policy
+        .edit(removing().with(json!({"remediationAction": "inform"})))
+        .await?;
     let present = [
         NONCOMPLIANT,
         GROUP.not("OperatorGroupPresent"),
@@ -105,7 +149,9 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(w
         CRDS.not("CustomResourceDefinitionPresent"),
         PLANNED.is("InstallPlanNotApplicable"),
     ];
-    policy.shows("item 32", &[&present[..], &NOT_APPLICABLE].concat()).await?;
+    policy
+        .shows("item 32", &[&present[..], &NOT_APPLICABLE].concat())
+        .await?;
     lists_all_as("item 32", "NonCompliant").await?;
 
     let keep = json!({
@@ -113,7 +159,9 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(w
         "clusterServiceVersions": "Keep", "customResourceDefinitions": "Keep",
     });
     for action in ["inform", "enforce"] {
-        policy.edit(json!({"remediationAction": action, "removalBehavior": keep})).await?;
+        policy
+            .edit(json!({"remediationAction": action, "removalBehavior": keep}))
+            .await?;
         policy.shows("item 33", &KEPT).await?;
         lists_all_as("item 33", "").await?;
     }
@@ -131,14 +179,28 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(w
     policy.shows("item 34", &deleting).await?;
     let mut order = Vec::new();
     for part in &parts_before {
-        order.push(policy.recorded("item 34", &format!("{} {} was deleted", part.text("/kind"), part.name())).await?);
+        order.push(
+            policy
+                .recorded(
+                    "item 34",
+                    &format!("{} {} was deleted", part.text("/kind"), part.name()),
+                )
+                .await?,
+        );
     }
     assert!(order.is_sorted(), "the order of removal is {order:?}");
 
     set_finalizers(&w, &parts_before, &[]).await?;
     policy.shows("item 35", &GONE).await?;
-    assert_eq!(parts(&w, &acorn).await?, [] as [Value; 0], "item 35, item 37");
-    policy.lists("item 35", DEPLOYMENT, &[(&acorn.name, "Compliant")]).await.map(drop)
+    assert_eq!(
+        parts(&w, &acorn).await?,
+        [] as [Value; 0],
+        "item 35, item 37"
+    );
+    policy
+        .lists("item 35", DEPLOYMENT, &[(&acorn.name, "Compliant")])
+        .await
+        .map(drop)
 }
 
 async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) -> Result<()> {
@@ -146,67 +208,157 @@ async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) ->
     let crd = [w.get(CRD, "", &acorn.crd()).await?];
     set_finalizers(&w, &crd, &["example.com/hold"]).await?;
     policy.edit(removing()).await?;
-    let waiting = [NONCOMPLIANT, CRDS.not("CustomResourceDefinitionDeleting"), GROUP.is("OperatorGroupNotPresent")];
+    let waiting = [
+        NONCOMPLIANT,
+        CRDS.not("CustomResourceDefinitionDeleting"),
+        GROUP.is("OperatorGroupNotPresent"),
+    ];
     policy.shows("item 36", &waiting).await?;
-    assert_eq!(w.find(OPERATOR_GROUP, &w.ns, "named").await?, None, "item 37");
+    assert_eq!(
+        w.find(OPERATOR_GROUP, &w.ns, "named").await?,
+        None,
+        "item 37"
+    );
     let deletions = w.audited(|entry| {
-        entry.target.verb == "delete" && (entry.target.namespace == w.ns || entry.target.name == acorn.crd())
+        entry.target.verb == "delete"
+            && (entry.target.namespace == w.ns || entry.target.name == acorn.crd())
     })?;
-    let order: Vec<_> = deletions.iter().filter(|entry| entry.code < 300).map(|entry| &entry.target.resource).collect();
-    assert_eq!(order, ["subscriptions", "clusterserviceversions", "customresourcedefinitions", "operatorgroups"]);
+    let order: Vec<_> = deletions
+        .iter()
+        .filter(|entry| entry.code < 300)
+        .map(|entry| &entry.target.resource)
+        .collect();
+    assert_eq!(
+        order,
+        [
+            "subscriptions",
+            "clusterserviceversions",
+            "customresourcedefinitions",
+            "operatorgroups"
+        ]
+    );
     set_finalizers(&w, &crd, &[]).await?;
     policy.shows("item 36", &GONE).await.map(drop)
 }
 
 async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")]).await?;
+    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+        .await?;
     let naming = |name: &str| json!({"operatorGroup": {"name": name}});
-    let policy = Subject::deliver(&w, w.policy(&acorn).spec(removing()).spec(naming("other"))).await?;
-    policy.shows("item 39", &[COMPLIANT, GROUP.is("OperatorGroupNotPresent")]).await?;
+    let policy =
+        Subject::deliver(&w, w.policy(&acorn).spec(removing()).spec(naming("other"))).await?;
+    policy
+        .shows("item 39", &[COMPLIANT, GROUP.is("OperatorGroupNotPresent")])
+        .await?;
 
-    let owners =
-        |owners: Value| w.patch(OPERATOR_GROUP, &w.ns, "group", json!({"metadata": {"ownerReferences": owners}}));
-    owners(json!([objects::owner_reference(&w.create(&CONFIG_MAP.object(&w.ns, "owner")).await?)])).await?;
+    let owners = |owners: Value| {
+        w.patch(
+            OPERATOR_GROUP,
+            &w.ns,
+            "group",
+            json!({"metadata": {"ownerReferences": owners}}),
+        )
+    };
+    owners(json!([objects::owner_reference(
+        &w.create(&CONFIG_MAP.object(&w.ns, "owner")).await?
+    )]))
+    .await?;
     w.create(&w.subscription(&birch)).await?;
-    policy.shows("item 38", &[COMPLIANT, GROUP.is("OperatorGroupKept").saying("another operator")]).await?;
+    policy
+        .shows(
+            "item 38",
+            &[
+                COMPLIANT,
+                GROUP.is("OperatorGroupKept").saying("another operator"),
+            ],
+        )
+        .await?;
     policy.edit(naming("group")).await?;
-    policy.shows("item 38", &[COMPLIANT, GROUP.is("OperatorGroupKept").saying("another operator")]).await?;
+    policy
+        .shows(
+            "item 38",
+            &[
+                COMPLIANT,
+                GROUP.is("OperatorGroupKept").saying("another operator"),
+            ],
+        )
+        .await?;
     w.delete(SUBSCRIPTION, &w.ns, &birch.name).await?;
-    policy.shows("item 38", &[COMPLIANT, GROUP.is("OperatorGroupKept").saying("owns it")]).await?;
+    policy
+        .shows(
+            "item 38",
+            &[COMPLIANT, GROUP.is("OperatorGroupKept").saying("owns it")],
+        )
+        .await?;
     owners(Value::Null).await?;
-    policy.recorded("item 37", "OperatorGroup group was deleted").await.map(drop)
+    policy
+        .recorded("item 37", "OperatorGroup group was deleted")
+        .await
+        .map(drop)
 }
 
 async fn the_group_of_a_kept_operator_stays(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    policy.edit(removing().with(json!({"removalBehavior": {"clusterServiceVersions": "Keep"}}))).await?;
+    policy
+        .edit(removing().with(json!({"removalBehavior": {"clusterServiceVersions": "Keep"}})))
+        .await?;
     let kept = GROUP.is("OperatorGroupKept").saying("the operator is kept");
-    policy.shows("a kept operator", &[COMPLIANT, SUBSCRIBED.is("SubscriptionNotPresent"), kept]).await?;
+    policy
+        .shows(
+            "a kept operator",
+            &[COMPLIANT, SUBSCRIBED.is("SubscriptionNotPresent"), kept],
+        )
+        .await?;
     assert_eq!(w.list(OPERATOR_GROUP, &w.ns).await?.len(), 1);
     Ok(())
 }
 
 async fn a_version_that_the_policy_does_not_state_is_spared(w: World) -> Result<()> {
     let (acorn, policy) = with_crd(&w, json!({})).await?;
-    policy.edit(removing().with(json!({"versions": [acorn.csv("0.9.0")]}))).await?;
+    policy
+        .edit(removing().with(json!({"versions": [acorn.csv("0.9.0")]})))
+        .await?;
     policy.shows("another version", &KEPT).await?;
-    policy.shows("another version", &[COMPLIANT.saying(&format!("{} is not among", acorn.csv("1.0.0")))]).await?;
+    policy
+        .shows(
+            "another version",
+            &[COMPLIANT.saying(&format!("{} is not among", acorn.csv("1.0.0")))],
+        )
+        .await?;
     all_four_stay(&w, "another version", &acorn).await?;
     w.move_pin(&acorn, &["0.9.0", "1.0.0"]).await?;
     policy.shows("a stated version", &GONE).await.map(drop)
 }
 
 async fn a_crd_stays_until_its_last_installation_has_gone(w: World) -> Result<()> {
-    let scoped = |w: &World| json!({"operatorGroup": {"name": "group", "targetNamespaces": [w.ns]}});
-    let ((acorn, policy), other) = (with_crd(&w, scoped(&w)).await?, elsewhere(&w, "other").await?);
+    let scoped =
+        |w: &World| json!({"operatorGroup": {"name": "group", "targetNamespaces": [w.ns]}});
+    let ((acorn, policy), other) = (
+        with_crd(&w, scoped(&w)).await?,
+        elsewhere(&w, "other").await?,
+    );
     let second = objects::policy(&other.ns, &acorn, &w.catalog()).spec(scoped(&other));
     let second = Subject::installing(&other, second, &acorn).await?;
     policy.edit(removing()).await?;
     let shared = CRDS.is("CustomResourceDefinitionKept").saying(&other.ns);
-    policy.shows("a shared CRD", &[COMPLIANT, INSTALLED.is("ClusterServiceVersionNotPresent"), shared]).await?;
+    policy
+        .shows(
+            "a shared CRD",
+            &[
+                COMPLIANT,
+                INSTALLED.is("ClusterServiceVersionNotPresent"),
+                shared,
+            ],
+        )
+        .await?;
     assert!(w.get(CRD, "", &acorn.crd()).await?["metadata"]["deletionTimestamp"].is_null());
-    second.edit(json!({"complianceType": "mustnothave"})).await?;
-    policy.shows("the last installation gone", &GONE).await.map(drop)
+    second
+        .edit(json!({"complianceType": "mustnothave"}))
+        .await?;
+    policy
+        .shows("the last installation gone", &GONE)
+        .await
+        .map(drop)
 }

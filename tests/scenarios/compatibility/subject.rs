@@ -34,7 +34,12 @@ pub const INVALID: Expected = VALID.not("InvalidPolicySpec");
 
 impl Type {
     const fn with(self, status: &'static str, reason: &'static str) -> Expected<'static> {
-        Expected { condition: self.0, status, reason, words: "" }
+        Expected {
+            condition: self.0,
+            status,
+            reason,
+            words: "",
+        }
     }
 
     pub const fn is(self, reason: &'static str) -> Expected<'static> {
@@ -61,12 +66,19 @@ pub struct Expected<'a> {
 impl Expected<'_> {
     /// Its message contains these words.
     pub fn saying(self, words: &str) -> Expected<'_> {
-        Expected { condition: self.condition, status: self.status, reason: self.reason, words }
+        Expected {
+            condition: self.condition,
+            status: self.status,
+            reason: self.reason,
+            words,
+        }
     }
 
     pub fn is_met(&self, policy: &Value) -> bool {
         let found = policy.condition(self.condition);
-        found["status"] == self.status && found["reason"] == self.reason && found.text("/message").contains(self.words)
+        found["status"] == self.status
+            && found["reason"] == self.reason
+            && found.text("/message").contains(self.words)
     }
 }
 
@@ -80,7 +92,11 @@ pub fn annotated(key: &str, value: &str) -> Value {
 
 /// The `relatedObjects` of one kind.
 pub fn related<'a>(policy: &'a Value, kind: Kind) -> Vec<&'a Value> {
-    policy.items("/status/relatedObjects").iter().filter(|entry| entry.text("/object/kind") == kind.kind).collect()
+    policy
+        .items("/status/relatedObjects")
+        .iter()
+        .filter(|entry| entry.text("/object/kind") == kind.kind)
+        .collect()
 }
 
 /// Publishes 1.0.0 of a new package.
@@ -99,7 +115,11 @@ pub async fn elsewhere(w: &World, name: &str) -> Result<World> {
 pub async fn never_created(w: &World, item: &str, kinds: &[Kind<'_>]) -> Result<()> {
     w.quiet(Duration::from_secs(1)).await?;
     for kind in kinds {
-        ensure!(w.ever_created(*kind).is_empty(), "{item}: a {} was created", kind.kind);
+        ensure!(
+            w.ever_created(*kind).is_empty(),
+            "{item}: a {} was created",
+            kind.kind
+        );
     }
     Ok(())
 }
@@ -121,16 +141,27 @@ impl Subject {
             "policy.open-cluster-management.io/cluster-name": "east",
             "policy.open-cluster-management.io/cluster-namespace": "east",
         });
-        let created =
-            w.create(&policy.with(json!({"metadata": {"ownerReferences": [owner], "labels": labels}}))).await?;
-        Ok(Self { w: w.clone(), name: created.name().to_owned() })
+        let created = w
+            .create(
+                &policy.with(json!({"metadata": {"ownerReferences": [owner], "labels": labels}})),
+            )
+            .await?;
+        Ok(Self {
+            w: w.clone(),
+            name: created.name().to_owned(),
+        })
     }
 
     /// Delivers a policy, and waits until it has installed 1.0.0 and is compliant.
     pub async fn installing(w: &World, policy: Value, package: &Package) -> Result<Self> {
         let subject = Self::deliver(w, policy).await?;
         w.installed(package, "1.0.0").await?;
-        subject.shows("the install", &[COMPLIANT, INSTALLED.is("InstallSucceeded")]).await?;
+        subject
+            .shows(
+                "the install",
+                &[COMPLIANT, INSTALLED.is("InstallSucceeded")],
+            )
+            .await?;
         Ok(subject)
     }
 
@@ -148,25 +179,43 @@ impl Subject {
 
     /// Sets one member of `complianceConfig`.
     pub async fn rule(&self, situation: &str, verdict: &str) -> Result<Value> {
-        self.edit(json!({"complianceConfig": {situation: verdict}})).await
+        self.edit(json!({"complianceConfig": {situation: verdict}}))
+            .await
     }
 
     /// Waits for a current status with all these conditions, and for its record on the parent. Returns the policy.
     pub async fn shows(&self, item: &str, expected: &[Expected<'_>]) -> Result<Value> {
         let all_met = |policy: &Value| expected.iter().all(|expected| expected.is_met(policy));
-        let policy = self.w.until_policy(&self.name, &format!("{item}: {expected:?}"), all_met).await?;
-        self.recorded(item, policy.condition(OVERALL.0).text("/message")).await?;
+        let policy = self
+            .w
+            .until_policy(&self.name, &format!("{item}: {expected:?}"), all_met)
+            .await?;
+        self.recorded(item, policy.condition(OVERALL.0).text("/message"))
+            .await?;
         Ok(policy)
     }
 
     /// Waits until the related objects of a kind are these, by name and `compliant`. Returns them.
-    pub async fn lists(&self, item: &str, kind: Kind<'_>, expected: &[(&str, &str)]) -> Result<Vec<Value>> {
+    pub async fn lists(
+        &self,
+        item: &str,
+        kind: Kind<'_>,
+        expected: &[(&str, &str)],
+    ) -> Result<Vec<Value>> {
         let as_expected = |policy: &Value| {
             let entries = related(policy, kind).into_iter();
-            entries.map(|e| (e.text("/object/metadata/name"), e.text("/compliant"))).eq(expected.iter().copied())
+            entries
+                .map(|e| (e.text("/object/metadata/name"), e.text("/compliant")))
+                .eq(expected.iter().copied())
         };
         let what = format!("{item}: the related {} {expected:?}", kind.kind);
-        Ok(related(&self.w.until_policy(&self.name, &what, as_expected).await?, kind).into_iter().cloned().collect())
+        Ok(related(
+            &self.w.until_policy(&self.name, &what, as_expected).await?,
+            kind,
+        )
+        .into_iter()
+        .cloned()
+        .collect())
     }
 
     /// Waits for a hold for which OLM is to blame, with these words in its message and its remedy.
@@ -177,7 +226,11 @@ impl Subject {
                 && hold.text("/remedy").contains(remedy)
         };
         let what = format!("a hold that says {message:?} and {remedy:?}");
-        self.w.until_policy(&self.name, &what, |policy| policy.items("/status/holds").iter().any(fits)).await
+        self.w
+            .until_policy(&self.name, &what, |policy| {
+                policy.items("/status/holds").iter().any(fits)
+            })
+            .await
     }
 
     /// Its compliance records, oldest first.
@@ -190,7 +243,15 @@ impl Subject {
 
     /// Waits for a record that contains these words, and returns its place among the records.
     pub async fn recorded(&self, item: &str, words: &str) -> Result<usize> {
-        let check = || async { Ok(self.records().await?.iter().position(|e| e.text("/message").contains(words))) };
-        self.w.until(&format!("{item}: a record that says {words:?}"), check).await
+        let check = || async {
+            Ok(self
+                .records()
+                .await?
+                .iter()
+                .position(|e| e.text("/message").contains(words)))
+        };
+        self.w
+            .until(&format!("{item}: a record that says {words:?}"), check)
+            .await
     }
 }

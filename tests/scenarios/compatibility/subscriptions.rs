@@ -24,25 +24,51 @@ async fn a_subscription_cut_off_from_its_csv_is_reconnected(w: World) -> Result<
     let acorn = published(&w).await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
     w.delete(SUBSCRIPTION, &w.ns, &acorn.name).await?;
-    let cut_off = policy.shows("item 50", &[SUBSCRIBED.not("ConstraintsNotSatisfiable")]).await?;
+    let cut_off = policy
+        .shows("item 50", &[SUBSCRIBED.not("ConstraintsNotSatisfiable")])
+        .await?;
     assert_ne!(cut_off.text(INTERVENTION), "", "item 50");
-    policy.recorded("item 50", &format!("Subscription {} was updated", acorn.name)).await?;
-    policy.shows("item 50", &[COMPLIANT, SUBSCRIBED.is("SubscriptionMatches")]).await?;
+    policy
+        .recorded(
+            "item 50",
+            &format!("Subscription {} was updated", acorn.name),
+        )
+        .await?;
+    policy
+        .shows(
+            "item 50",
+            &[COMPLIANT, SUBSCRIBED.is("SubscriptionMatches")],
+        )
+        .await?;
     // The time is cleared 10 s after the repair, which makes 30 s of rest in all.
-    let repaired = w.until_policy(&acorn.name, "the time cleared", |p| p.text(INTERVENTION).is_empty()).await?;
+    let repaired = w
+        .until_policy(&acorn.name, "the time cleared", |p| {
+            p.text(INTERVENTION).is_empty()
+        })
+        .await?;
     w.quiet(Duration::from_secs(20)).await?;
     let rested = policy.shows("item 50", &[COMPLIANT]).await?;
-    assert_eq!(rested.condition(OVERALL.0), repaired.condition(OVERALL.0), "item 50");
-    assert_eq!(w.ever_created(CSV).len(), 1, "the operator was not installed again");
+    assert_eq!(
+        rested.condition(OVERALL.0),
+        repaired.condition(OVERALL.0),
+        "item 50"
+    );
+    assert_eq!(
+        w.ever_created(CSV).len(),
+        1,
+        "the operator was not installed again"
+    );
     Ok(())
 }
 
 async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(w: World) -> Result<()> {
     let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
     w.olm().pause(&w.ns).await;
-    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0"))).await?;
+    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
+        .await?;
     for (subscriber, orphan, action) in [(&acorn, &acorn, "inform"), (&birch, &cedar, "enforce")] {
-        w.create(&objects::installed_csv(&w.ns, &orphan.bundle("1.0.0"))).await?;
+        w.create(&objects::installed_csv(&w.ns, &orphan.bundle("1.0.0")))
+            .await?;
         let message = format!(
             "constraints not satisfiable: subscription {} exists, clusterserviceversion {} exists and is not \
              referenced by a subscription",
@@ -52,8 +78,15 @@ async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(w: World) 
         let failure = json!({"type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable", "message": message});
         let status = json!({"status": {"conditions": [failure], "lastUpdated": now()}});
         w.create(&w.subscription(subscriber).with(status)).await?;
-        let policy = Subject::deliver(&w, w.policy(subscriber).spec(json!({"remediationAction": action}))).await?;
-        let status = policy.shows(action, &[SUBSCRIBED.not("ConstraintsNotSatisfiable")]).await?;
+        let policy = Subject::deliver(
+            &w,
+            w.policy(subscriber)
+                .spec(json!({"remediationAction": action})),
+        )
+        .await?;
+        let status = policy
+            .shows(action, &[SUBSCRIBED.not("ConstraintsNotSatisfiable")])
+            .await?;
         assert_eq!(status.text(INTERVENTION), "", "{action}");
     }
     Ok(())
@@ -62,10 +95,29 @@ async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(w: World) 
 async fn a_channel_that_does_not_exist_is_written_and_then_reported(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    policy.edit(json!({"subscription": {"channel": "nonexistent"}})).await?;
-    policy.recorded("item 12", &format!("Subscription {} was updated", acorn.name)).await?;
-    policy.shows("item 12", &[NONCOMPLIANT, SUBSCRIBED.not("ConstraintsNotSatisfiable").saying("channel")]).await?;
-    let entries = policy.lists("item 12", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")]).await?;
+    policy
+        .edit(json!({"subscription": {"channel": "nonexistent"}}))
+        .await?;
+    policy
+        .recorded(
+            "item 12",
+            &format!("Subscription {} was updated", acorn.name),
+        )
+        .await?;
+    policy
+        .shows(
+            "item 12",
+            &[
+                NONCOMPLIANT,
+                SUBSCRIBED
+                    .not("ConstraintsNotSatisfiable")
+                    .saying("channel"),
+            ],
+        )
+        .await?;
+    let entries = policy
+        .lists("item 12", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .await?;
     assert_eq!(entries[0]["reason"], "ConstraintsNotSatisfiable");
     Ok(())
 }
@@ -73,13 +125,31 @@ async fn a_channel_that_does_not_exist_is_written_and_then_reported(w: World) ->
 async fn inform_compares_the_source_and_not_the_approval_mode(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     w.create_group().await?;
-    w.create(&w.subscription(&acorn).spec(json!({"installPlanApproval": "Automatic"}))).await?;
+    w.create(
+        &w.subscription(&acorn)
+            .spec(json!({"installPlanApproval": "Automatic"})),
+    )
+    .await?;
     let policy = inform(w.policy(&acorn)).spec(json!({"upgradeApproval": "None"}));
     let policy = Subject::installing(&w, policy, &acorn).await?;
-    policy.shows("item 13", &[SUBSCRIBED.is("SubscriptionMatches")]).await?;
-    policy.edit(json!({"subscription": {"sourceNamespace": "default"}})).await?;
-    policy.shows("item 13", &[SUBSCRIBED.not("SubscriptionMismatch").saying("sourceNamespace")]).await?;
-    policy.lists("item 13", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")]).await.map(drop)
+    policy
+        .shows("item 13", &[SUBSCRIBED.is("SubscriptionMatches")])
+        .await?;
+    policy
+        .edit(json!({"subscription": {"sourceNamespace": "default"}}))
+        .await?;
+    policy
+        .shows(
+            "item 13",
+            &[SUBSCRIBED
+                .not("SubscriptionMismatch")
+                .saying("sourceNamespace")],
+        )
+        .await?;
+    policy
+        .lists("item 13", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .await
+        .map(drop)
 }
 
 async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(w: World) -> Result<()> {
@@ -88,27 +158,55 @@ async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(w: World) ->
     // OLM's message about this name contains the sound one's.
     let unreal = Package::new(format!("{}-unreal", acorn.name));
     let wrong = Subject::deliver(&w, w.policy(&unreal)).await?;
-    wrong.shows("item 49", &[SUBSCRIBED.not("ConstraintsNotSatisfiable").saying("no such package")]).await?;
-    sound.is_blocked(&format!("the neighbor {}", unreal.name), "correct the name").await?;
-    sound.shows("item 49", &[COMPLIANT, SUBSCRIBED.is("SubscriptionMatches")]).await.map(drop)
+    wrong
+        .shows(
+            "item 49",
+            &[SUBSCRIBED
+                .not("ConstraintsNotSatisfiable")
+                .saying("no such package")],
+        )
+        .await?;
+    sound
+        .is_blocked(&format!("the neighbor {}", unreal.name), "correct the name")
+        .await?;
+    sound
+        .shows(
+            "item 49",
+            &[COMPLIANT, SUBSCRIBED.is("SubscriptionMatches")],
+        )
+        .await
+        .map(drop)
 }
 
-async fn a_subscription_under_another_name_is_adopted_and_outlives_the_policy(w: World) -> Result<()> {
+async fn a_subscription_under_another_name_is_adopted_and_outlives_the_policy(
+    w: World,
+) -> Result<()> {
     let acorn = published(&w).await?;
     w.create(&w.subscription(&acorn).named("by-hand")).await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    policy.lists("adoption", SUBSCRIPTION, &[("by-hand", "Compliant")]).await?;
+    policy
+        .lists("adoption", SUBSCRIPTION, &[("by-hand", "Compliant")])
+        .await?;
     let adopted = w.get(SUBSCRIPTION, &w.ns, "by-hand").await?;
     assert_eq!(adopted.label(MANAGED), Some(""));
-    assert_eq!(adopted.annotation(MANAGED), Some(&*format!("{}.{}", w.ns, policy.name)));
+    assert_eq!(
+        adopted.annotation(MANAGED),
+        Some(&*format!("{}.{}", w.ns, policy.name))
+    );
     assert_eq!(w.ever_created(SUBSCRIPTION).len(), 1);
 
     w.delete(POLICY, &w.ns, &policy.name).await?;
-    w.until_subscription(&acorn, "released", |subscription| subscription.label(MANAGED).is_none()).await?;
+    w.until_subscription(&acorn, "released", |subscription| {
+        subscription.label(MANAGED).is_none()
+    })
+    .await?;
     w.quiet(Duration::from_secs(1)).await?;
     for kind in [OPERATOR_GROUP, SUBSCRIPTION, CSV] {
         let left = w.list(kind, &w.ns).await?;
-        assert!(left.len() == 1 && left[0].items("/metadata/ownerReferences").is_empty(), "{kind:?} stays, unowned");
+        assert!(
+            left.len() == 1 && left[0].items("/metadata/ownerReferences").is_empty(),
+            "{kind:?} stays, unowned"
+        );
     }
     Ok(())
 }
@@ -116,12 +214,20 @@ async fn a_subscription_under_another_name_is_adopted_and_outlives_the_policy(w:
 async fn a_config_that_olm_respells_is_no_mismatch(w: World) -> Result<()> {
     let acorn = published(&w).await?;
     let config = |cpu: Value, names: [&str; 2]| json!({"config": {"resources": {"limits": {"cpu": cpu}}, "env": names.map(|name| json!({"name": name}))}});
-    let policy = w.policy(&acorn).spec(json!({"subscription": config(json!(0.5), ["A", "B"])}));
+    let policy = w
+        .policy(&acorn)
+        .spec(json!({"subscription": config(json!(0.5), ["A", "B"])}));
     let policy = Subject::installing(&w, policy, &acorn).await?;
     let respelled = config(json!("500m"), ["B", "A"]);
-    w.patch(SUBSCRIPTION, &w.ns, &acorn.name, json!({"spec": respelled})).await?;
+    w.patch(SUBSCRIPTION, &w.ns, &acorn.name, json!({"spec": respelled}))
+        .await?;
     w.quiet(Duration::from_secs(1)).await?;
-    policy.shows("another spelling", &[SUBSCRIBED.is("SubscriptionMatches")]).await?;
-    assert_eq!(w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?["spec"]["config"], respelled["config"]);
+    policy
+        .shows("another spelling", &[SUBSCRIBED.is("SubscriptionMatches")])
+        .await?;
+    assert_eq!(
+        w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?["spec"]["config"],
+        respelled["config"]
+    );
     Ok(())
 }

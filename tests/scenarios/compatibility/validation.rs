@@ -19,69 +19,139 @@ pub fn all() -> Vec<Scenario> {
 
 /// Leaves these fields of the subscription to the catalog.
 pub fn without(policy: Value, fields: &[&str]) -> Value {
-    fields.iter().fold(policy, |policy, field| policy.spec(json!({"subscription": {*field: null}})))
+    fields.iter().fold(policy, |policy, field| {
+        policy.spec(json!({"subscription": {*field: null}}))
+    })
 }
 
-async fn a_package_name_alone_installs_and_stays_valid_when_the_manifest_goes(w: World) -> Result<()> {
+async fn a_package_name_alone_installs_and_stays_valid_when_the_manifest_goes(
+    w: World,
+) -> Result<()> {
     let ([acorn], suggested) = (w.packages(["acorn"]), elsewhere(&w, "suggested").await?);
-    w.publish([acorn.bundle("1.0.0").in_channel("fast").suggests_namespace(&suggested.ns)]).await?;
-    let policy = without(w.policy(&acorn), &["namespace", "channel", "source", "sourceNamespace"]);
+    w.publish([acorn
+        .bundle("1.0.0")
+        .in_channel("fast")
+        .suggests_namespace(&suggested.ns)])
+        .await?;
+    let policy = without(
+        w.policy(&acorn),
+        &["namespace", "channel", "source", "sourceNamespace"],
+    );
     let policy = Subject::deliver(&w, policy).await?;
     suggested.installed(&acorn, "1.0.0").await?;
     let subscription = w.get(SUBSCRIPTION, &suggested.ns, &acorn.name).await?;
-    let defaults = ["/spec/channel", "/spec/source", "/spec/sourceNamespace"].map(|field| subscription.text(field));
-    assert_eq!(defaults, ["fast", &w.catalog().name, GLOBAL_NAMESPACE], "item 1");
-    policy.shows("item 1", &[COMPLIANT, MINOR.is("Recommended")]).await?;
+    let defaults = ["/spec/channel", "/spec/source", "/spec/sourceNamespace"]
+        .map(|field| subscription.text(field));
+    assert_eq!(
+        defaults,
+        ["fast", &w.catalog().name, GLOBAL_NAMESPACE],
+        "item 1"
+    );
+    policy
+        .shows("item 1", &[COMPLIANT, MINOR.is("Recommended")])
+        .await?;
 
     w.edit_catalog(|catalog| catalog.bundles.clear()).await?;
-    policy.shows("item 2", &[VALIDATED, MINOR.is("Skipped")]).await?;
+    policy
+        .shows("item 2", &[VALIDATED, MINOR.is("Skipped")])
+        .await?;
     policy.edit(json!({"severity": "high"})).await?;
-    let status = policy.shows("item 2", &[VALIDATED, INSTALLED.is("InstallSucceeded")]).await?;
-    assert_eq!(status.text("/status/resolvedSubscriptionLabel"), format!("{}.{}", acorn.name, suggested.ns));
+    let status = policy
+        .shows("item 2", &[VALIDATED, INSTALLED.is("InstallSucceeded")])
+        .await?;
+    assert_eq!(
+        status.text("/status/resolvedSubscriptionLabel"),
+        format!("{}.{}", acorn.name, suggested.ns)
+    );
     Ok(())
 }
 
 async fn defaults_are_refused_from_a_catalog_other_than_the_stated_one(w: World) -> Result<()> {
     let acorn = published(&w).await?;
-    let policy = without(w.policy(&acorn), &["channel"]).spec(json!({"subscription": {"source": "other-source"}}));
+    let policy = without(w.policy(&acorn), &["channel"])
+        .spec(json!({"subscription": {"source": "other-source"}}));
     let policy = Subject::deliver(&w, policy).await?;
-    policy.shows("item 3", &[NONCOMPLIANT, INVALID.saying("other-source")]).await?;
+    policy
+        .shows("item 3", &[NONCOMPLIANT, INVALID.saying("other-source")])
+        .await?;
     never_created(&w, "item 3", &[OPERATOR_GROUP, SUBSCRIPTION]).await
 }
 
-async fn of_two_catalogs_the_stated_one_gives_the_defaults_and_none_is_guessed(w: World) -> Result<()> {
+async fn of_two_catalogs_the_stated_one_gives_the_defaults_and_none_is_guessed(
+    w: World,
+) -> Result<()> {
     let acorn = published(&w).await?;
     let mirror = Catalog::new(GLOBAL_NAMESPACE, &w.unique("mirror"));
-    w.olm().publish(mirror.clone().with_bundles([acorn.bundle("2.0.0").in_channel("mirrored")])).await?;
-    let policy = Subject::deliver(&w, without(w.policy(&acorn), &["channel", "source", "sourceNamespace"])).await?;
-    policy.shows("two catalogs", &[INVALID.saying("several catalogs"), INVALID.saying(&mirror.name)]).await?;
+    w.olm()
+        .publish(
+            mirror
+                .clone()
+                .with_bundles([acorn.bundle("2.0.0").in_channel("mirrored")]),
+        )
+        .await?;
+    let policy = Subject::deliver(
+        &w,
+        without(w.policy(&acorn), &["channel", "source", "sourceNamespace"]),
+    )
+    .await?;
+    policy
+        .shows(
+            "two catalogs",
+            &[
+                INVALID.saying("several catalogs"),
+                INVALID.saying(&mirror.name),
+            ],
+        )
+        .await?;
     never_created(&w, "two catalogs", &[SUBSCRIPTION]).await?;
-    policy.edit(json!({"subscription": {"source": mirror.name}})).await?;
+    policy
+        .edit(json!({"subscription": {"source": mirror.name}}))
+        .await?;
     w.installed(&acorn, "2.0.0").await
 }
 
 async fn a_new_default_channel_does_not_move_a_subscription(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").in_channel("stable-1.0")]).await?;
+    w.publish([acorn.bundle("1.0.0").in_channel("stable-1.0")])
+        .await?;
     let policy = Subject::installing(&w, without(w.policy(&acorn), &["channel"]), &acorn).await?;
     w.edit_catalog(|catalog| {
-        catalog.add([acorn.bundle("1.1.0").in_channel("stable-1.1").replaces(&acorn.csv("1.0.0"))]);
-        catalog.default_channels.insert(acorn.name.clone(), "stable-1.1".into());
+        catalog.add([acorn
+            .bundle("1.1.0")
+            .in_channel("stable-1.1")
+            .replaces(&acorn.csv("1.0.0"))]);
+        catalog
+            .default_channels
+            .insert(acorn.name.clone(), "stable-1.1".into());
     })
     .await?;
-    policy.shows("a new default", &[MINOR.is("UpgradeAvailable"), SUBSCRIBED.is("SubscriptionMatches")]).await?;
+    policy
+        .shows(
+            "a new default",
+            &[
+                MINOR.is("UpgradeAvailable"),
+                SUBSCRIBED.is("SubscriptionMatches"),
+            ],
+        )
+        .await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await?;
-    assert_eq!(w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?["spec"]["channel"], "stable-1.0");
+    assert_eq!(
+        w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?["spec"]["channel"],
+        "stable-1.0"
+    );
     Ok(())
 }
 
 async fn a_fully_stated_policy_installs_while_the_package_server_is_down(w: World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([acorn.bundle("1.0.0"), birch.bundle("1.0.0")]).await?;
+    w.publish([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+        .await?;
     w.olm().packages.set_down(&w.ns, true);
     Subject::installing(&w, w.pinned(&acorn, &["1.0.0"]), &acorn).await?;
     let needy = Subject::deliver(&w, without(w.policy(&birch), &["channel"])).await?;
-    needy.shows("an outage", &[INVALID.saying("cannot be read")]).await?;
+    needy
+        .shows("an outage", &[INVALID.saying("cannot be read")])
+        .await?;
     w.olm().packages.set_down(&w.ns, false);
     w.installed(&birch, "1.0.0").await
 }
@@ -90,18 +160,66 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
     let subscription = |fields: Value| json!({"subscription": fields});
     let group = |fields: Value| json!({"operatorGroup": fields});
     let mistakes = [
-        ("item 25", subscription(json!({"chanel": "stable"})), "subscription.chanel"),
-        ("item 25", subscription(json!({"installPlanApproval": "Automatic"})), "installPlanApproval"),
-        ("item 25", group(json!({"name": "group", "namespace": "other"})), "operatorGroup.namespace"),
-        ("item 26", group(json!({"name": "group", "targets": ["a"]})), "operatorGroup.targets"),
-        ("no group name", group(json!({"targetNamespaces": ["a"]})), "operatorGroup.name"),
-        ("a key's case", subscription(json!({"Channel": "stable"})), "subscription.Channel"),
-        ("a deep key", subscription(json!({"config": {"env": [{"name": "A", "valu": "b"}]}})), "env[0].valu"),
-        ("a wrong type", subscription(json!({"channel": 4.1})), "subscription.channel"),
-        ("a bad name", subscription(json!({"name": "Not_A_Label"})), "Not_A_Label"),
-        ("no name", subscription(json!({"name": null})), "subscription.name"),
-        ("an empty namespace", subscription(json!({"namespace": ""})), "subscription.namespace"),
-        ("a range as a name", json!({"versions": [">=1.2"]}), "versionRange"),
+        (
+            "item 25",
+            subscription(json!({"chanel": "stable"})),
+            "subscription.chanel",
+        ),
+        (
+            "item 25",
+            subscription(json!({"installPlanApproval": "Automatic"})),
+            "installPlanApproval",
+        ),
+        (
+            "item 25",
+            group(json!({"name": "group", "namespace": "other"})),
+            "operatorGroup.namespace",
+        ),
+        (
+            "item 26",
+            group(json!({"name": "group", "targets": ["a"]})),
+            "operatorGroup.targets",
+        ),
+        (
+            "no group name",
+            group(json!({"targetNamespaces": ["a"]})),
+            "operatorGroup.name",
+        ),
+        (
+            "a key's case",
+            subscription(json!({"Channel": "stable"})),
+            "subscription.Channel",
+        ),
+        (
+            "a deep key",
+            subscription(json!({"config": {"env": [{"name": "A", "valu": "b"}]}})),
+            "env[0].valu",
+        ),
+        (
+            "a wrong type",
+            subscription(json!({"channel": 4.1})),
+            "subscription.channel",
+        ),
+        (
+            "a bad name",
+            subscription(json!({"name": "Not_A_Label"})),
+            "Not_A_Label",
+        ),
+        (
+            "no name",
+            subscription(json!({"name": null})),
+            "subscription.name",
+        ),
+        (
+            "an empty namespace",
+            subscription(json!({"namespace": ""})),
+            "subscription.namespace",
+        ),
+        (
+            "a range as a name",
+            json!({"versions": [">=1.2"]}),
+            "versionRange",
+        ),
     ];
     for (index, (item, mistake, named)) in mistakes.into_iter().enumerate() {
         let package = Package::new(w.unique(&format!("wrong{index}")));
@@ -118,7 +236,10 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
             MINOR.is("Skipped"),
         ];
         let status = policy.shows(item, &blind).await?;
-        let alone = format!("NonCompliant; {}", status.condition(VALID.0).text("/message"));
+        let alone = format!(
+            "NonCompliant; {}",
+            status.condition(VALID.0).text("/message")
+        );
         assert_eq!(status.condition(OVERALL.0)["message"], alone, "{item}");
         policy.lists(item, CSV, &[("-", "Inapplicable")]).await?;
     }
@@ -129,15 +250,27 @@ async fn a_missing_namespace_is_invalid_until_it_exists(w: World) -> Result<()> 
     let (acorn, later) = (published(&w).await?, w.unique("later"));
     let policy = inform(w.policy(&acorn)).spec(json!({"subscription": {"namespace": later}}));
     let policy = Subject::deliver(&w, policy).await?;
-    policy.shows("item 27", &[INVALID.saying(&later), SUBSCRIBED.not("SubscriptionMissing")]).await?;
-    policy.lists("item 27", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")]).await?;
+    policy
+        .shows(
+            "item 27",
+            &[
+                INVALID.saying(&later),
+                SUBSCRIBED.not("SubscriptionMissing"),
+            ],
+        )
+        .await?;
+    policy
+        .lists("item 27", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .await?;
     w.create(&NAMESPACE.object("", &later)).await?;
     policy.shows("item 27", &[VALIDATED]).await.map(drop)
 }
 
 async fn the_stored_policy_shows_the_defaults(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
-    let stored = w.create(&w.policy(&acorn).spec(json!({"remediationAction": null}))).await?;
+    let stored = w
+        .create(&w.policy(&acorn).spec(json!({"remediationAction": null})))
+        .await?;
     let removal = json!({
         "operatorGroups": "DeleteIfUnused", "subscriptions": "Delete",
         "clusterServiceVersions": "Delete", "customResourceDefinitions": "Keep",

@@ -27,9 +27,16 @@ async fn a_killed_leader_is_replaced_when_its_lease_runs_out(w: World) -> Result
     leader.kill();
     let killed = Timestamp::now();
     takes_over(standby).await?;
-    let acquired: Timestamp = w.get(LEASE, &w.home(), RELEASE).await?.text("/spec/acquireTime").parse()?;
+    let acquired: Timestamp = w
+        .get(LEASE, &w.home(), RELEASE)
+        .await?
+        .text("/spec/acquireTime")
+        .parse()?;
     // The allowance is for a busy machine, where the last renewal may reach the standby late.
-    let (taken, limit) = (Duration::try_from(acquired.duration_since(killed))?, LEASE_LENGTH * 3 / 2);
+    let (taken, limit) = (
+        Duration::try_from(acquired.duration_since(killed))?,
+        LEASE_LENGTH * 3 / 2,
+    );
     assert!(taken <= limit, "the takeover took {taken:?}");
     traffic.finish(Some(leader)).await
 }
@@ -37,7 +44,9 @@ async fn a_killed_leader_is_replaced_when_its_lease_runs_out(w: World) -> Result
 async fn a_leader_killed_in_the_middle_of_a_split_leaves_nothing_stuck(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Split).await?;
     let (leader, _) = traffic.roles().await?;
-    let half_made = leader.proxy().inject(Fault::Hang, |to| to.is("patch", "installplans/status"));
+    let half_made = leader
+        .proxy()
+        .inject(Fault::Hang, |to| to.is("patch", "installplans/status"));
     half_made.hit().await?;
     leader.kill();
     traffic.finish(Some(leader)).await
@@ -47,7 +56,9 @@ async fn a_frozen_leader_that_thaws_writes_nothing_more(w: World) -> Result<()> 
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
     // It freezes at the worst moment: it has judged a plan, and the answer to its last check is on the way.
-    let last_check = leader.proxy().inject(Fault::Hold, |to| to.is_marker() || to.is("list", "operatorpolicies"));
+    let last_check = leader.proxy().inject(Fault::Hold, |to| {
+        to.is_marker() || to.is("list", "operatorpolicies")
+    });
     last_check.hit().await?;
     leader.signal("STOP")?;
     let frozen = Instant::now();
@@ -56,13 +67,20 @@ async fn a_frozen_leader_that_thaws_writes_nothing_more(w: World) -> Result<()> 
     traffic.flows().await?;
 
     leader.signal("CONT")?;
-    eventually("the thawed replica to stand by", || async { Ok(!leads(leader).await?) }).await?;
+    eventually("the thawed replica to stand by", || async {
+        Ok(!leads(leader).await?)
+    })
+    .await?;
     traffic.flows().await?;
     // A status write that was already on its way when the process froze has landed by now.
     let standing_by = Instant::now();
     traffic.finish(None).await?;
     for write in leader.proxy().writes() {
-        let deadline = if write.target.resource == "installplans" { frozen } else { standing_by };
+        let deadline = if write.target.resource == "installplans" {
+            frozen
+        } else {
+            standing_by
+        };
         assert!(write.at < deadline, "the old leader wrote {write:?}");
     }
     Ok(())
@@ -72,12 +90,25 @@ async fn a_leader_that_cannot_renew_stops_writing_before_the_next_starts(w: Worl
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
     let cut_off = Instant::now();
-    let outage = leader.proxy().inject(Fault::Hang, |to| to.resource == "leases");
+    let outage = leader
+        .proxy()
+        .inject(Fault::Hang, |to| to.resource == "leases");
     takes_over(standby).await?;
     traffic.flows().await?;
     assert!(!leads(leader).await?);
-    let last = leader.proxy().writes().last().context("the leader never wrote")?.at;
-    let first = standby.proxy().writes().into_iter().find(|write| write.at > cut_off).context("no write")?.at;
+    let last = leader
+        .proxy()
+        .writes()
+        .last()
+        .context("the leader never wrote")?
+        .at;
+    let first = standby
+        .proxy()
+        .writes()
+        .into_iter()
+        .find(|write| write.at > cut_off)
+        .context("no write")?
+        .at;
     assert!(last < first, "both wrote for {:?}", last - first);
 
     // Without a restart it can lead again.
@@ -91,10 +122,16 @@ async fn sigterm_hands_over_at_once_to_a_warm_standby(w: World) -> Result<()> {
     let traffic = Traffic::with_lease(&w, Plans::Whole, patience() * 5).await?;
     let (leader, standby) = traffic.roles().await?;
     assert!(standby.proxy().writes().is_empty());
-    assert_eq!(standby.metric("cluster_policy_governance_info", &[]).await?, None);
+    assert_eq!(
+        standby
+            .metric("cluster_policy_governance_info", &[])
+            .await?,
+        None
+    );
     // From here on it could not fill a cold cache.
     let _no_lists = standby.proxy().inject(Fault::Status(500), |to| {
-        to.namespace.is_empty() && (to.is("list", "subscriptions") || to.is("list", "clusterserviceversions"))
+        to.namespace.is_empty()
+            && (to.is("list", "subscriptions") || to.is("list", "clusterserviceversions"))
     });
     assert!(leader.terminate().await?.success());
     takes_over(standby).await?;

@@ -10,7 +10,10 @@ use plangate_tests::{Setup, Suite};
 
 fn main() -> std::process::ExitCode {
     Suite::new()
-        .own_cluster(Setup::default().without_controller(), network::cluster_wide())
+        .own_cluster(
+            Setup::default().without_controller(),
+            network::cluster_wide(),
+        )
         .exclusive(bad_objects::all())
         .confined(network::all())
         .confined(leadership::all())

@@ -20,23 +20,41 @@ pub fn all() -> Vec<Scenario> {
 
 /// These disturb the whole cluster.
 pub fn cluster_wide() -> Vec<Scenario> {
-    scenarios![an_api_server_restart_is_survived, revoked_rights_are_reported_and_work_resumes_when_they_return]
+    scenarios![
+        an_api_server_restart_is_survived,
+        revoked_rights_are_reported_and_work_resumes_when_they_return
+    ]
 }
 
 async fn struck(rules: &[Rule], times: usize) -> Result<()> {
-    eventually("the fault to strike", || async { Ok(rules.iter().map(Rule::hits).sum::<usize>() >= times) }).await
+    eventually("the fault to strike", || async {
+        Ok(rules.iter().map(Rule::hits).sum::<usize>() >= times)
+    })
+    .await
 }
 
 /// Has a fault strike the leader's next request of each kind.
-fn once_each(leader: &Controller, fault: Fault, requests: &[(&'static str, &'static str)]) -> Vec<Rule> {
-    let inject = |&(verb, resource)| leader.proxy().inject_times(1, fault, move |to: &Target| to.is(verb, resource));
+fn once_each(
+    leader: &Controller,
+    fault: Fault,
+    requests: &[(&'static str, &'static str)],
+) -> Vec<Rule> {
+    let inject = |&(verb, resource)| {
+        leader
+            .proxy()
+            .inject_times(1, fault, move |to: &Target| to.is(verb, resource))
+    };
     requests.iter().map(inject).collect()
 }
 
 async fn hung_approvals_are_given_up_and_tried_again(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     let (leader, _) = traffic.roles().await?;
-    let requests = [("list", "operatorpolicies"), ("patch", "installplans"), ("update", "leases")];
+    let requests = [
+        ("list", "operatorpolicies"),
+        ("patch", "installplans"),
+        ("update", "leases"),
+    ];
     let mut rules = once_each(leader, Fault::Hang, &requests);
     rules.push(leader.proxy().inject(Fault::Hang, Target::is_marker));
     struck(&rules[..1], 1).await?;
@@ -59,7 +77,11 @@ async fn hung_status_event_and_catalog_requests_delay_no_approval(w: World) -> R
 async fn hung_watches_are_opened_again(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     let (leader, _) = traffic.roles().await?;
-    let rules = once_each(leader, Fault::Hang, &[("watch", "installplans"), ("watch", "operatorpolicies")]);
+    let rules = once_each(
+        leader,
+        Fault::Hang,
+        &[("watch", "installplans"), ("watch", "operatorpolicies")],
+    );
     leader.proxy().expire_watches();
     struck(&rules, rules.len()).await?;
     traffic.flows().await?;
@@ -69,16 +91,29 @@ async fn hung_watches_are_opened_again(w: World) -> Result<()> {
 async fn a_storm_of_429s_and_500s_is_ridden_out(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     // Two requests in three fail, lists, watches and renewals among them.
-    let storm = [(429, 3), (500, 2)]
-        .map(|(code, one_in)| traffic.inject(Fault::Status(code), move |_| fastrand::u8(..one_in) == 0));
-    traffic.replicas.iter().for_each(|replica| replica.proxy().expire_watches());
+    let storm = [(429, 3), (500, 2)].map(|(code, one_in)| {
+        traffic.inject(Fault::Status(code), move |_| fastrand::u8(..one_in) == 0)
+    });
+    traffic
+        .replicas
+        .iter()
+        .for_each(|replica| replica.proxy().expire_watches());
     struck(storm.as_flattened(), 60).await?;
     traffic.plan_arrives().await?;
     drop(storm);
     traffic.finish(None).await?;
     for code in ["429", "500"] {
-        let counted = async |replica: &Controller| replica.metric("plangate_requests_total", &[("code", code)]).await;
-        assert!(counted(&traffic.replicas[0]).await?.or(counted(&traffic.replicas[1]).await?) > Some(0.0));
+        let counted = async |replica: &Controller| {
+            replica
+                .metric("plangate_requests_total", &[("code", code)])
+                .await
+        };
+        assert!(
+            counted(&traffic.replicas[0])
+                .await?
+                .or(counted(&traffic.replicas[1]).await?)
+                > Some(0.0)
+        );
     }
     Ok(())
 }
@@ -87,15 +122,24 @@ async fn expired_watches_lose_no_change(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     for _ in 0..2 {
         // Events pile up unseen, a plan's deletion among them, and are then dropped with the watch.
-        let gap = traffic.inject(Fault::Hold, |to| to.verb == "watch" && to.resource != "leases");
+        let gap = traffic.inject(Fault::Hold, |to| {
+            to.verb == "watch" && to.resource != "leases"
+        });
         struck(&gap, 1).await?;
         traffic.plan_arrives().await?;
         let expired = Instant::now();
-        traffic.replicas.iter().for_each(|replica| replica.proxy().expire_watches());
+        traffic
+            .replicas
+            .iter()
+            .for_each(|replica| replica.proxy().expire_watches());
         drop(gap);
         for replica in &traffic.replicas {
-            let relisted = |seen: &Seen| seen.at > expired && seen.target.is("list", "installplans");
-            eventually("a new list", || async { Ok(replica.proxy().requests().iter().any(relisted)) }).await?;
+            let relisted =
+                |seen: &Seen| seen.at > expired && seen.target.is("list", "installplans");
+            eventually("a new list", || async {
+                Ok(replica.proxy().requests().iter().any(relisted))
+            })
+            .await?;
         }
         traffic.flows().await?;
     }
@@ -104,23 +148,42 @@ async fn expired_watches_lose_no_change(w: World) -> Result<()> {
 
 async fn an_approval_whose_reply_is_lost_stands(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
-    let requests =
-        [("patch", "installplans"), ("patch", "operatorpolicies/status"), ("create", "events"), ("update", "leases")];
-    struck(&once_each(traffic.roles().await?.0, Fault::DropReply, &requests), requests.len()).await?;
+    let requests = [
+        ("patch", "installplans"),
+        ("patch", "operatorpolicies/status"),
+        ("create", "events"),
+        ("update", "leases"),
+    ];
+    struck(
+        &once_each(traffic.roles().await?.0, Fault::DropReply, &requests),
+        requests.len(),
+    )
+    .await?;
     traffic.finish(None).await
 }
 
 async fn a_split_whose_replies_are_lost_is_made_once(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Split).await?;
     let requests = [("create", "installplans"), ("patch", "installplans/status")];
-    struck(&once_each(traffic.roles().await?.0, Fault::DropReply, &requests), requests.len()).await?;
+    struck(
+        &once_each(traffic.roles().await?.0, Fault::DropReply, &requests),
+        requests.len(),
+    )
+    .await?;
     traffic.finish(None).await?;
     let mut runs = std::collections::BTreeMap::new();
-    for plan in
-        w.changes(PLAN).iter().map(|change| &change.object).filter(|plan| plan.text("/status/phase") == "Complete")
+    for plan in w
+        .changes(PLAN)
+        .iter()
+        .map(|change| &change.object)
+        .filter(|plan| plan.text("/status/phase") == "Complete")
     {
         let earlier = runs.insert(objects::planned_csvs(plan), plan.uid().to_owned());
-        assert!(earlier.is_none_or(|uid| uid == plan.uid()), "two plans ran for {:?}", objects::planned_csvs(plan));
+        assert!(
+            earlier.is_none_or(|uid| uid == plan.uid()),
+            "two plans ran for {:?}",
+            objects::planned_csvs(plan)
+        );
     }
     Ok(())
 }
@@ -147,9 +210,17 @@ async fn revoked_rights_are_reported_and_work_resumes_when_they_return(w: World)
     grant(rules.iter().map(read_only).collect()).await?;
     let names_the_right = |policy: &Value| {
         let degraded = policy.condition("Degraded");
-        degraded["status"] == "True" && degraded.text("/message").contains("cannot patch resource \"installplans\"")
+        degraded["status"] == "True"
+            && degraded
+                .text("/message")
+                .contains("cannot patch resource \"installplans\"")
     };
-    w.until_any(POLICY, "a policy to report the missing right", names_the_right).await?;
+    w.until_any(
+        POLICY,
+        "a policy to report the missing right",
+        names_the_right,
+    )
+    .await?;
 
     // Open watches outlive the rights, so they have to end too.
     grant(Vec::new()).await?;
@@ -157,7 +228,9 @@ async fn revoked_rights_are_reported_and_work_resumes_when_they_return(w: World)
         eventually("a list to be refused", || async {
             replica.proxy().expire_watches();
             let refused = |seen: &Seen| {
-                seen.code == Some(403) && !seen.target.is_write() && seen.target.resource == "subscriptions"
+                seen.code == Some(403)
+                    && !seen.target.is_write()
+                    && seen.target.resource == "subscriptions"
             };
             Ok(replica.proxy().requests().iter().any(refused))
         })

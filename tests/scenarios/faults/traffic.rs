@@ -44,12 +44,19 @@ struct Ladder {
 }
 
 pub async fn start_replica(w: &World, lease: Duration) -> Result<Arc<Controller>> {
-    w.start_controller(&["--leader-elect=true", &format!("--leader-election-lease-duration={}s", lease.as_secs())])
-        .await
+    w.start_controller(&[
+        "--leader-elect=true",
+        &format!("--leader-election-lease-duration={}s", lease.as_secs()),
+    ])
+    .await
 }
 
 pub async fn leads(replica: &Controller) -> Result<bool> {
-    Ok(replica.metric("plangate_leader", &[]).await?.context("no plangate_leader")? == 1.0)
+    Ok(replica
+        .metric("plangate_leader", &[])
+        .await?
+        .context("no plangate_leader")?
+        == 1.0)
 }
 
 impl Traffic {
@@ -60,16 +67,35 @@ impl Traffic {
     /// Returns once upgrades flow.
     pub async fn with_lease(w: &World, plans: Plans, lease: Duration) -> Result<Self> {
         let packages = w.packages(["acorn", "birch"]);
-        w.publish(packages.iter().flat_map(|package| package.bundles(&["1.0.0", "1.1.0"]))).await?;
-        let shared_plans = if plans == Plans::Split { "Split" } else { "Wait" };
+        w.publish(
+            packages
+                .iter()
+                .flat_map(|package| package.bundles(&["1.0.0", "1.1.0"])),
+        )
+        .await?;
+        let shared_plans = if plans == Plans::Split {
+            "Split"
+        } else {
+            "Wait"
+        };
         for package in &packages {
-            w.apply(&w.policy(package).spec(json!({"versionRange": "<=1.0.0", "sharedPlans": shared_plans}))).await?;
+            w.apply(
+                &w.policy(package)
+                    .spec(json!({"versionRange": "<=1.0.0", "sharedPlans": shared_plans})),
+            )
+            .await?;
         }
-        let replicas = [start_replica(w, lease).await?, start_replica(w, lease).await?];
+        let replicas = [
+            start_replica(w, lease).await?,
+            start_replica(w, lease).await?,
+        ];
         let ladder = Arc::new(Mutex::new(Ladder {
             w: w.clone(),
             moving: packages[..if plans == Plans::Split { 1 } else { 2 }].to_vec(),
-            allowed: packages.iter().map(|package| (package.name.clone(), 0)).collect(),
+            allowed: packages
+                .iter()
+                .map(|package| (package.name.clone(), 0))
+                .collect(),
             raising: None,
             last_move: Instant::now(),
             wrong: None,
@@ -83,7 +109,12 @@ impl Traffic {
                 let _ = driven.lock().await.step().await;
             }
         });
-        let traffic = Self { replicas, w: w.clone(), ladder, _driver: driver };
+        let traffic = Self {
+            replicas,
+            w: w.clone(),
+            ladder,
+            _driver: driver,
+        };
         traffic.flows().await?;
         Ok(traffic)
     }
@@ -102,8 +133,14 @@ impl Traffic {
     }
 
     /// Puts the same fault in front of both replicas.
-    pub fn inject(&self, fault: Fault, matches: impl Fn(&Target) -> bool + Clone + Send + Sync + 'static) -> [Rule; 2] {
-        self.replicas.each_ref().map(|replica| replica.proxy().inject(fault, matches.clone()))
+    pub fn inject(
+        &self,
+        fault: Fault,
+        matches: impl Fn(&Target) -> bool + Clone + Send + Sync + 'static,
+    ) -> [Rule; 2] {
+        self.replicas
+            .each_ref()
+            .map(|replica| replica.proxy().inject(fault, matches.clone()))
     }
 
     /// Waits until an upgrade that was still refused at the time of the call has been approved.
@@ -114,7 +151,10 @@ impl Traffic {
         };
         self.w
             .until_any(CSV, &format!("{next} to be released"), |_| {
-                self.w.ever_created(CSV).iter().any(|csv| csv.name() == next)
+                self.w
+                    .ever_created(CSV)
+                    .iter()
+                    .any(|csv| csv.name() == next)
             })
             .await
             .map(drop)
@@ -123,7 +163,11 @@ impl Traffic {
     /// Waits until a new plan has arrived.
     pub async fn plan_arrives(&self) -> Result<()> {
         let before = self.w.ever_created(PLAN).len();
-        self.w.until("a new plan", || async { Ok(self.w.ever_created(PLAN).len() > before) }).await
+        self.w
+            .until("a new plan", || async {
+                Ok(self.w.ever_created(PLAN).len() > before)
+            })
+            .await
     }
 
     /// Checks what every fault must leave true: all that is allowed gets approved, nothing else ever was, the policies
@@ -132,7 +176,9 @@ impl Traffic {
         // First without new plans, whose events would make up for a wake-up that the controller had lost.
         self.ladder.lock().await.stopped = true;
         self.w
-            .until("every allowed plan to be approved", || async { self.ladder.lock().await.is_settled().await })
+            .until("every allowed plan to be approved", || async {
+                self.ladder.lock().await.is_settled().await
+            })
             .await?;
         self.ladder.lock().await.stopped = false;
         self.flows().await?;
@@ -140,15 +186,27 @@ impl Traffic {
         let mut ladder = self.ladder.lock().await;
         ladder.rule_out_wrong_approvals().await?;
         for policy in ladder.allowed.keys() {
-            self.w.until_condition(policy, "Degraded", "False", "AsExpected").await?;
+            self.w
+                .until_condition(policy, "Degraded", "False", "AsExpected")
+                .await?;
         }
-        for replica in
-            self.replicas.iter().filter(|replica| stopped.is_none_or(|stopped| stopped.pid() != replica.pid()))
+        for replica in self
+            .replicas
+            .iter()
+            .filter(|replica| stopped.is_none_or(|stopped| stopped.pid() != replica.pid()))
         {
             replica.ready().await?;
-            ensure!(replica.probe("/healthz").await? == 200, "a replica asks to be restarted");
-            let false_alarms = replica.metric("plangate_approvals_against_policy_total", &[]).await?;
-            ensure!(false_alarms == Some(0.0), "plangate took its own approval for someone else's");
+            ensure!(
+                replica.probe("/healthz").await? == 200,
+                "a replica asks to be restarted"
+            );
+            let false_alarms = replica
+                .metric("plangate_approvals_against_policy_total", &[])
+                .await?;
+            ensure!(
+                false_alarms == Some(0.0),
+                "plangate took its own approval for someone else's"
+            );
         }
         Ok(())
     }
@@ -160,15 +218,31 @@ fn version(minor: u32) -> String {
 
 impl Ladder {
     fn refuses(&self, csv: &str) -> bool {
-        let (package, minor) = csv.strip_suffix(".0").and_then(|rest| rest.split_once(".v1.")).unwrap_or_default();
-        minor.parse::<u32>().ok().zip(self.allowed.get(package)).is_none_or(|(minor, allowed)| minor > *allowed)
+        let (package, minor) = csv
+            .strip_suffix(".0")
+            .and_then(|rest| rest.split_once(".v1."))
+            .unwrap_or_default();
+        minor
+            .parse::<u32>()
+            .ok()
+            .zip(self.allowed.get(package))
+            .is_none_or(|(minor, allowed)| minor > *allowed)
     }
 
     /// Remembers what it finds, so that no later raise can make a wrong approval right.
     async fn rule_out_wrong_approvals(&mut self) -> Result<()> {
-        let wrong = self.w.ever_released().await?.into_iter().find(|csv| self.refuses(csv));
+        let wrong = self
+            .w
+            .ever_released()
+            .await?
+            .into_iter()
+            .find(|csv| self.refuses(csv));
         self.wrong = self.wrong.take().or(wrong);
-        ensure!(self.wrong.is_none(), "{:?} was approved while its policy refused it", self.wrong);
+        ensure!(
+            self.wrong.is_none(),
+            "{:?} was approved while its policy refused it",
+            self.wrong
+        );
         Ok(())
     }
 
@@ -179,25 +253,38 @@ impl Ladder {
         let status = &subscription["status"];
         let waits = subscription.condition("InstallPlanPending")["status"] == "True"
             && status["currentCSV"] != status["installedCSV"];
-        object(PLAN, status.text("/installPlanRef/name")).filter(|plan| waits && plan["spec"]["approved"] == false)
+        object(PLAN, status.text("/installPlanRef/name"))
+            .filter(|plan| waits && plan["spec"]["approved"] == false)
     }
 
     /// A moving package that keeps a plan from being approved.
     fn obstacle(&self, plan: &Value) -> Option<&Package> {
         let csvs = objects::planned_csvs(plan);
-        self.moving.iter().find(|package| csvs.iter().any(|csv| csv.starts_with(&package.name) && self.refuses(csv)))
+        self.moving.iter().find(|package| {
+            csvs.iter()
+                .any(|csv| csv.starts_with(&package.name) && self.refuses(csv))
+        })
     }
 
     async fn is_settled(&mut self) -> Result<bool> {
         self.rule_out_wrong_approvals().await?;
         self.confirm_raise().await?;
-        Ok(self.moving.iter().all(|package| self.awaited(package).is_some_and(|plan| self.obstacle(&plan).is_some())))
+        Ok(self.moving.iter().all(|package| {
+            self.awaited(package)
+                .is_some_and(|plan| self.obstacle(&plan).is_some())
+        }))
     }
 
     async fn step(&mut self) -> Result<()> {
         self.confirm_raise().await?;
-        let plans: Option<Vec<_>> = self.moving.iter().map(|package| self.awaited(package)).collect();
-        let Some(plans) = plans.filter(|_| !self.stopped) else { return Ok(()) };
+        let plans: Option<Vec<_>> = self
+            .moving
+            .iter()
+            .map(|package| self.awaited(package))
+            .collect();
+        let Some(plans) = plans.filter(|_| !self.stopped) else {
+            return Ok(());
+        };
         if let Some(package) = plans.iter().find_map(|plan| self.obstacle(plan)).cloned() {
             self.rule_out_wrong_approvals().await?;
             *self.allowed.entry(package.name.clone()).or_default() += 1;
@@ -206,19 +293,32 @@ impl Ladder {
         } else if self.last_move.elapsed() > REPLACED_AFTER {
             self.last_move = Instant::now();
             let unchanged = json!({"preconditions": {"resourceVersion": plans[0]["metadata"]["resourceVersion"]}});
-            self.w.call("DELETE", &PLAN.path(&self.w.ns, plans[0].name()), &unchanged).await?;
+            self.w
+                .call(
+                    "DELETE",
+                    &PLAN.path(&self.w.ns, plans[0].name()),
+                    &unchanged,
+                )
+                .await?;
         }
         Ok(())
     }
 
     /// Publishes the next refused version, and widens the policy's range up to it.
     async fn confirm_raise(&mut self) -> Result<()> {
-        let Some(package) = &self.raising else { return Ok(()) };
+        let Some(package) = &self.raising else {
+            return Ok(());
+        };
         let minor = self.allowed[&package.name];
-        let next =
-            Some(package.bundle(&version(minor + 1))).filter(|next| self.w.catalog().bundle(&next.name).is_none());
+        let next = Some(package.bundle(&version(minor + 1)))
+            .filter(|next| self.w.catalog().bundle(&next.name).is_none());
         self.w.publish(next).await?;
-        self.w.edit_policy(package, json!({"versionRange": format!("<={}", version(minor))})).await?;
+        self.w
+            .edit_policy(
+                package,
+                json!({"versionRange": format!("<={}", version(minor))}),
+            )
+            .await?;
         (self.raising, self.last_move) = (None, Instant::now());
         Ok(())
     }

@@ -25,11 +25,17 @@ fn guide() -> Result<String> {
 pub fn the_guide_shows_every_example_as_it_is() -> Result<()> {
     let (guide, mut shown) = (guide()?, 0);
     for entry in fs::read_dir(repository().join("examples"))? {
-        let (name, text) = entry.map(|entry| (entry.file_name(), fs::read_to_string(entry.path())))?;
+        let (name, text) =
+            entry.map(|entry| (entry.file_name(), fs::read_to_string(entry.path())))?;
         let introduction = format!("(../examples/{}):\n\n```yaml\n", name.display());
-        let (_, after) = guide.split_once(&introduction).with_context(|| format!("{name:?} is not in the guide"))?;
+        let (_, after) = guide
+            .split_once(&introduction)
+            .with_context(|| format!("{name:?} is not in the guide"))?;
         let block = after.split("```").next().unwrap_or_default();
-        ensure!(text?.ends_with(block.trim_start_matches("spec:\n  # ...\n")), "the guide's {name:?} differs");
+        ensure!(
+            text?.ends_with(block.trim_start_matches("spec:\n  # ...\n")),
+            "the guide's {name:?} differs"
+        );
         shown += 1;
     }
     assert_eq!(guide.matches("```yaml").count(), shown);
@@ -39,18 +45,27 @@ pub fn the_guide_shows_every_example_as_it_is() -> Result<()> {
 /// Applies an example with this scenario's namespace, catalog and name for its package.
 async fn apply_example(w: &World, file: &str, package: &Package) -> Result<()> {
     let text = fs::read_to_string(repository().join(format!("examples/{file}.yaml")))?;
-    let original = parse_yaml(&text)?[0].text("/spec/subscription/name").to_owned();
-    let text = text.replace(&original, &package.name).replace("example-catalog", &w.catalog().name);
-    let here = json!({"metadata": {"namespace": w.ns}, "spec": {"subscription": {"namespace": w.ns}}});
-    w.apply(&parse_yaml(&text)?.remove(0).with(here)).await.map(drop)
+    let original = parse_yaml(&text)?[0]
+        .text("/spec/subscription/name")
+        .to_owned();
+    let text = text
+        .replace(&original, &package.name)
+        .replace("example-catalog", &w.catalog().name);
+    let here =
+        json!({"metadata": {"namespace": w.ns}, "spec": {"subscription": {"namespace": w.ns}}});
+    w.apply(&parse_yaml(&text)?.remove(0).with(here))
+        .await
+        .map(drop)
 }
 
 async fn pin_a_version_and_share_its_namespace(w: World) -> Result<()> {
-    let [acorn, cedar, dependency, neighbor] = w.packages(["acorn", "cedar", "dependency", "neighbor"]);
+    let [acorn, cedar, dependency, neighbor] =
+        w.packages(["acorn", "cedar", "dependency", "neighbor"]);
     w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
     apply_example(&w, "pin-a-version", &acorn).await?;
     w.installed(&acorn, "1.0.0").await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
 
     w.publish([
         cedar.bundle("2.0.0").requires(&dependency, ">=1.0.0"),
@@ -60,9 +75,14 @@ async fn pin_a_version_and_share_its_namespace(w: World) -> Result<()> {
     .await?;
     apply_example(&w, "share-a-namespace", &cedar).await?;
     w.installed(&cedar, "2.0.0").await?;
-    w.create(&w.subscription(&neighbor).spec(json!({"installPlanApproval": "Automatic"}))).await?;
+    w.create(
+        &w.subscription(&neighbor)
+            .spec(json!({"installPlanApproval": "Automatic"})),
+    )
+    .await?;
     w.installed(&neighbor, "1.0.0").await?;
-    w.publish([dependency.bundle("1.1.0"), neighbor.bundle("1.1.0")]).await?;
+    w.publish([dependency.bundle("1.1.0"), neighbor.bundle("1.1.0")])
+        .await?;
     w.installed(&dependency, "1.1.0").await?;
     w.installed(&neighbor, "1.1.0").await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
@@ -74,11 +94,18 @@ async fn follow_a_minor_release(w: World) -> Result<()> {
     apply_example(&w, "follow-a-minor-release", &birch).await?;
     w.installed(&birch, "1.4.0").await?;
     w.publish(birch.bundles(&["1.4.1", "1.4.2"])).await?;
-    w.held(&birch.name, &birch.csv("1.4.2"), "VersionNotAllowed").await?;
-    w.publish([birch.bundle("1.4.3-rhodf").skips(&birch.csv("1.4.1")), birch.bundle("1.5.0")]).await?;
+    w.held(&birch.name, &birch.csv("1.4.2"), "VersionNotAllowed")
+        .await?;
+    w.publish([
+        birch.bundle("1.4.3-rhodf").skips(&birch.csv("1.4.1")),
+        birch.bundle("1.5.0"),
+    ])
+    .await?;
     w.installed(&birch, "1.4.3-rhodf").await?;
-    w.held(&birch.name, &birch.csv("1.5.0"), "VersionNotAllowed").await?;
-    w.never_released(&[&birch.csv("1.4.2"), &birch.csv("1.5.0")]).await
+    w.held(&birch.name, &birch.csv("1.5.0"), "VersionNotAllowed")
+        .await?;
+    w.never_released(&[&birch.csv("1.4.2"), &birch.csv("1.5.0")])
+        .await
 }
 
 /// Installs 1.0.0 under an example, and then offers 1.1.0.
@@ -95,22 +122,31 @@ async fn offer_an_upgrade(w: &World, example: &str) -> Result<Package> {
 async fn upgrade_on_weekends(w: World) -> Result<()> {
     let opens = |at: Timestamp| {
         let local = at.in_tz("Europe/Berlin").expect("the zone is bundled");
-        [Weekday::Saturday, Weekday::Sunday].contains(&local.weekday()) && (local.hour(), local.minute()) == (22, 0)
+        [Weekday::Saturday, Weekday::Sunday].contains(&local.weekday())
+            && (local.hour(), local.minute()) == (22, 0)
     };
-    let is_open = |at: Timestamp| (0..240).any(|minutes| opens(at - SignedDuration::from_mins(minutes)));
+    let is_open =
+        |at: Timestamp| (0..240).any(|minutes| opens(at - SignedDuration::from_mins(minutes)));
     let start = Timestamp::now();
     let tree = offer_an_upgrade(&w, "upgrade-on-weekends").await?;
     let decided = |policy: &Value| {
         policy["status"]["installedCSV"] == tree.csv("1.1.0")
             || policy["status"]["holds"][0]["reason"] == "OutsideWindow"
     };
-    let policy = w.until_policy(&tree.name, "upgraded or waiting", decided).await?;
+    let policy = w
+        .until_policy(&tree.name, "upgraded or waiting", decided)
+        .await?;
     let open = [start, Timestamp::now()].map(is_open);
     match policy.items("/status/holds") {
         [] => ensure!(open.contains(&true), "it upgraded outside the window"),
         [hold, ..] => {
             let until = end_of(hold)?;
-            ensure!(open.contains(&false) && opens(until) && start.duration_until(until).as_hours() < 6 * 24, "{hold}");
+            ensure!(
+                open.contains(&false)
+                    && opens(until)
+                    && start.duration_until(until).as_hours() < 6 * 24,
+                "{hold}"
+            );
         }
     }
     Ok(())
@@ -118,27 +154,46 @@ async fn upgrade_on_weekends(w: World) -> Result<()> {
 
 async fn let_staging_go_first(w: World) -> Result<()> {
     let tree = offer_an_upgrade(&w, "let-staging-go-first").await?;
-    let offered: Timestamp =
-        w.pending_plan(&[&tree.csv("1.1.0")]).await?.text("/metadata/creationTimestamp").parse()?;
+    let offered: Timestamp = w
+        .pending_plan(&[&tree.csv("1.1.0")])
+        .await?
+        .text("/metadata/creationTimestamp")
+        .parse()?;
     let hold = w.held(&tree.name, &tree.csv("1.1.0"), "TooYoung").await?;
     assert_eq!(end_of(&hold)?, offered + SignedDuration::from_hours(72));
     w.never_released(&[&tree.csv("1.1.0")]).await
 }
 
 async fn stop_everything_in_an_incident(w: World) -> Result<()> {
-    let (guide, [acorn]) = (guide()?.replace(" operators ", &format!(" {} ", w.ns)), w.packages(["acorn"]));
-    let commands = guide.lines().filter(|line| line.starts_with("kubectl annotate"));
-    let commands: Vec<Vec<_>> = commands.map(|line| line.split(' ').skip(1).collect()).collect();
-    let [pause, resume] = &commands[..] else { bail!("the guide has other commands: {commands:?}") };
+    let (guide, [acorn]) = (
+        guide()?.replace(" operators ", &format!(" {} ", w.ns)),
+        w.packages(["acorn"]),
+    );
+    let commands = guide
+        .lines()
+        .filter(|line| line.starts_with("kubectl annotate"));
+    let commands: Vec<Vec<_>> = commands
+        .map(|line| line.split(' ').skip(1).collect())
+        .collect();
+    let [pause, resume] = &commands[..] else {
+        bail!("the guide has other commands: {commands:?}")
+    };
     w.prepare([acorn.bundle("1.0.0")]).await?;
     w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
-    w.until_subscription(&acorn, "Automatic", |s| s["spec"]["installPlanApproval"] == "Automatic").await?;
+    w.until_subscription(&acorn, "Automatic", |s| {
+        s["spec"]["installPlanApproval"] == "Automatic"
+    })
+    .await?;
     w.kubectl(pause).await?;
-    w.until_subscription(&acorn, "Manual", |s| s["spec"]["installPlanApproval"] == "Manual").await?;
+    w.until_subscription(&acorn, "Manual", |s| {
+        s["spec"]["installPlanApproval"] == "Manual"
+    })
+    .await?;
     w.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
     w.held(&acorn.name, &acorn.csv("1.1.0"), "Paused").await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await?;
-    w.approve(&w.pending_plan(&[&acorn.csv("1.1.0")]).await?).await?;
+    w.approve(&w.pending_plan(&[&acorn.csv("1.1.0")]).await?)
+        .await?;
     w.held(&acorn.name, &acorn.csv("1.2.0"), "Paused").await?;
     w.kubectl(resume).await?;
     w.installed(&acorn, "1.2.0").await

@@ -27,7 +27,10 @@ fn main() -> ExitCode {
         .shared(split::all())
         .shared(neighbors::all())
         .shared(guide::all())
-        .plain("the_guide_shows_every_example_as_it_is", guide::the_guide_shows_every_example_as_it_is)
+        .plain(
+            "the_guide_shows_every_example_as_it_is",
+            guide::the_guide_shows_every_example_as_it_is,
+        )
         .run()
 }
 
@@ -38,8 +41,9 @@ fn splitting(policy: Value) -> Value {
 /// The plans that the controller has ever split off and approved.
 fn splits(w: &World) -> BTreeSet<String> {
     let plans = w.changes(PLAN).into_iter().map(|change| change.object);
-    let parts =
-        plans.filter(|plan| plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true);
+    let parts = plans.filter(|plan| {
+        plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true
+    });
     parts.map(|plan| plan.uid().to_owned()).collect()
 }
 
@@ -49,10 +53,15 @@ fn rest(w: &World) -> Duration {
 }
 
 fn deleted_plans(w: &World) -> usize {
-    w.changes(PLAN).iter().filter(|change| change.action == Action::Deleted).count()
+    w.changes(PLAN)
+        .iter()
+        .filter(|change| change.action == Action::Deleted)
+        .count()
 }
 
 /// When a hold says that it ends.
 fn end_of(hold: &Value) -> Result<jiff::Timestamp> {
-    hold.text("/until").parse().with_context(|| format!("the hold has no end: {hold}"))
+    hold.text("/until")
+        .parse()
+        .with_context(|| format!("the hold has no end: {hold}"))
 }

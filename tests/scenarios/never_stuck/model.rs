@@ -37,8 +37,16 @@ pub type Versions = BTreeMap<usize, usize>;
 impl std::fmt::Display for Model {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         for (index, operator) in self.0.iter().enumerate() {
-            let releases: Vec<_> = operator.releases.iter().map(|r| (r.update, r.skips, &r.requires)).collect();
-            writeln!(f, "op{index} allows {:?} of (update, skips, requires) {releases:?}", operator.allowed)?;
+            let releases: Vec<_> = operator
+                .releases
+                .iter()
+                .map(|r| (r.update, r.skips, &r.requires))
+                .collect();
+            writeln!(
+                f,
+                "op{index} allows {:?} of (update, skips, requires) {releases:?}",
+                operator.allowed
+            )?;
         }
         Ok(())
     }
@@ -53,19 +61,41 @@ impl Model {
         let count = rng.usize(3..=8);
         let operator = |index: usize| {
             let (has_policy, from_the_start) = (index < 2 || rng.f32() < 0.8, rng.bool());
-            let needs: Vec<_> = (index + 1..count).filter(|_| rng.f32() < 1.0 / (count - index) as f32).collect();
-            let mut updates: Vec<_> = (0..rng.usize(0..=3)).map(|_| rng.usize(0..=UPDATES)).chain([0]).collect();
+            let needs: Vec<_> = (index + 1..count)
+                .filter(|_| rng.f32() < 1.0 / (count - index) as f32)
+                .collect();
+            let mut updates: Vec<_> = (0..rng.usize(0..=3))
+                .map(|_| rng.usize(0..=UPDATES))
+                .chain([0])
+                .collect();
             updates.sort();
-            let raised_from = if has_policy && from_the_start { rng.usize(1..=4) } else { usize::MAX };
+            let raised_from = if has_policy && from_the_start {
+                rng.usize(1..=4)
+            } else {
+                usize::MAX
+            };
             let release = |(minor, update)| Release {
                 update,
                 skips: rng.f32() < 0.3,
-                requires: needs.iter().map(|other| (*other, usize::from(minor >= raised_from))).collect(),
+                requires: needs
+                    .iter()
+                    .map(|other| (*other, usize::from(minor >= raised_from)))
+                    .collect(),
             };
             let releases: Vec<_> = updates.into_iter().enumerate().map(release).collect();
-            let allowed = has_policy.then(|| (0..4).filter(|minor| *minor == 0 || rng.f32() < 0.7).collect());
+            let allowed = has_policy.then(|| {
+                (0..4)
+                    .filter(|minor| *minor == 0 || rng.f32() < 0.7)
+                    .collect()
+            });
             let package = Package::new(w.unique(&format!("op{index}")));
-            Operator { package, releases, allowed, as_range: rng.bool(), from_the_start }
+            Operator {
+                package,
+                releases,
+                allowed,
+                as_range: rng.bool(),
+                from_the_start,
+            }
         };
         Self((0..count).map(operator).collect())
     }
@@ -73,13 +103,26 @@ impl Model {
     pub fn bundles(&self, update: usize) -> Vec<Bundle> {
         let mut bundles = Vec::new();
         for operator in &self.0 {
-            for (minor, release) in operator.releases.iter().enumerate().filter(|(_, release)| release.update == update)
+            for (minor, release) in operator
+                .releases
+                .iter()
+                .enumerate()
+                .filter(|(_, release)| release.update == update)
             {
                 let mut bundle = operator.package.bundle(&version(minor));
-                bundle.skip_range = (release.skips && minor > 0).then(|| format!("<{}", version(minor)));
-                bundles.push(release.requires.iter().fold(bundle, |bundle, (other, least)| {
-                    bundle.requires(&self.0[*other].package, &format!(">={}", version(*least)))
-                }));
+                bundle.skip_range =
+                    (release.skips && minor > 0).then(|| format!("<{}", version(minor)));
+                bundles.push(
+                    release
+                        .requires
+                        .iter()
+                        .fold(bundle, |bundle, (other, least)| {
+                            bundle.requires(
+                                &self.0[*other].package,
+                                &format!(">={}", version(*least)),
+                            )
+                        }),
+                );
             }
         }
         bundles
@@ -87,24 +130,45 @@ impl Model {
 
     pub fn policy(&self, w: &World, index: usize) -> Option<Value> {
         let operator = &self.0[index];
-        let versions: Vec<_> = operator.allowed.as_ref()?.iter().copied().map(version).collect();
+        let versions: Vec<_> = operator
+            .allowed
+            .as_ref()?
+            .iter()
+            .copied()
+            .map(version)
+            .collect();
         let policy = match operator.as_range {
-            true => w.policy(&operator.package).spec(json!({"versionRange": versions.join(" || ")})),
-            false => w.pinned(&operator.package, &versions.iter().map(String::as_str).collect::<Vec<_>>()),
+            true => w
+                .policy(&operator.package)
+                .spec(json!({"versionRange": versions.join(" || ")})),
+            false => w.pinned(
+                &operator.package,
+                &versions.iter().map(String::as_str).collect::<Vec<_>>(),
+            ),
         };
-        let start = operator.from_the_start.then(|| operator.package.csv(&version(0)));
+        let start = operator
+            .from_the_start
+            .then(|| operator.package.csv(&version(0)));
         Some(crate::splitting(policy).spec(json!({"subscription": {"startingCSV": start}})))
     }
 
     /// The index and minor number of a CSV.
     pub fn identify(&self, csv: &str) -> Option<(usize, usize)> {
-        let releases =
-            self.0.iter().enumerate().flat_map(|(index, o)| (0..o.releases.len()).map(move |minor| (index, minor)));
-        releases.into_iter().find(|(index, minor)| self.0[*index].package.csv(&version(*minor)) == csv)
+        let releases = self
+            .0
+            .iter()
+            .enumerate()
+            .flat_map(|(index, o)| (0..o.releases.len()).map(move |minor| (index, minor)));
+        releases
+            .into_iter()
+            .find(|(index, minor)| self.0[*index].package.csv(&version(*minor)) == csv)
     }
 
     pub fn allows(&self, index: usize, minor: usize) -> bool {
-        self.0[index].allowed.as_ref().is_some_and(|allowed| allowed.contains(&minor))
+        self.0[index]
+            .allowed
+            .as_ref()
+            .is_some_and(|allowed| allowed.contains(&minor))
     }
 
     fn requirements(&self, index: usize, minor: usize) -> &[(usize, usize)] {
@@ -113,41 +177,72 @@ impl Model {
 
     /// Whether some release requires more than this operator's first version.
     pub fn must_ever_upgrade(&self, index: usize) -> bool {
-        self.0.iter().flat_map(|operator| &operator.releases).any(|release| release.requires.contains(&(index, 1)))
+        self.0
+            .iter()
+            .flat_map(|operator| &operator.releases)
+            .any(|release| release.requires.contains(&(index, 1)))
     }
 
     pub fn is_whole(&self, versions: &Versions) -> bool {
-        let mut all = versions.iter().flat_map(|(index, minor)| self.requirements(*index, *minor));
+        let mut all = versions
+            .iter()
+            .flat_map(|(index, minor)| self.requirements(*index, *minor));
         all.all(|(other, least)| versions.get(other).is_some_and(|minor| minor >= least))
     }
 
     /// Any part of an offer that is allowed and leaves every requirement met, found by trying them all.
     pub fn installable_part(&self, installed: &Versions, offered: &Versions) -> Option<Versions> {
-        let subset = |mask: u32| offered.iter().enumerate().filter(move |(bit, _)| mask >> bit & 1 == 1);
-        (1..1 << offered.len()).map(|mask| subset(mask).map(|(_, (i, m))| (*i, *m)).collect::<Versions>()).find(
-            |part| {
+        let subset = |mask: u32| {
+            offered
+                .iter()
+                .enumerate()
+                .filter(move |(bit, _)| mask >> bit & 1 == 1)
+        };
+        (1..1 << offered.len())
+            .map(|mask| {
+                subset(mask)
+                    .map(|(_, (i, m))| (*i, *m))
+                    .collect::<Versions>()
+            })
+            .find(|part| {
                 // Requirements point only to higher indexes, so a chain of them cannot justify itself.
                 let is_required = |index| {
-                    part.iter()
-                        .any(|(by, minor)| self.requirements(*by, *minor).iter().any(|(other, _)| *other == index))
+                    part.iter().any(|(by, minor)| {
+                        self.requirements(*by, *minor)
+                            .iter()
+                            .any(|(other, _)| *other == index)
+                    })
                 };
                 let allowed = |(index, minor): (&usize, &usize)| match self.0[*index].allowed {
                     Some(_) => self.allows(*index, *minor),
                     None => is_required(*index),
                 };
                 part.iter().all(allowed)
-                    && self.is_whole(&installed.iter().chain(part).map(|(i, m)| (*i, *m)).collect())
-            },
-        )
+                    && self.is_whole(
+                        &installed
+                            .iter()
+                            .chain(part)
+                            .map(|(i, m)| (*i, *m))
+                            .collect(),
+                    )
+            })
     }
 
     /// What the catalog alone shows to be overdue, whatever OLM offers: this is how a wedged namespace is told.
     pub fn overdue(&self, installed: &Versions) -> Option<(usize, usize)> {
-        self.0.iter().enumerate().filter(|(_, operator)| operator.allowed.is_some()).find_map(|(index, operator)| {
-            let Some(&current) = installed.get(&index) else { return Some((index, 0)) };
-            let mut later = (current + 1..operator.releases.len()).rev();
-            let next = later.find(|minor| *minor == current + 1 || operator.releases[*minor].skips)?;
-            self.installable_part(installed, &[(index, next)].into()).map(|_| (index, next))
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .filter(|(_, operator)| operator.allowed.is_some())
+            .find_map(|(index, operator)| {
+                let Some(&current) = installed.get(&index) else {
+                    return Some((index, 0));
+                };
+                let mut later = (current + 1..operator.releases.len()).rev();
+                let next =
+                    later.find(|minor| *minor == current + 1 || operator.releases[*minor].skips)?;
+                self.installable_part(installed, &[(index, next)].into())
+                    .map(|_| (index, next))
+            })
     }
 }

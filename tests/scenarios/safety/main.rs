@@ -42,18 +42,32 @@ fn mode(subscription: &Value) -> &str {
 
 fn forbidding(w: &World, package: &Package) -> Value {
     let keeps_the_group = json!({"operatorGroups": "Keep"});
-    w.policy(package).spec(json!({"complianceType": "mustnothave", "removalBehavior": keeps_the_group}))
+    w.policy(package)
+        .spec(json!({"complianceType": "mustnothave", "removalBehavior": keeps_the_group}))
 }
 
 /// Publishes both at 1.0.0, and installs the second as the first one's dependency, under this spec.
-async fn install_with_dependency(w: &World, [parent, dependency]: &[Package; 2], spec: Value) -> Result<()> {
-    w.prepare([parent.bundle("1.0.0").requires(dependency, ">=1.0.0"), dependency.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(parent, &["1.0.0"]).spec(spec), parent, "1.0.0").await?;
+async fn install_with_dependency(
+    w: &World,
+    [parent, dependency]: &[Package; 2],
+    spec: Value,
+) -> Result<()> {
+    w.prepare([
+        parent.bundle("1.0.0").requires(dependency, ">=1.0.0"),
+        dependency.bundle("1.0.0"),
+    ])
+    .await?;
+    w.install(&w.pinned(parent, &["1.0.0"]).spec(spec), parent, "1.0.0")
+        .await?;
     w.installed(dependency, "1.0.0").await
 }
 
 /// The words of a text between two others.
 fn between<'a>(text: &'a str, before: &str, after: &str) -> Result<&'a str> {
-    let found = text.split_once(before).and_then(|(_, rest)| rest.split_once(after));
-    found.map(|(words, _)| words).with_context(|| format!("{text:?} has no {before:?} and {after:?}"))
+    let found = text
+        .split_once(before)
+        .and_then(|(_, rest)| rest.split_once(after));
+    found
+        .map(|(words, _)| words)
+        .with_context(|| format!("{text:?} has no {before:?} and {after:?}"))
 }

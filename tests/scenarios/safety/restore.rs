@@ -11,23 +11,36 @@ pub fn own_cluster() -> Vec<Scenario> {
 }
 
 pub fn confined() -> Vec<Scenario> {
-    scenarios![a_lease_that_cannot_be_written_fails_a_probe, checks_that_keep_failing_fail_a_probe]
+    scenarios![
+        a_lease_that_cannot_be_written_fails_a_probe,
+        checks_that_keep_failing_fail_a_probe
+    ]
 }
 
 async fn advance_versions(w: &World, by: usize) -> Result<()> {
     for count in 0..by {
-        w.apply(&CONFIG_MAP.object(&w.ns, "filler").with(json!({"data": {"count": count.to_string()}}))).await?;
+        w.apply(
+            &CONFIG_MAP
+                .object(&w.ns, "filler")
+                .with(json!({"data": {"count": count.to_string()}})),
+        )
+        .await?;
     }
     Ok(())
 }
 
 /// After the backup the pin allows 1.1.0 too, which the restore takes back. Only then is 1.1.0 published.
 /// With more than 200 `writes_after`, the cluster's versions have passed those that the controller saw before.
-async fn restore_to_an_older_pin(w: &World, flags: &[&str], writes_after: usize) -> Result<Package> {
+async fn restore_to_an_older_pin(
+    w: &World,
+    flags: &[&str],
+    writes_after: usize,
+) -> Result<Package> {
     let [acorn] = w.packages(["acorn"]);
     w.start_controller(flags).await?;
     w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+        .await?;
     let backup = w.back_up().await?;
     advance_versions(w, 200).await?;
     w.move_pin(&acorn, &["1.0.0", "1.1.0"]).await?;
@@ -40,7 +53,8 @@ async fn restore_to_an_older_pin(w: &World, flags: &[&str], writes_after: usize)
 
 async fn a_pin_that_a_restore_takes_back_holds_again(w: World) -> Result<()> {
     let acorn = restore_to_an_older_pin(&w, &[], 400).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
     w.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
@@ -48,10 +62,13 @@ async fn a_pin_that_a_restore_takes_back_holds_again(w: World) -> Result<()> {
 async fn a_policy_that_a_restore_takes_back_grants_nothing(w: World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
     w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0").await?;
+    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+        .await?;
+    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+        .await?;
     let backup = w.back_up().await?;
-    w.install(&w.pinned(&birch, &["1.0.0"]), &birch, "1.0.0").await?;
+    w.install(&w.pinned(&birch, &["1.0.0"]), &birch, "1.0.0")
+        .await?;
     w.restore(&backup).await?;
     advance_versions(&w, 400).await?;
     w.create(&w.subscription(&birch)).await?;
@@ -61,7 +78,8 @@ async fn a_policy_that_a_restore_takes_back_grants_nothing(w: World) -> Result<(
 
 async fn a_leader_goes_on_working_after_a_restore(w: World) -> Result<()> {
     let acorn = restore_to_an_older_pin(&w, &["--leader-elect=true"], 0).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
     w.move_pin(&acorn, &["1.1.0"]).await?;
     w.installed(&acorn, "1.1.0").await?;
     w.controller().ready().await
@@ -76,8 +94,12 @@ async fn until_unready(controller: &Controller, cause: &str) -> Result<()> {
 }
 
 async fn a_lease_that_cannot_be_written_fails_a_probe(w: World) -> Result<()> {
-    let controller = w.start_controller(&["--leader-elect=true", "--leader-election-lease-duration=3s"]).await?;
-    let conflicts = controller.proxy().inject(Fault::Status(409), |to| to.is("update", "leases"));
+    let controller = w
+        .start_controller(&["--leader-elect=true", "--leader-election-lease-duration=3s"])
+        .await?;
+    let conflicts = controller
+        .proxy()
+        .inject(Fault::Status(409), |to| to.is("update", "leases"));
     until_unready(&controller, "cannot write the Lease").await?;
     drop(conflicts);
     controller.ready().await
@@ -86,8 +108,9 @@ async fn a_lease_that_cannot_be_written_fails_a_probe(w: World) -> Result<()> {
 async fn checks_that_keep_failing_fail_a_probe(w: World) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
     let controller = w.start_controller(&[]).await?;
-    let outage =
-        controller.proxy().inject(Fault::Status(500), |to| to.is_marker() || to.is("list", "operatorpolicies"));
+    let outage = controller.proxy().inject(Fault::Status(500), |to| {
+        to.is_marker() || to.is("list", "operatorpolicies")
+    });
     w.prepare([acorn.bundle("1.0.0")]).await?;
     w.apply(&w.policy(&acorn)).await?;
     until_unready(&controller, "cannot confirm").await?;

@@ -17,7 +17,12 @@ async fn a_release_that_is_withdrawn_while_it_ages_is_replaced_by_its_fix(w: Wor
     let [elm] = w.packages(["elm"]);
     w.start_controller(&[]).await?;
     w.prepare([elm.bundle("1.0.0")]).await?;
-    w.install(&w.policy(&elm).spec(json!({"minimumAge": "1h"})), &elm, "1.0.0").await?;
+    w.install(
+        &w.policy(&elm).spec(json!({"minimumAge": "1h"})),
+        &elm,
+        "1.0.0",
+    )
+    .await?;
     w.publish([elm.bundle("1.1.0")]).await?;
     w.held(&elm.name, &elm.csv("1.1.0"), "TooYoung").await?;
     w.quiet(Duration::from_secs(2)).await?;
@@ -40,13 +45,21 @@ async fn held_for_a_while(w: &World) -> Result<Package> {
 
 async fn a_withdrawal_is_noticed_while_the_watch_on_catalogs_lags(w: World) -> Result<()> {
     let elm = held_for_a_while(&w).await?;
-    let lag = w.controller().proxy().inject(Fault::Hold, |to| to.is("watch", "catalogsources"));
+    let lag = w
+        .controller()
+        .proxy()
+        .inject(Fault::Hold, |to| to.is("watch", "catalogsources"));
     w.withdraw(&elm.csv("1.1.0")).await?;
     lag.hit().await?;
     w.move_pin(&elm, &["1.0.0", "1.1.0"]).await?;
     w.never_released(&[&elm.csv("1.1.0")]).await?;
-    let event = w.until_any(EVENT, "a replan", |event| event["reason"] == "Replanned").await?;
-    ensure!(event.text("/message").contains("no longer lists it"), "{event}");
+    let event = w
+        .until_any(EVENT, "a replan", |event| event["reason"] == "Replanned")
+        .await?;
+    ensure!(
+        event.text("/message").contains("no longer lists it"),
+        "{event}"
+    );
     w.never_released(&[&elm.csv("1.1.0")]).await
 }
 
@@ -56,7 +69,8 @@ async fn a_package_that_has_left_its_catalog_is_not_upgraded(w: World) -> Result
     w.move_pin(&elm, &["1.0.0", "1.1.0"]).await?;
     w.never_released(&[&elm.csv("1.1.0")]).await?;
     let is_blocked = |policy: &Value| policy["status"]["holds"][0]["reason"] == "OlmBlocked";
-    w.until_policy(&elm.name, "OLM's own verdict", is_blocked).await?;
+    w.until_policy(&elm.name, "OLM's own verdict", is_blocked)
+        .await?;
     w.never_released(&[&elm.csv("1.1.0")]).await
 }
 
@@ -64,11 +78,15 @@ async fn without_an_answer_from_the_package_server_nothing_is_concluded(w: World
     let [elm] = w.packages(["elm"]);
     let controller = w.start_controller(&[]).await?;
     w.prepare([elm.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&elm, &["1.0.0"]), &elm, "1.0.0").await?;
+    w.install(&w.pinned(&elm, &["1.0.0"]), &elm, "1.0.0")
+        .await?;
     // Its last answer is from before 1.1.0.
-    let outage = controller.proxy().inject(Fault::Status(503), |to| to.resource == "packagemanifests");
+    let outage = controller
+        .proxy()
+        .inject(Fault::Status(503), |to| to.resource == "packagemanifests");
     w.publish([elm.bundle("1.1.0")]).await?;
-    w.held(&elm.name, &elm.csv("1.1.0"), "VersionNotAllowed").await?;
+    w.held(&elm.name, &elm.csv("1.1.0"), "VersionNotAllowed")
+        .await?;
     outage.hit().await?;
     w.move_pin(&elm, &["1.1.0"]).await?;
     w.installed(&elm, "1.1.0").await

@@ -10,5 +10,8 @@ use plangate_tests::*;
 fn main() -> ExitCode {
     let mut setup = Setup::bare();
     setup.cluster.olm_crds = OlmCrds::strictest();
-    Suite::with(setup).shared(behavior::all()).shared(replay::all()).run()
+    Suite::with(setup)
+        .shared(behavior::all())
+        .shared(replay::all())
+        .run()
 }

@@ -29,27 +29,42 @@ const FURTHER: &str = "catalog-update-alone catalog-update-with-neighbour catalo
     subscription-readopted subscription-recreated two-operatorgroups unsatisfiable";
 
 pub fn all() -> Vec<Scenario> {
-    let own = OWN.iter().map(|name| (*name, repository().join("tests/recordings").join(name)));
-    let further =
-        FURTHER.split_whitespace().filter_map(|name| Some((name, shared(&format!("olm/recordings/{name}"))?)));
+    let own = OWN
+        .iter()
+        .map(|name| (*name, repository().join("tests/recordings").join(name)));
+    let further = FURTHER
+        .split_whitespace()
+        .filter_map(|name| Some((name, shared(&format!("olm/recordings/{name}"))?)));
     let scenario = |(name, folder): (&str, PathBuf)| {
-        Scenario::new(format!("it_does_what_olm_did_in::{name}"), async move |w| replay(&w, &folder).await)
+        Scenario::new(format!("it_does_what_olm_did_in::{name}"), async move |w| {
+            replay(&w, &folder).await
+        })
     };
     own.chain(further).map(scenario).collect()
 }
 
 async fn replay(w: &World, folder: &Path) -> Result<()> {
     let timeline = std::fs::read_to_string(folder.join("timeline.txt"))?;
-    let mut player = Player { w, folder, timeline: &timeline, snapshots: 0 };
+    let mut player = Player {
+        w,
+        folder,
+        timeline: &timeline,
+        snapshots: 0,
+    };
     w.olm().set_pace(&w.ns, Duration::ZERO).await;
     w.olm().pause(&w.ns).await;
     let parts: Vec<_> = timeline.split(" ## ").skip(1).collect();
     for (index, part) in parts.iter().enumerate() {
         let action = part.lines().next().unwrap_or_default().trim();
-        player.act(action).await.with_context(|| action.to_owned())?;
+        player
+            .act(action)
+            .await
+            .with_context(|| action.to_owned())?;
         // Subscriptions with no plan between them reached OLM together.
         let subscribes = |part: &&str| part.starts_with("create Subscription");
-        if !(subscribes(part) && parts.get(index + 1).is_some_and(subscribes)) || part.contains("ADDED InstallPlan") {
+        if !(subscribes(part) && parts.get(index + 1).is_some_and(subscribes))
+            || part.contains("ADDED InstallPlan")
+        {
             w.olm().settle(&w.ns).await?;
         }
     }
@@ -68,24 +83,52 @@ impl Player<'_> {
     async fn act(&mut self, action: &str) -> Result<()> {
         let w = self.w;
         let (words, body) = action.split_at(action.find('{').unwrap_or(action.len()));
-        let body: Value = if body.is_empty() { json!({}) } else { serde_json::from_str(body)? };
+        let body: Value = if body.is_empty() {
+            json!({})
+        } else {
+            serde_json::from_str(body)?
+        };
         match words.split_whitespace().collect::<Vec<_>>()[..] {
             ["snapshot", file] => self.expect(file),
             ["CatalogSource", source, "serves", file] => {
                 let catalog = Catalog::new(&w.ns, source.trim_start_matches("olm/"));
-                w.olm().publish(catalog.with_documents(&read_yaml(self.folder.join(file))?)).await
+                w.olm()
+                    .publish(catalog.with_documents(&read_yaml(self.folder.join(file))?))
+                    .await
             }
-            ["create", "OperatorGroup", name] => w.create(&objects::operator_group(&w.ns).named(name)).await.map(drop),
+            ["create", "OperatorGroup", name] => w
+                .create(&objects::operator_group(&w.ns).named(name))
+                .await
+                .map(drop),
             ["create", "Subscription", name, approval] => {
                 let package = Package::new(name.trim_end_matches("-sub"));
-                let subscription = objects::subscription(&w.ns, &package, &Catalog::new(&w.ns, "lab")).named(name);
-                w.create(&subscription.spec(json!({"installPlanApproval": approval})).spec(body)).await.map(drop)
+                let subscription =
+                    objects::subscription(&w.ns, &package, &Catalog::new(&w.ns, "lab")).named(name);
+                w.create(
+                    &subscription
+                        .spec(json!({"installPlanApproval": approval}))
+                        .spec(body),
+                )
+                .await
+                .map(drop)
             }
-            ["create", "a", "plan", "with", "only", csvs, "taken", "from", plan] => self.split(plan, csvs).await,
+            [
+                "create",
+                "a",
+                "plan",
+                "with",
+                "only",
+                csvs,
+                "taken",
+                "from",
+                plan,
+            ] => self.split(plan, csvs).await,
             [verb @ ("patch" | "patch-status" | "delete"), object] => {
                 let (resource, name) = object.split_once('/').context("no name")?;
                 let mut kinds = [PLAN, SUBSCRIPTION, CSV, OPERATOR_GROUP].into_iter();
-                let kind = kinds.find(|kind| kind.plural() == resource).context("an unknown kind")?;
+                let kind = kinds
+                    .find(|kind| kind.plural() == resource)
+                    .context("an unknown kind")?;
                 let name = match kind {
                     PLAN => self.plan(name)?.name().to_owned(),
                     _ => name.replace("-lab-olm", &format!("-lab-{}", w.ns)),
@@ -94,7 +137,12 @@ impl Player<'_> {
                     "delete" => w.delete(kind, &w.ns, &name).await,
                     "patch-status" => w.patch_status(kind, &w.ns, &name, body).await.map(drop),
                     _ => w
-                        .patch(kind, &w.ns, &name, body.with(json!({"metadata": {"resourceVersion": null}})))
+                        .patch(
+                            kind,
+                            &w.ns,
+                            &name,
+                            body.with(json!({"metadata": {"resourceVersion": null}})),
+                        )
                         .await
                         .map(drop),
                 }
@@ -106,21 +154,38 @@ impl Player<'_> {
 
     /// Our plan that stands for a recorded one: of the same generation and maker.
     fn plan(&self, recorded: &str) -> Result<Arc<Value>> {
-        let (_, after) =
-            self.timeline.split_once(&format!("ADDED InstallPlan {recorded} gen=")).context("no such plan")?;
+        let (_, after) = self
+            .timeline
+            .split_once(&format!("ADDED InstallPlan {recorded} gen="))
+            .context("no such plan")?;
         let generation: u64 = after.split(' ').next().unwrap_or_default().parse()?;
         let is_part = |name: &str| name.starts_with("part-");
         let mut plans = self.w.site.mirror.objects(PLAN, &self.w.ns).into_iter();
         plans
-            .find(|plan| plan["spec"]["generation"] == generation && is_part(plan.name()) == is_part(recorded))
+            .find(|plan| {
+                plan["spec"]["generation"] == generation
+                    && is_part(plan.name()) == is_part(recorded)
+            })
             .context("the stand-in has no such plan")
     }
 
     async fn split(&self, recorded: &str, csvs: &str) -> Result<()> {
-        let (source, csvs) = (self.plan(recorded)?, csvs.split_terminator(',').collect::<Vec<_>>());
-        let chosen =
-            |list, key| Vec::from_iter(source.items(list).iter().filter(|item| csvs.contains(&item.text(key))));
-        let (steps, lookups) = (chosen("/status/plan", "/resolving"), chosen("/status/bundleLookups", "/identifier"));
+        let (source, csvs) = (
+            self.plan(recorded)?,
+            csvs.split_terminator(',').collect::<Vec<_>>(),
+        );
+        let chosen = |list, key| {
+            Vec::from_iter(
+                source
+                    .items(list)
+                    .iter()
+                    .filter(|item| csvs.contains(&item.text(key))),
+            )
+        };
+        let (steps, lookups) = (
+            chosen("/status/plan", "/resolving"),
+            chosen("/status/bundleLookups", "/identifier"),
+        );
         let part = PLAN.object(&self.w.ns, &format!("part-{}", source.name())).with(json!({
             "metadata": {"ownerReferences": source["metadata"]["ownerReferences"]},
             "spec": source["spec"].clone().with(json!({"clusterServiceVersionNames": csvs})),
@@ -131,16 +196,34 @@ impl Player<'_> {
 
     fn expect(&mut self, file: &str) -> Result<()> {
         let (w, recorded) = (self.w, read_yaml(self.folder.join(file))?);
-        if recorded[0].items("/items").iter().all(|object| object["kind"] == "ConfigMap") {
+        if recorded[0]
+            .items("/items")
+            .iter()
+            .all(|object| object["kind"] == "ConfigMap")
+        {
             return Ok(());
         }
         // Elsewhere, CSVs fail over each other's CRDs, which the stand-in does not play.
-        let with_phases = self.folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("failed-"));
+        let with_phases = self
+            .folder
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with("failed-"));
         let expected = digest(recorded[0].items("/items"), with_phases);
-        let objects = [SUBSCRIPTION, PLAN, CSV].map(|kind| w.site.mirror.objects(kind, &w.ns)).concat();
-        let actual = digest(&objects.into_iter().map(Arc::unwrap_or_clone).collect::<Vec<_>>(), with_phases);
+        let objects = [SUBSCRIPTION, PLAN, CSV]
+            .map(|kind| w.site.mirror.objects(kind, &w.ns))
+            .concat();
+        let actual = digest(
+            &objects
+                .into_iter()
+                .map(Arc::unwrap_or_clone)
+                .collect::<Vec<_>>(),
+            with_phases,
+        );
         let (missing, surplus) = (&expected - &actual, &actual - &expected);
-        ensure!(actual == expected, "OLM had {missing:#?}, the stand-in has {surplus:#?}");
+        ensure!(
+            actual == expected,
+            "OLM had {missing:#?}, the stand-in has {surplus:#?}"
+        );
         self.snapshots += 1;
         Ok(())
     }
@@ -148,14 +231,31 @@ impl Player<'_> {
 
 /// What a controller reads of each object, without what is random or differs between namespaces.
 fn digest(objects: &[Value], with_phases: bool) -> BTreeSet<String> {
-    let of = |kind: Kind<'static>| objects.iter().filter(move |object| object["kind"] == kind.kind);
-    let plans: BTreeMap<_, _> = of(PLAN).map(|plan| (plan.name(), &plan["spec"]["generation"])).collect();
+    let of = |kind: Kind<'static>| {
+        objects
+            .iter()
+            .filter(move |object| object["kind"] == kind.kind)
+    };
+    let plans: BTreeMap<_, _> = of(PLAN)
+        .map(|plan| (plan.name(), &plan["spec"]["generation"]))
+        .collect();
     let subscriptions = of(SUBSCRIPTION).map(|s| {
-        let fields = ["/spec/name", "/spec/channel", "/spec/installPlanApproval", "/spec/startingCSV"];
-        let states = ["/status/state", "/status/currentCSV", "/status/installedCSV"];
+        let fields = [
+            "/spec/name",
+            "/spec/channel",
+            "/spec/installPlanApproval",
+            "/spec/startingCSV",
+        ];
+        let states = [
+            "/status/state",
+            "/status/currentCSV",
+            "/status/installedCSV",
+        ];
         let plan = plans.get(s.text("/status/installPlanRef/name"));
-        let (failed, generated) =
-            (s.condition("ResolutionFailed").text("/reason"), s.annotation("olm.generated-by").is_some());
+        let (failed, generated) = (
+            s.condition("ResolutionFailed").text("/reason"),
+            s.annotation("olm.generated-by").is_some(),
+        );
         format!(
             "{:?} {:?} plan {plan:?} generated={generated} {failed}",
             fields.map(|f| s.text(f)),
@@ -166,28 +266,64 @@ fn digest(objects: &[Value], with_phases: bool) -> BTreeSet<String> {
         format!(
             "CSV {} {} replaces {:?}",
             csv.name(),
-            if with_phases { csv.text("/status/phase") } else { "" },
+            if with_phases {
+                csv.text("/status/phase")
+            } else {
+                ""
+            },
             csv.text("/spec/replaces")
         )
     });
-    subscriptions.chain(csvs).chain(of(PLAN).map(plan_digest)).collect()
+    subscriptions
+        .chain(csvs)
+        .chain(of(PLAN).map(plan_digest))
+        .collect()
 }
 
 fn plan_digest(plan: &Value) -> String {
-    let steps = plan.items("/status/plan").iter().map(|step| &step["resource"]);
-    let read: BTreeSet<_> = (steps.filter(|resource| [CSV.kind, SUBSCRIPTION.kind].contains(&resource.text("/kind"))))
-        .map(|resource| {
-            let manifest: Value = serde_json::from_str(resource.text("/manifest")).unwrap_or_default();
-            let text = manifest.annotation("operatorframework.io/properties").unwrap_or(manifest.text("/properties"));
-            let properties: Value = serde_json::from_str(text).unwrap_or_default();
-            let properties: BTreeSet<_> = properties.items("/properties").iter().map(Value::to_string).collect();
-            let fields = ["/kind", "/replaces", "/spec/replaces", "/spec/startingCSV", "/spec/channel"]
-                .map(|f| manifest.text(f));
-            format!("{} {fields:?} {}", resource.text("/sourceName"), Vec::from_iter(properties).concat())
-        })
-        .collect();
+    let steps = plan
+        .items("/status/plan")
+        .iter()
+        .map(|step| &step["resource"]);
+    let read: BTreeSet<_> = (steps
+        .filter(|resource| [CSV.kind, SUBSCRIPTION.kind].contains(&resource.text("/kind"))))
+    .map(|resource| {
+        let manifest: Value = serde_json::from_str(resource.text("/manifest")).unwrap_or_default();
+        let text = manifest
+            .annotation("operatorframework.io/properties")
+            .unwrap_or(manifest.text("/properties"));
+        let properties: Value = serde_json::from_str(text).unwrap_or_default();
+        let properties: BTreeSet<_> = properties
+            .items("/properties")
+            .iter()
+            .map(Value::to_string)
+            .collect();
+        let fields = [
+            "/kind",
+            "/replaces",
+            "/spec/replaces",
+            "/spec/startingCSV",
+            "/spec/channel",
+        ]
+        .map(|f| manifest.text(f));
+        format!(
+            "{} {fields:?} {}",
+            resource.text("/sourceName"),
+            Vec::from_iter(properties).concat()
+        )
+    })
+    .collect();
     let (spec, lookups) = (&plan["spec"], plan.items("/status/bundleLookups").len());
-    let state = format!("{} approved={} {}", spec["approval"], spec["approved"], plan.text("/status/phase"));
-    format!("plan {} {state} {:?} {lookups} lookups {read:?}", spec["generation"], planned_csvs(plan))
-        .replace(['\\', '"'], "")
+    let state = format!(
+        "{} approved={} {}",
+        spec["approval"],
+        spec["approved"],
+        plan.text("/status/phase")
+    );
+    format!(
+        "plan {} {state} {:?} {lookups} lookups {read:?}",
+        spec["generation"],
+        planned_csvs(plan)
+    )
+    .replace(['\\', '"'], "")
 }

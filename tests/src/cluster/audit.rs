@@ -41,7 +41,11 @@ pub(super) struct AuditLog {
 
 impl AuditLog {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { reader: BufReader::new(File::open(path)?), line: Vec::new(), entries: Vec::new() })
+        Ok(Self {
+            reader: BufReader::new(File::open(path)?),
+            line: Vec::new(),
+            entries: Vec::new(),
+        })
     }
 
     pub fn read(&mut self) -> Result<&[Audited]> {

@@ -32,7 +32,9 @@ impl ControlPlane {
         let etcd_urls = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let etcd_log = scratch.unique("etcd.log");
         let etcd = spawn_etcd(&etcd_urls, data, &etcd_log)?.into();
-        let file = |name: &str, content: String| anyhow::Ok(scratch.write(name, content)?.display().to_string());
+        let file = |name: &str, content: String| {
+            anyhow::Ok(scratch.write(name, content)?.display().to_string())
+        };
         let (port, admin_token) = (free_port(), format!("{:032x}", fastrand::u128(..)));
         let key = file("tls.key", IDENTITY.signing_key.serialize_pem())?;
         let mut flags = vec![
@@ -40,14 +42,29 @@ impl ControlPlane {
             format!("--secure-port={port}"),
             format!("--tls-cert-file={}", file("tls.crt", IDENTITY.cert.pem())?),
             format!("--tls-private-key-file={key}"),
-            format!("--token-auth-file={}", file("tokens.csv", format!("{admin_token},admin,admin,system:masters"))?),
-            format!("--service-account-key-file={}", file("tls.pub", public_key_pem())?),
+            format!(
+                "--token-auth-file={}",
+                file(
+                    "tokens.csv",
+                    format!("{admin_token},admin,admin,system:masters")
+                )?
+            ),
+            format!(
+                "--service-account-key-file={}",
+                file("tls.pub", public_key_pem())?
+            ),
             format!("--service-account-signing-key-file={key}"),
         ];
         flags.extend(FIXED_FLAGS.map(String::from));
-        let audit_log = options.audit.then(|| scratch.write("audit.log", "")).transpose()?;
+        let audit_log = options
+            .audit
+            .then(|| scratch.write("audit.log", ""))
+            .transpose()?;
         if let Some(path) = &audit_log {
-            flags.push(format!("--audit-policy-file={}", file("audit.json", audit::policy().to_string())?));
+            flags.push(format!(
+                "--audit-policy-file={}",
+                file("audit.json", audit::policy().to_string())?
+            ));
             flags.push(format!("--audit-log-path={}", path.display()));
             flags.push("--audit-log-maxsize=10000".to_owned());
         }
@@ -55,7 +72,18 @@ impl ControlPlane {
         let log = scratch.unique("kube-apiserver.log");
         let api_server = Process::spawn(go_program(api_server).args(&flags), &log)?.into();
         let (url, data) = (format!("https://127.0.0.1:{port}"), data.to_owned());
-        Ok(Self { url, admin_token, audit_log, api_server, etcd, data, etcd_urls, etcd_log, flags, log })
+        Ok(Self {
+            url,
+            admin_token,
+            audit_log,
+            api_server,
+            etcd,
+            data,
+            etcd_urls,
+            etcd_log,
+            flags,
+            log,
+        })
     }
 
     pub fn respawn_etcd(&self) -> Result<()> {
@@ -66,7 +94,10 @@ impl ControlPlane {
     pub fn respawn_api_server(&self) -> Result<()> {
         let mut api_server = self.api_server.lock();
         api_server.kill();
-        *api_server = Process::spawn(go_program(tool("kube-apiserver")?).args(&self.flags), &self.log)?;
+        *api_server = Process::spawn(
+            go_program(tool("kube-apiserver")?).args(&self.flags),
+            &self.log,
+        )?;
         Ok(())
     }
 }
@@ -84,7 +115,8 @@ const FIXED_FLAGS: [&str; 7] = [
 
 fn public_key_pem() -> String {
     use base64::Engine;
-    let encoded = base64::prelude::BASE64_STANDARD.encode(IDENTITY.signing_key.subject_public_key_info());
+    let encoded =
+        base64::prelude::BASE64_STANDARD.encode(IDENTITY.signing_key.subject_public_key_info());
     format!("-----BEGIN PUBLIC KEY-----\n{encoded}\n-----END PUBLIC KEY-----\n")
 }
 
@@ -98,6 +130,13 @@ fn go_program(path: PathBuf) -> Command {
 fn spawn_etcd([url, peer]: &[String; 2], data: &Path, log: &Path) -> Result<Process> {
     let mut etcd = go_program(tool("etcd")?);
     etcd.arg("--data-dir").arg(data).arg("--unsafe-no-fsync");
-    etcd.args(["--listen-client-urls", url, "--advertise-client-urls", url, "--listen-peer-urls", peer]);
+    etcd.args([
+        "--listen-client-urls",
+        url,
+        "--advertise-client-urls",
+        url,
+        "--listen-peer-urls",
+        peer,
+    ]);
     Process::spawn(&mut etcd, log)
 }

@@ -20,7 +20,11 @@ pub enum OlmCrds {
 impl OlmCrds {
     /// OLM's own where they are at hand.
     pub fn strictest() -> Self {
-        if shared("olm/crds").is_some() { Self::Real } else { Self::Schemaless }
+        if shared("olm/crds").is_some() {
+            Self::Real
+        } else {
+            Self::Schemaless
+        }
     }
 
     pub fn manifests(self) -> Result<Vec<Value>> {
@@ -29,9 +33,16 @@ impl OlmCrds {
             Self::Absent => Ok(Vec::new()),
             Self::Schemaless => Ok(kinds.map(schemaless_crd).into()),
             Self::Real => {
-                let folder = shared("olm/crds").context("OLM's own CRDs are not beside the checkout")?;
-                let read = |kind: Kind| read_yaml(folder.join(format!("{}_{}.yaml", kind.group(), kind.plural())));
-                Ok(kinds.into_iter().map(read).collect::<Result<Vec<_>>>()?.concat())
+                let folder =
+                    shared("olm/crds").context("OLM's own CRDs are not beside the checkout")?;
+                let read = |kind: Kind| {
+                    read_yaml(folder.join(format!("{}_{}.yaml", kind.group(), kind.plural())))
+                };
+                Ok(kinds
+                    .into_iter()
+                    .map(read)
+                    .collect::<Result<Vec<_>>>()?
+                    .concat())
             }
         }
     }

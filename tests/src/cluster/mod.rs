@@ -37,7 +37,11 @@ pub struct ClusterOptions {
 
 impl Default for ClusterOptions {
     fn default() -> Self {
-        Self { olm_crds: OlmCrds::default(), audit: true, flags: Vec::new() }
+        Self {
+            olm_crds: OlmCrds::default(),
+            audit: true,
+            flags: Vec::new(),
+        }
     }
 }
 
@@ -67,10 +71,22 @@ impl Cluster {
     /// As [`Cluster::start`], with etcd's data in a given folder, which may hold that of an earlier cluster.
     pub async fn start_on(options: &ClusterOptions, data: Option<&Path>) -> Result<Self> {
         let scratch = Scratch::new()?;
-        let plane = ControlPlane::spawn(options, &scratch, data.unwrap_or(&scratch.unique("etcd")))?;
+        let plane =
+            ControlPlane::spawn(options, &scratch, data.unwrap_or(&scratch.unique("etcd")))?;
         let kubeconfig = write_kubeconfig(&scratch, &plane.url, &plane.admin_token, "default")?;
-        let audit = plane.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Mutex::new);
-        let cluster = Self { api: Api::connect(&kubeconfig).await?, kubeconfig, plane: Some(plane), audit, scratch };
+        let audit = plane
+            .audit_log
+            .as_deref()
+            .map(AuditLog::open)
+            .transpose()?
+            .map(Mutex::new);
+        let cluster = Self {
+            api: Api::connect(&kubeconfig).await?,
+            kubeconfig,
+            plane: Some(plane),
+            audit,
+            scratch,
+        };
         cluster.await_ready().await?;
         cluster.install_crds(&options.olm_crds.manifests()?).await?;
         Ok(cluster)
@@ -79,11 +95,19 @@ impl Cluster {
     /// A cluster that already runs.
     pub async fn existing(kubeconfig: &Path) -> Result<Self> {
         let (api, scratch) = (Api::connect(kubeconfig).await?, Scratch::new()?);
-        Ok(Self { api, kubeconfig: kubeconfig.to_owned(), plane: None, audit: None, scratch })
+        Ok(Self {
+            api,
+            kubeconfig: kubeconfig.to_owned(),
+            plane: None,
+            audit: None,
+            scratch,
+        })
     }
 
     fn plane(&self) -> Result<&ControlPlane> {
-        self.plane.as_ref().context("the tests did not start this cluster")
+        self.plane
+            .as_ref()
+            .context("the tests did not start this cluster")
     }
 
     async fn await_ready(&self) -> Result<()> {
@@ -92,7 +116,9 @@ impl Cluster {
             if plane.api_server.lock().exit_status().is_some() {
                 return Ok(Some(false));
             }
-            self.request("GET", "/readyz", "text/plain", Vec::new()).await.map(|_| Some(true))
+            self.request("GET", "/readyz", "text/plain", Vec::new())
+                .await
+                .map(|_| Some(true))
         });
         let logs = || {
             format!(
@@ -101,7 +127,11 @@ impl Cluster {
                 plane.api_server.lock().log_tail(15)
             )
         };
-        anyhow::ensure!(ready.await.with_context(logs)?, "the API server ended\n{}", logs());
+        anyhow::ensure!(
+            ready.await.with_context(logs)?,
+            "the API server ended\n{}",
+            logs()
+        );
         Ok(())
     }
 
@@ -124,7 +154,10 @@ impl Cluster {
         self.stop_api_server()?;
         let etcd = &self.plane()?.etcd;
         etcd.lock().signal("TERM")?;
-        eventually("etcd to end", || async { Ok(etcd.lock().exit_status().is_some()) }).await
+        eventually("etcd to end", || async {
+            Ok(etcd.lock().exit_status().is_some())
+        })
+        .await
     }
 
     /// Stops the control plane, replaces one folder with a copy of another, and starts it again.
@@ -142,7 +175,9 @@ impl Cluster {
 
     pub(crate) async fn back_up_etcd(&self) -> Result<PathBuf> {
         let copy = self.scratch.unique("backup");
-        self.copy_while_stopped(&self.plane()?.data, &copy).await.map(|()| copy)
+        self.copy_while_stopped(&self.plane()?.data, &copy)
+            .await
+            .map(|()| copy)
     }
 
     /// Resource versions go back with it, as after a restore without a revision bump.
@@ -175,15 +210,30 @@ impl Cluster {
 
     /// The requests of ServiceAccounts so far that pass a filter; none without an audit log.
     pub fn audited(&self, filter: impl Fn(&Audited) -> bool) -> Result<Vec<Audited>> {
-        let Some(log) = &self.audit else { return Ok(Vec::new()) };
-        Ok(log.lock().read()?.iter().filter(|entry| filter(entry)).cloned().collect())
+        let Some(log) = &self.audit else {
+            return Ok(Vec::new());
+        };
+        Ok(log
+            .lock()
+            .read()?
+            .iter()
+            .filter(|entry| filter(entry))
+            .cloned()
+            .collect())
     }
 
     /// A command that will run as an administrator of this cluster and keep its caches in the scratch folder.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env("KUBECONFIG", &self.kubeconfig).current_dir(repository());
-        for variable in ["KUBECACHEDIR", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"] {
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .current_dir(repository());
+        for variable in [
+            "KUBECACHEDIR",
+            "HELM_CACHE_HOME",
+            "HELM_CONFIG_HOME",
+            "HELM_DATA_HOME",
+        ] {
             command.env(variable, self.scratch.path().join(variable));
         }
         command
@@ -207,9 +257,21 @@ impl Cluster {
 
     /// Installs or upgrades the chart with Helm, and returns what that printed.
     pub async fn install_chart(&self, values: &Value) -> Result<String> {
-        let values = self.scratch.write("values.json", values.to_string())?.display().to_string();
-        let install = ["upgrade", "--install", RELEASE, "charts/plangate", "--create-namespace"];
-        let printed = self.helm(&[&install[..], &["--namespace", RELEASE, "--values", &values]].concat()).await?;
+        let values = self
+            .scratch
+            .write("values.json", values.to_string())?
+            .display()
+            .to_string();
+        let install = [
+            "upgrade",
+            "--install",
+            RELEASE,
+            "charts/plangate",
+            "--create-namespace",
+        ];
+        let printed = self
+            .helm(&[&install[..], &["--namespace", RELEASE, "--values", &values]].concat())
+            .await?;
         let crd = "operatorpolicies.policy.open-cluster-management.io";
         if self.find(CRD, "", crd).await?.is_some() {
             self.await_crd(crd).await?;

@@ -45,7 +45,10 @@ impl Package {
     }
 
     pub fn bundles(&self, versions: &[&str]) -> Vec<Bundle> {
-        versions.iter().map(|version| self.bundle(version)).collect()
+        versions
+            .iter()
+            .map(|version| self.bundle(version))
+            .collect()
     }
 }
 
@@ -91,16 +94,25 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn in_channel(self, channel: &str) -> Self {
-        Self { channel: channel.to_owned(), ..self }
+        Self {
+            channel: channel.to_owned(),
+            ..self
+        }
     }
 
     /// Gives its CSV a name that does not follow from the package.
     pub fn csv_named(self, name: &str) -> Self {
-        Self { name: name.to_owned(), ..self }
+        Self {
+            name: name.to_owned(),
+            ..self
+        }
     }
 
     pub fn replaces(self, csv: &str) -> Self {
-        Self { replaces: Some(csv.to_owned()), ..self }
+        Self {
+            replaces: Some(csv.to_owned()),
+            ..self
+        }
     }
 
     pub fn skips(mut self, csv: &str) -> Self {
@@ -109,16 +121,23 @@ impl Bundle {
     }
 
     pub fn skip_range(self, range: &str) -> Self {
-        Self { skip_range: Some(range.to_owned()), ..self }
+        Self {
+            skip_range: Some(range.to_owned()),
+            ..self
+        }
     }
 
     pub fn property(mut self, kind: &str, value: Value) -> Self {
-        self.extra_properties.push(json!({"type": kind, "value": value}));
+        self.extra_properties
+            .push(json!({"type": kind, "value": value}));
         self
     }
 
     pub fn requires(self, package: &Package, range: &str) -> Self {
-        self.property("olm.package.required", json!({"packageName": package.name, "versionRange": range}))
+        self.property(
+            "olm.package.required",
+            json!({"packageName": package.name, "versionRange": range}),
+        )
     }
 
     /// Owns a CRD. Bundles have none unless asked, because CRDs are costly for the API server.
@@ -133,7 +152,10 @@ impl Bundle {
 
     /// The catalog holds its manifests, so plans do too.
     pub fn inline(self) -> Self {
-        Self { inline: true, ..self }
+        Self {
+            inline: true,
+            ..self
+        }
     }
 
     pub fn annotated(mut self, key: &str, value: &str) -> Self {
@@ -146,20 +168,36 @@ impl Bundle {
     }
 
     pub fn install_modes(self, modes: &[&'static str]) -> Self {
-        Self { install_modes: modes.to_vec(), ..self }
+        Self {
+            install_modes: modes.to_vec(),
+            ..self
+        }
     }
 
     pub fn defect(self, defect: Defect) -> Self {
-        Self { defect: Some(defect), ..self }
+        Self {
+            defect: Some(defect),
+            ..self
+        }
     }
 
     pub fn deprecated(self, message: &str) -> Self {
-        Self { deprecation: Some(message.to_owned()), ..self }
+        Self {
+            deprecation: Some(message.to_owned()),
+            ..self
+        }
     }
 
     pub(super) fn image(&self) -> String {
-        let state = if self.defect == Some(Defect::FailedUnpack) { "missing" } else { "bundle" };
-        format!("registry.example.com/{}-{state}:v{}", self.package, self.version)
+        let state = if self.defect == Some(Defect::FailedUnpack) {
+            "missing"
+        } else {
+            "bundle"
+        };
+        format!(
+            "registry.example.com/{}-{state}:v{}",
+            self.package, self.version
+        )
     }
 
     pub(super) fn predecessor(&self) -> &str {
@@ -167,7 +205,10 @@ impl Bundle {
     }
 
     pub(super) fn values<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-        self.extra_properties.iter().filter(move |property| property["type"] == kind).map(|property| &property["value"])
+        self.extra_properties
+            .iter()
+            .filter(move |property| property["type"] == kind)
+            .map(|property| &property["value"])
     }
 
     pub(super) fn properties(&self) -> Vec<Value> {
@@ -182,35 +223,59 @@ impl Bundle {
 
     /// The bundle that a list of properties describes, if that names a package.
     pub(super) fn from_properties(name: &str, properties: &[Value]) -> Option<Self> {
-        let own = &properties.iter().find(|property| property["type"] == "olm.package")?["value"];
+        let own = &properties
+            .iter()
+            .find(|property| property["type"] == "olm.package")?["value"];
         let content = ["olm.package", "olm.bundle.object", "olm.csv.metadata"];
-        let extra = properties.iter().filter(|property| !content.contains(&property.text("/type")));
-        let bundle = Package::new(own.text("/packageName")).bundle(own.text("/version")).csv_named(name);
-        Some(Self { extra_properties: extra.cloned().collect(), ..bundle })
+        let extra = properties
+            .iter()
+            .filter(|property| !content.contains(&property.text("/type")));
+        let bundle = Package::new(own.text("/packageName"))
+            .bundle(own.text("/version"))
+            .csv_named(name);
+        Some(Self {
+            extra_properties: extra.cloned().collect(),
+            ..bundle
+        })
     }
 
     pub(super) fn from_properties_text(name: &str, text: &str) -> Option<Self> {
-        Self::from_properties(name, serde_json::from_str::<Value>(text).ok()?.items("/properties"))
+        Self::from_properties(
+            name,
+            serde_json::from_str::<Value>(text)
+                .ok()?
+                .items("/properties"),
+        )
     }
 
     /// Whether an edge of the channel leads here from an installed bundle.
     pub(super) fn follows(&self, installed: &Self) -> bool {
-        let in_skip_range = self.skip_range.as_ref().is_some_and(|range| in_range(range, &installed.version));
+        let in_skip_range = self
+            .skip_range
+            .as_ref()
+            .is_some_and(|range| in_range(range, &installed.version));
         self.name != installed.name
-            && (self.predecessor() == installed.name || self.skips.contains(&installed.name) || in_skip_range)
+            && (self.predecessor() == installed.name
+                || self.skips.contains(&installed.name)
+                || in_skip_range)
     }
 
     pub(super) fn install_mode_list(&self) -> Vec<Value> {
-        self.install_modes.iter().map(|mode| json!({"type": mode, "supported": true})).collect()
+        self.install_modes
+            .iter()
+            .map(|mode| json!({"type": mode, "supported": true}))
+            .collect()
     }
 
     /// Its CSV as a plan creates it, without status.
     pub fn csv_object(&self, namespace: &str) -> Value {
         let describe = |api: &Value| json!({"name": crd_name(api), "kind": api["kind"], "version": api["version"]});
         let labels = json!({"app": self.package});
-        let container =
-            json!({"name": "manager", "image": format!("registry.example.com/{}:v{}", self.package, self.version)});
-        let annotations = self.annotations.clone().with(json!({PROPERTIES: self.properties_text()}));
+        let container = json!({"name": "manager", "image": format!("registry.example.com/{}:v{}", self.package, self.version)});
+        let annotations = self
+            .annotations
+            .clone()
+            .with(json!({PROPERTIES: self.properties_text()}));
         CSV.object(namespace, &self.name).with(json!({"metadata": {"annotations": annotations}})).spec(json!({
             "displayName": self.package,
             "version": self.version,
@@ -247,14 +312,21 @@ impl Bundle {
 pub(super) const PROPERTIES: &str = "operatorframework.io/properties";
 
 fn crd_name(api: &Value) -> String {
-    format!("{}s.{}", api.text("/kind").to_lowercase(), api.text("/group"))
+    format!(
+        "{}s.{}",
+        api.text("/kind").to_lowercase(),
+        api.text("/group")
+    )
 }
 
 /// Whether a version is in a range as bundles write them: comparisons joined by spaces and `||`.
 pub fn in_range(range: &str, version: &str) -> bool {
-    let Ok(version) = Version::parse(version) else { return false };
+    let Ok(version) = Version::parse(version) else {
+        return false;
+    };
     let holds = |comparison: &str| {
-        let (operator, bound) = comparison.split_at(comparison.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
+        let (operator, bound) =
+            comparison.split_at(comparison.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
         Version::parse(bound).is_ok_and(|bound| match operator {
             ">=" => version >= bound,
             "<=" => version <= bound,
@@ -264,5 +336,7 @@ pub fn in_range(range: &str, version: &str) -> bool {
             _ => version == bound,
         })
     };
-    range.split("||").any(|alternative| alternative.split_whitespace().all(holds))
+    range
+        .split("||")
+        .any(|alternative| alternative.split_whitespace().all(holds))
 }

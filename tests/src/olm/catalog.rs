@@ -40,7 +40,11 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned(), ..Self::default() }
+        Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Each bundle becomes the head of its channel.
@@ -50,7 +54,11 @@ impl Catalog {
                 let head = self.channel(&bundle.package, &bundle.channel).next();
                 bundle.replaces = Some(head.map(|head| head.name.clone()).unwrap_or_default());
             }
-            self.bundles.push(Bundle { source: self.name.clone(), source_namespace: self.namespace.clone(), ..bundle });
+            self.bundles.push(Bundle {
+                source: self.name.clone(),
+                source_namespace: self.namespace.clone(),
+                ..bundle
+            });
         }
     }
 
@@ -65,22 +73,45 @@ impl Catalog {
     }
 
     pub(super) fn packages(&self) -> BTreeSet<&str> {
-        self.bundles.iter().map(|bundle| bundle.package.as_str()).collect()
+        self.bundles
+            .iter()
+            .map(|bundle| bundle.package.as_str())
+            .collect()
     }
 
     pub(super) fn channels(&self, package: &str) -> BTreeSet<&str> {
-        self.bundles.iter().filter(|bundle| bundle.package == package).map(|bundle| bundle.channel.as_str()).collect()
+        self.bundles
+            .iter()
+            .filter(|bundle| bundle.package == package)
+            .map(|bundle| bundle.channel.as_str())
+            .collect()
     }
 
     /// Head first.
-    pub fn channel<'a>(&'a self, package: &str, channel: &str) -> impl Iterator<Item = &'a Bundle> + use<'a> {
-        let entries = self.bundles.iter().rev().filter(|bundle| bundle.package == package && bundle.channel == channel);
+    pub fn channel<'a>(
+        &'a self,
+        package: &str,
+        channel: &str,
+    ) -> impl Iterator<Item = &'a Bundle> + use<'a> {
+        let entries = self
+            .bundles
+            .iter()
+            .rev()
+            .filter(|bundle| bundle.package == package && bundle.channel == channel);
         entries.collect::<Vec<_>>().into_iter()
     }
 
     pub(super) fn default_channel(&self, package: &str) -> Option<&str> {
-        let first = || self.bundles.iter().find(|bundle| bundle.package == package).map(|bundle| &bundle.channel);
-        self.default_channels.get(package).or_else(first).map(String::as_str)
+        let first = || {
+            self.bundles
+                .iter()
+                .find(|bundle| bundle.package == package)
+                .map(|bundle| &bundle.channel)
+        };
+        self.default_channels
+            .get(package)
+            .or_else(first)
+            .map(String::as_str)
     }
 }
 
@@ -100,51 +131,93 @@ impl Catalogs {
     /// Serves a catalog or its new content, and says so in its CatalogSource. Its namespace must exist.
     pub async fn publish(&self, api: &Api, catalog: Catalog) -> Result<()> {
         let (namespace, name) = (catalog.namespace.clone(), catalog.name.clone());
-        let state = if catalog.health == Health::Ready { "READY" } else { "TRANSIENT_FAILURE" };
+        let state = if catalog.health == Health::Ready {
+            "READY"
+        } else {
+            "TRANSIENT_FAILURE"
+        };
         let address = {
             let mut served = self.0.write();
             for bundle in &catalog.bundles {
-                served.ever_published.insert([&namespace, &name, &bundle.name].map(String::clone), bundle.clone());
+                served.ever_published.insert(
+                    [&namespace, &name, &bundle.name].map(String::clone),
+                    bundle.clone(),
+                );
             }
-            served.catalogs.insert((namespace.clone(), name.clone()), catalog.into());
+            served
+                .catalogs
+                .insert((namespace.clone(), name.clone()), catalog.into());
             served.revision += 1;
             format!("{name}-{}.example.com:50051", served.revision)
         };
         let spec = json!({"sourceType": "grpc", "address": address, "displayName": name, "publisher": "Example"});
-        api.apply(&CATALOG_SOURCE.object(&namespace, &name).spec(spec)).await?;
-        let connection = json!({"address": address, "lastObservedState": state, "lastConnect": now()});
-        api.patch_status(CATALOG_SOURCE, &namespace, &name, json!({"connectionState": connection})).await.map(drop)
+        api.apply(&CATALOG_SOURCE.object(&namespace, &name).spec(spec))
+            .await?;
+        let connection =
+            json!({"address": address, "lastObservedState": state, "lastConnect": now()});
+        api.patch_status(
+            CATALOG_SOURCE,
+            &namespace,
+            &name,
+            json!({"connectionState": connection}),
+        )
+        .await
+        .map(drop)
     }
 
     /// Stops serving a catalog, and deletes its CatalogSource.
     pub async fn withdraw(&self, api: &Api, namespace: &str, name: &str) -> Result<()> {
-        self.0.write().catalogs.remove(&(namespace.to_owned(), name.to_owned()));
+        self.0
+            .write()
+            .catalogs
+            .remove(&(namespace.to_owned(), name.to_owned()));
         api.delete(CATALOG_SOURCE, namespace, name).await
     }
 
     /// The global catalogs and the namespace's own; all of them for the empty namespace.
     pub(super) fn visible_in(&self, namespace: &str) -> Vec<Arc<Catalog>> {
         let visible = |catalog: &&Arc<Catalog>| {
-            namespace.is_empty() || [namespace, GLOBAL_NAMESPACE].contains(&catalog.namespace.as_str())
+            namespace.is_empty()
+                || [namespace, GLOBAL_NAMESPACE].contains(&catalog.namespace.as_str())
         };
-        self.0.read().catalogs.values().filter(visible).cloned().collect()
+        self.0
+            .read()
+            .catalogs
+            .values()
+            .filter(visible)
+            .cloned()
+            .collect()
     }
 
     /// The bundle behind the resource of a plan's step.
     pub(super) fn published(&self, resource: &Value) -> Option<Bundle> {
-        let key = ["/sourceNamespace", "/sourceName", "/name"].map(|field| resource.text(field).to_owned());
+        let key = ["/sourceNamespace", "/sourceName", "/name"]
+            .map(|field| resource.text(field).to_owned());
         self.0.read().ever_published.get(&key).cloned()
     }
 }
 
 /// The catalog that a Subscription names.
-pub(super) fn source_of<'a>(catalogs: &'a [Arc<Catalog>], subscription: &Value) -> Option<&'a Catalog> {
-    let (namespace, name) = (subscription.text("/spec/sourceNamespace"), subscription.text("/spec/source"));
-    catalogs.iter().map(Arc::as_ref).find(|catalog| catalog.namespace == namespace && catalog.name == name)
+pub(super) fn source_of<'a>(
+    catalogs: &'a [Arc<Catalog>],
+    subscription: &Value,
+) -> Option<&'a Catalog> {
+    let (namespace, name) = (
+        subscription.text("/spec/sourceNamespace"),
+        subscription.text("/spec/source"),
+    );
+    catalogs
+        .iter()
+        .map(Arc::as_ref)
+        .find(|catalog| catalog.namespace == namespace && catalog.name == name)
 }
 
 /// The channel that a Subscription follows.
 pub(super) fn channel_of<'a>(catalog: &'a Catalog, subscription: &'a Value) -> &'a str {
     let default = || catalog.default_channel(subscription.text("/spec/name"));
-    subscription["spec"]["channel"].as_str().filter(|name| !name.is_empty()).or_else(default).unwrap_or_default()
+    subscription["spec"]["channel"]
+        .as_str()
+        .filter(|name| !name.is_empty())
+        .or_else(default)
+        .unwrap_or_default()
 }

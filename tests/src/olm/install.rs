@@ -18,7 +18,8 @@ pub(super) const DEFECT: &str = "example.com/defect";
 impl Pass<'_> {
     pub async fn run_plans(&self) -> Result<()> {
         let due = |plan: &Arc<Value>| {
-            plan["spec"]["approved"] == true && ["RequiresApproval", "Installing"].contains(&plan.text("/status/phase"))
+            plan["spec"]["approved"] == true
+                && ["RequiresApproval", "Installing"].contains(&plan.text("/status/phase"))
         };
         for plan in self.all(PLAN).into_iter().filter(due) {
             let obstacle = match self.all(OPERATOR_GROUP).len() {
@@ -27,19 +28,38 @@ impl Pass<'_> {
                     self.run_plan(&plan).await?;
                     continue;
                 }
-                count => format!("more than one operator group(s) are managing this namespace count={count}"),
+                count => format!(
+                    "more than one operator group(s) are managing this namespace count={count}"
+                ),
             };
-            self.set_status(PLAN, &plan, installed(&plan, Some(("InstallCheckFailed", &obstacle)))).await?;
+            self.set_status(
+                PLAN,
+                &plan,
+                installed(&plan, Some(("InstallCheckFailed", &obstacle))),
+            )
+            .await?;
         }
         Ok(())
     }
 
     async fn run_plan(&self, plan: &Arc<Value>) -> Result<()> {
-        let started = plan["status"]["startTime"].as_str().map_or_else(now, str::to_owned);
-        let plan = self.set_status(PLAN, plan, json!({"phase": "Installing", "startTime": started})).await?;
+        let started = plan["status"]["startTime"]
+            .as_str()
+            .map_or_else(now, str::to_owned);
+        let plan = self
+            .set_status(
+                PLAN,
+                plan,
+                json!({"phase": "Installing", "startTime": started}),
+            )
+            .await?;
         if let Some(refusal) = self.refusal().await? {
-            self.set_status(PLAN, &plan, json!({"message": format!("retrying execution due to error: {refusal}")}))
-                .await?;
+            self.set_status(
+                PLAN,
+                &plan,
+                json!({"message": format!("retrying execution due to error: {refusal}")}),
+            )
+            .await?;
             bail!("the plan is retried without end: {refusal}");
         }
         self.linger().await;
@@ -56,23 +76,42 @@ impl Pass<'_> {
         // Subscriptions follow their CSVs before the plan is done.
         self.update_subscriptions().await?;
         self.linger().await;
-        let Some(plan) = self.named(PLAN, plan.name()) else { return Ok(()) };
-        let status = installed(&plan, failure.as_deref().map(|message| ("InstallComponentFailed", message)));
-        let phase = if failure.is_some() { "Failed" } else { "Complete" };
-        self.set_status(PLAN, &plan, status.with(json!({"phase": phase, "plan": steps, "message": failure})))
-            .await
-            .map(drop)
+        let Some(plan) = self.named(PLAN, plan.name()) else {
+            return Ok(());
+        };
+        let status = installed(
+            &plan,
+            failure
+                .as_deref()
+                .map(|message| ("InstallComponentFailed", message)),
+        );
+        let phase = if failure.is_some() {
+            "Failed"
+        } else {
+            "Complete"
+        };
+        self.set_status(
+            PLAN,
+            &plan,
+            status.with(json!({"phase": phase, "plan": steps, "message": failure})),
+        )
+        .await
+        .map(drop)
     }
 
     /// OLM runs a plan as the OperatorGroup's service account, if that names one.
     async fn refusal(&self) -> Result<Option<String>> {
         let groups = self.all(OPERATOR_GROUP);
-        let Some(account) = groups.iter().find_map(|group| group["spec"]["serviceAccountName"].as_str()) else {
+        let Some(account) = groups
+            .iter()
+            .find_map(|group| group["spec"]["serviceAccountName"].as_str())
+        else {
             return Ok(None);
         };
         let (namespace, resource, group) = (self.namespace, CSV.plural(), CSV.group());
         let user = format!("system:serviceaccount:{namespace}:{account}");
-        let right = json!({"verb": "create", "group": group, "resource": resource, "namespace": namespace});
+        let right =
+            json!({"verb": "create", "group": group, "resource": resource, "namespace": namespace});
         let refusal = format!(
             "{resource}.{group} is forbidden: User {user:?} cannot create resource {resource:?} in API group {group:?} \
              in the namespace {namespace:?}"
@@ -88,17 +127,29 @@ impl Pass<'_> {
             "Subscription" => {
                 let manifest: Value = serde_json::from_str(resource.text("/manifest"))?;
                 let marks = json!({"labels": {"olm.managed": "true"}, "annotations": {GENERATED_BY: plan.name()}});
-                let subscription = SUBSCRIPTION.object(self.namespace, name).spec(manifest["spec"].clone());
-                self.create(SUBSCRIPTION, &subscription.with(json!({"metadata": marks}))).await?.is_some()
+                let subscription = SUBSCRIPTION
+                    .object(self.namespace, name)
+                    .spec(manifest["spec"].clone());
+                self.create(SUBSCRIPTION, &subscription.with(json!({"metadata": marks})))
+                    .await?
+                    .is_some()
             }
             "ClusterServiceVersion" => match self.bundle_of(resource) {
-                Some(bundle) if bundle.defect != Some(Defect::InvalidCsv) => self.create_csv(&bundle).await?,
-                _ => return Ok(Err(format!("error creating csv {name}: ClusterServiceVersion {name:?} is invalid"))),
+                Some(bundle) if bundle.defect != Some(Defect::InvalidCsv) => {
+                    self.create_csv(&bundle).await?
+                }
+                _ => {
+                    return Ok(Err(format!(
+                        "error creating csv {name}: ClusterServiceVersion {name:?} is invalid"
+                    )));
+                }
             },
             "CustomResourceDefinition" => self.create_crd(plan, step).await?,
             "Service" => {
                 let cause = "spec.ports[0].port: Invalid value: 99999: must be between 1 and 65535, inclusive";
-                return Ok(Err(format!("error updating service: {name}: Service {name:?} is invalid: {cause}")));
+                return Ok(Err(format!(
+                    "error updating service: {name}: Service {name:?} is invalid: {cause}"
+                )));
             }
             _ => true,
         };
@@ -108,10 +159,19 @@ impl Pass<'_> {
     /// From its catalog, or for a plan written by hand from the step itself.
     fn bundle_of(&self, resource: &Value) -> Option<Bundle> {
         let manifest: Value = serde_json::from_str(resource.text("/manifest")).ok()?;
-        let properties = manifest.annotation(PROPERTIES).unwrap_or(manifest.text("/properties"));
+        let properties = manifest
+            .annotation(PROPERTIES)
+            .unwrap_or(manifest.text("/properties"));
         let described = || Bundle::from_properties_text(resource.text("/name"), properties);
-        let replaces = manifest["replaces"].as_str().unwrap_or(manifest.text("/spec/replaces"));
-        Some(self.catalogs.published(resource).or_else(described)?.replaces(replaces))
+        let replaces = manifest["replaces"]
+            .as_str()
+            .unwrap_or(manifest.text("/spec/replaces"));
+        Some(
+            self.catalogs
+                .published(resource)
+                .or_else(described)?
+                .replaces(replaces),
+        )
     }
 
     fn marks(&self, bundle: &Bundle) -> Value {
@@ -120,16 +180,34 @@ impl Pass<'_> {
 
     async fn create_csv(&self, bundle: &Bundle) -> Result<bool> {
         let defect = json!({"metadata": {"annotations": {DEFECT: bundle.defect.map(|defect| format!("{defect:?}"))}}});
-        Ok(self.create(CSV, &bundle.csv_object(self.namespace).with(self.marks(bundle)).with(defect)).await?.is_some())
+        Ok(self
+            .create(
+                CSV,
+                &bundle
+                    .csv_object(self.namespace)
+                    .with(self.marks(bundle))
+                    .with(defect),
+            )
+            .await?
+            .is_some())
     }
 
     async fn create_crd(&self, plan: &Value, step: &Value) -> Result<bool> {
-        let mut resources = plan.items("/status/plan").iter().map(|step| &step["resource"]);
-        let owner = resources.find(|resource| resource["kind"] == CSV.kind && resource["name"] == step["resolving"]);
-        let bundle = owner.and_then(|resource| self.bundle_of(resource)).context("a CRD step without its CSV")?;
+        let mut resources = plan
+            .items("/status/plan")
+            .iter()
+            .map(|step| &step["resource"]);
+        let owner = resources
+            .find(|resource| resource["kind"] == CSV.kind && resource["name"] == step["resolving"]);
+        let bundle = owner
+            .and_then(|resource| self.bundle_of(resource))
+            .context("a CRD step without its CSV")?;
         let name = step.text("/resource/name");
-        let Some(crd) = bundle.crds().into_iter().find(|crd| crd.name() == name) else { return Ok(false) };
-        let created = tolerate(409, self.api.create(&crd.with(self.marks(&bundle))).await)?.is_some();
+        let Some(crd) = bundle.crds().into_iter().find(|crd| crd.name() == name) else {
+            return Ok(false);
+        };
+        let created =
+            tolerate(409, self.api.create(&crd.with(self.marks(&bundle))).await)?.is_some();
         if !created {
             self.api.patch(CRD, "", name, self.marks(&bundle)).await?;
         }

@@ -72,7 +72,12 @@ impl Olm {
         let packages = PackageServer::start(api, &catalogs).await?;
         let (wake, mut woken) = mpsc::unbounded_channel::<String>();
         mirror.listen(wake.clone());
-        let shared = Shared { api: api.clone(), mirror, catalogs, workers: Arc::default() };
+        let shared = Shared {
+            api: api.clone(),
+            mirror,
+            catalogs,
+            workers: Arc::default(),
+        };
         let (dispatcher, mut tasks) = (shared.clone(), Tasks::new());
         tasks.spawn(async move {
             let (mut started, mut workers) = (std::collections::HashSet::new(), Tasks::new());
@@ -83,7 +88,12 @@ impl Olm {
                 }
             }
         });
-        let olm = Self { packages, shared, wake, _tasks: tasks };
+        let olm = Self {
+            packages,
+            shared,
+            wake,
+            _tasks: tasks,
+        };
         olm.wake_where_visible(GLOBAL_NAMESPACE);
         Ok(olm)
     }
@@ -91,20 +101,27 @@ impl Olm {
     /// Serves a catalog, or its new content.
     pub async fn publish(&self, catalog: Catalog) -> Result<()> {
         let namespace = catalog.namespace.clone();
-        self.shared.catalogs.publish(&self.shared.api, catalog).await?;
+        self.shared
+            .catalogs
+            .publish(&self.shared.api, catalog)
+            .await?;
         self.wake_where_visible(&namespace);
         Ok(())
     }
 
     /// Stops serving a catalog, and deletes its CatalogSource.
     pub async fn withdraw(&self, namespace: &str, name: &str) -> Result<()> {
-        self.shared.catalogs.withdraw(&self.shared.api, namespace, name).await?;
+        self.shared
+            .catalogs
+            .withdraw(&self.shared.api, namespace, name)
+            .await?;
         self.wake_where_visible(namespace);
         Ok(())
     }
 
     fn wake_where_visible(&self, catalog_namespace: &str) {
-        let affected = |namespace: &String| [GLOBAL_NAMESPACE, namespace].contains(&catalog_namespace);
+        let affected =
+            |namespace: &String| [GLOBAL_NAMESPACE, namespace].contains(&catalog_namespace);
         for namespace in self.shared.mirror.namespaces().into_iter().filter(affected) {
             let _ = self.wake.send(namespace);
         }
@@ -117,11 +134,13 @@ impl Olm {
 
     /// Once this returns, nothing is written in the namespace until [`Olm::resume`].
     pub async fn pause(&self, namespace: &str) {
-        self.configure(namespace, |settings| settings.paused = true).await;
+        self.configure(namespace, |settings| settings.paused = true)
+            .await;
     }
 
     pub async fn resume(&self, namespace: &str) {
-        self.configure(namespace, |settings| settings.paused = false).await;
+        self.configure(namespace, |settings| settings.paused = false)
+            .await;
     }
 
     /// Does all that is due in the namespace after the writes so far, even while paused, and returns when that is done.
@@ -130,7 +149,10 @@ impl Olm {
         let settings = worker.settings.lock().await;
         let pass = self.shared.pass(namespace, &settings);
         eventually("the stand-in to settle", || async {
-            if !mirror.is_current(api, &[SUBSCRIPTION, PLAN, CSV, OPERATOR_GROUP], namespace).await? {
+            if !mirror
+                .is_current(api, &[SUBSCRIPTION, PLAN, CSV, OPERATOR_GROUP], namespace)
+                .await?
+            {
                 return Ok(false);
             }
             let mut before = None;
@@ -145,12 +167,14 @@ impl Olm {
 
     /// Sets how long each passing state of a plan lasts in the namespace; 20 ms by default.
     pub async fn set_pace(&self, namespace: &str, pace: Duration) {
-        self.configure(namespace, |settings| settings.pace = pace).await;
+        self.configure(namespace, |settings| settings.pace = pace)
+            .await;
     }
 
     /// OLM copies the CSVs of all-namespaces operators everywhere; the stand-in only where asked, to save time.
     pub async fn copy_csvs(&self, from: &str, into: &str) {
-        self.configure(from, |settings| settings.copy_into.push(into.to_owned())).await;
+        self.configure(from, |settings| settings.copy_into.push(into.to_owned()))
+            .await;
     }
 
     /// Why the last pass over the namespace failed, if it did.
@@ -162,19 +186,38 @@ impl Olm {
 impl Shared {
     fn worker(&self, namespace: &str) -> Arc<Worker> {
         let new = || {
-            let settings = Settings { paused: false, pace: Duration::from_millis(20), copy_into: Vec::new() };
-            Arc::new(Worker { settings: settings.into(), due: Notify::new(), last_error: Mutex::default() })
+            let settings = Settings {
+                paused: false,
+                pace: Duration::from_millis(20),
+                copy_into: Vec::new(),
+            };
+            Arc::new(Worker {
+                settings: settings.into(),
+                due: Notify::new(),
+                last_error: Mutex::default(),
+            })
         };
-        self.workers.lock().entry(namespace.to_owned()).or_insert_with(new).clone()
+        self.workers
+            .lock()
+            .entry(namespace.to_owned())
+            .or_insert_with(new)
+            .clone()
     }
 
     async fn work(self, namespace: String) {
         let (worker, mut surplus_since) = (self.worker(&namespace), None);
         loop {
-            let outcome = self.run(&namespace, &*worker.settings.lock().await, &mut surplus_since).await;
+            let outcome = self
+                .run(
+                    &namespace,
+                    &*worker.settings.lock().await,
+                    &mut surplus_since,
+                )
+                .await;
             *worker.last_error.lock() = outcome.as_ref().err().map(|error| format!("{error:#}"));
             if outcome.is_err() || surplus_since.is_some() {
-                let _ = tokio::time::timeout(Duration::from_millis(300), worker.due.notified()).await;
+                let _ =
+                    tokio::time::timeout(Duration::from_millis(300), worker.due.notified()).await;
             } else {
                 worker.due.notified().await;
             }
@@ -182,11 +225,28 @@ impl Shared {
     }
 
     fn pass<'a>(&'a self, namespace: &'a str, settings: &'a Settings) -> Pass<'a> {
-        let Self { api, mirror, catalogs, .. } = self;
-        Pass { api, mirror, catalogs, namespace, pace: settings.pace, copy_into: &settings.copy_into }
+        let Self {
+            api,
+            mirror,
+            catalogs,
+            ..
+        } = self;
+        Pass {
+            api,
+            mirror,
+            catalogs,
+            namespace,
+            pace: settings.pace,
+            copy_into: &settings.copy_into,
+        }
     }
 
-    async fn run(&self, namespace: &str, settings: &Settings, surplus_since: &mut Option<Instant>) -> Result<()> {
+    async fn run(
+        &self,
+        namespace: &str,
+        settings: &Settings,
+        surplus_since: &mut Option<Instant>,
+    ) -> Result<()> {
         if settings.paused {
             *surplus_since = None;
             return Ok(());

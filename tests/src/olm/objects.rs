@@ -29,7 +29,9 @@ pub fn subscription(namespace: &str, package: &Package, catalog: &Catalog) -> Va
 
 /// An OperatorGroup that targets its own namespace.
 pub fn operator_group(namespace: &str) -> Value {
-    OPERATOR_GROUP.object(namespace, "group").spec(json!({"targetNamespaces": [namespace]}))
+    OPERATOR_GROUP
+        .object(namespace, "group")
+        .spec(json!({"targetNamespaces": [namespace]}))
 }
 
 /// A CSV that has installed.
@@ -46,7 +48,10 @@ pub const NOT_UPGRADEABLE: &str = "example.com/not-upgradeable";
 /// The label that OLM puts on everything that belongs to one operator.
 pub fn operator_label(package: &str, namespace: &str) -> String {
     let key: String = format!("{package}.{namespace}").chars().take(63).collect();
-    format!("operators.coreos.com/{}", key.trim_end_matches(['.', '_', '-']))
+    format!(
+        "operators.coreos.com/{}",
+        key.trim_end_matches(['.', '_', '-'])
+    )
 }
 
 pub fn owner_reference(owner: &Value) -> Value {
@@ -60,7 +65,9 @@ pub fn owner_reference(owner: &Value) -> Value {
 /// it also subscribes to those in `dependencies`. [`Api::create`](crate::Api::create) writes it and then its status.
 pub fn install_plan(namespace: &str, bundles: &[Bundle], dependencies: &[Bundle]) -> Value {
     let all = || bundles.iter().chain(dependencies);
-    let subscribing = dependencies.iter().map(|bundle| subscription_step(namespace, bundle));
+    let subscribing = dependencies
+        .iter()
+        .map(|bundle| subscription_step(namespace, bundle));
     let mut sources: Vec<_> = all().map(|bundle| &bundle.source).collect();
     sources.sort();
     sources.dedup();
@@ -84,8 +91,13 @@ pub fn install_plan(namespace: &str, bundles: &[Bundle], dependencies: &[Bundle]
 
 /// The names of the CSVs in a plan's steps, sorted.
 pub fn planned_csvs(plan: &Value) -> Vec<String> {
-    let steps = plan.items("/status/plan").iter().filter(|step| step.text("/resource/kind") == CSV.kind);
-    let mut names: Vec<_> = steps.map(|step| step.text("/resource/name").to_owned()).collect();
+    let steps = plan
+        .items("/status/plan")
+        .iter()
+        .filter(|step| step.text("/resource/kind") == CSV.kind);
+    let mut names: Vec<_> = steps
+        .map(|step| step.text("/resource/name").to_owned())
+        .collect();
     names.sort();
     names
 }
@@ -106,7 +118,8 @@ pub fn referring_to(plan: &Value, csv: &str) -> Value {
 
 /// The whole status of a Subscription that waits for a created plan to be approved.
 pub fn waiting_on(plan: &Value, csv: &str) -> Value {
-    let pending = json!({"type": "InstallPlanPending", "status": "True", "reason": "RequiresApproval"});
+    let pending =
+        json!({"type": "InstallPlanPending", "status": "True", "reason": "RequiresApproval"});
     referring_to(plan, csv).with(json!({"conditions": [pending]}))
 }
 
@@ -123,7 +136,10 @@ fn step(bundle: &Bundle, kind: Kind, name: &str, manifest: &Value) -> Value {
 }
 
 fn subscription_step(namespace: &str, bundle: &Bundle) -> Value {
-    let name = format!("{}-{}-{}-{}", bundle.package, bundle.channel, bundle.source, bundle.source_namespace);
+    let name = format!(
+        "{}-{}-{}-{}",
+        bundle.package, bundle.channel, bundle.source, bundle.source_namespace
+    );
     let manifest = json!({
         "metadata": {"name": name, "namespace": namespace},
         "spec": {
@@ -139,7 +155,8 @@ fn steps(namespace: &str, bundle: &Bundle) -> Vec<Value> {
     let mut objects = vec![bundle.csv_object(namespace)];
     objects.extend(bundle.crds());
     let broken = |defect| {
-        let service = Kind::new("v1", "Service").object(namespace, &format!("{}-metrics", bundle.package));
+        let service =
+            Kind::new("v1", "Service").object(namespace, &format!("{}-metrics", bundle.package));
         Some(service).filter(|_| bundle.defect == Some(defect))
     };
     objects.extend(broken(Defect::BrokenStep));
@@ -152,7 +169,10 @@ fn steps(namespace: &str, bundle: &Bundle) -> Vec<Value> {
         "replaces": bundle.predecessor(), "properties": bundle.properties_text(),
     });
     let manifest = |object| if bundle.inline { object } else { &unpacked };
-    objects.iter().map(|object| step(bundle, Kind::of(object), object.name(), manifest(object))).collect()
+    objects
+        .iter()
+        .map(|object| step(bundle, Kind::of(object), object.name(), manifest(object)))
+        .collect()
 }
 
 fn lookup(bundle: &Bundle) -> Value {

@@ -25,17 +25,31 @@ impl Pass<'_> {
         let referring = |subscription: &Value| !subscription["status"]["installPlanRef"].is_null();
         let pending = |s: &Arc<Value>| referring(s) && s.text("/status/state") == "UpgradePending";
         // A generated Subscription that has lost its plan, and cannot get it back, stops the namespace in silence.
-        let wedged = subscriptions.iter().any(|s| !referring(s) && s.annotation(GENERATED_BY).is_some());
+        let wedged = subscriptions
+            .iter()
+            .any(|s| !referring(s) && s.annotation(GENERATED_BY).is_some());
         if self.all(OPERATOR_GROUP).len() != 1 || subscriptions.iter().all(pending) || wedged {
             return Ok(());
         }
-        let existing: Vec<_> = self.installed().into_iter().map(|(_, bundle)| bundle).collect();
+        let existing: Vec<_> = self
+            .installed()
+            .into_iter()
+            .map(|(_, bundle)| bundle)
+            .collect();
         let catalogs = &self.catalogs.visible_in(self.namespace);
-        let problem =
-            Problem { namespace: self.namespace, subscriptions: &subscriptions, existing: &existing, catalogs };
+        let problem = Problem {
+            namespace: self.namespace,
+            subscriptions: &subscriptions,
+            existing: &existing,
+            catalogs,
+        };
         let failure = match problem.solve() {
             Ok(solution) => self.offer(&subscriptions, &solution).await?,
-            Err(failure) => Some(condition("ResolutionFailed", failure.reason, &failure.message)),
+            Err(failure) => Some(condition(
+                "ResolutionFailed",
+                failure.reason,
+                &failure.message,
+            )),
         };
         for subscription in self.all(SUBSCRIPTION) {
             let owned = ["ResolutionFailed", "BundleUnpackFailed"];
@@ -46,29 +60,64 @@ impl Pass<'_> {
     }
 
     /// Makes a plan if some Subscription's next CSV has changed. Returns the condition that says why it could not.
-    async fn offer(&self, subscriptions: &[Arc<Value>], solution: &Solution) -> Result<Option<Value>> {
-        if solution.subscribed.iter().chain(&solution.dependencies).any(|b| b.defect == Some(Defect::FailedUnpack)) {
-            return Ok(Some(condition("BundleUnpackFailed", "BundleUnpackFailed", UNPACK_FAILURE)));
+    async fn offer(
+        &self,
+        subscriptions: &[Arc<Value>],
+        solution: &Solution,
+    ) -> Result<Option<Value>> {
+        if solution
+            .subscribed
+            .iter()
+            .chain(&solution.dependencies)
+            .any(|b| b.defect == Some(Defect::FailedUnpack))
+        {
+            return Ok(Some(condition(
+                "BundleUnpackFailed",
+                "BundleUnpackFailed",
+                UNPACK_FAILURE,
+            )));
         }
-        let next = |s: &Value| solution.subscribed.iter().find(|bundle| bundle.package == s.text("/spec/name"));
-        let moved = subscriptions.iter().filter_map(|s| Some((s, &next(s)?.name)));
-        let moved: Vec<_> = moved.filter(|(s, csv)| s.text("/status/currentCSV") != *csv).collect();
+        let next = |s: &Value| {
+            solution
+                .subscribed
+                .iter()
+                .find(|bundle| bundle.package == s.text("/spec/name"))
+        };
+        let moved = subscriptions
+            .iter()
+            .filter_map(|s| Some((s, &next(s)?.name)));
+        let moved: Vec<_> = moved
+            .filter(|(s, csv)| s.text("/status/currentCSV") != *csv)
+            .collect();
         if moved.is_empty() {
             return Ok(None);
         }
         let (plan, status) = self.draft(subscriptions, solution);
         // The plan can be out of date by the time that it exists.
         self.linger().await;
-        let Some(plan) = self.create(PLAN, &plan).await? else { return Ok(None) };
+        let Some(plan) = self.create(PLAN, &plan).await? else {
+            return Ok(None);
+        };
         self.linger().await;
         let Some(plan) = tolerate(409, self.set_status(PLAN, &plan, status).await)? else {
-            let message = format!("error ensuring InstallPlan: {} has been modified", plan.name());
-            return Ok(Some(condition("BundleUnpackFailed", "EnsureInstallPlanFailed", &message)));
+            let message = format!(
+                "error ensuring InstallPlan: {} has been modified",
+                plan.name()
+            );
+            return Ok(Some(condition(
+                "BundleUnpackFailed",
+                "EnsureInstallPlanFailed",
+                &message,
+            )));
         };
         for (subscription, csv) in moved {
             self.linger().await;
-            let write =
-                self.api.patch_status(SUBSCRIPTION, self.namespace, subscription.name(), referring_to(&plan, csv));
+            let write = self.api.patch_status(
+                SUBSCRIPTION,
+                self.namespace,
+                subscription.name(),
+                referring_to(&plan, csv),
+            );
             tolerate(404, write.await)?.map(|written| self.mirror.wrote(SUBSCRIPTION, written));
         }
         self.linger().await;
@@ -79,12 +128,22 @@ impl Pass<'_> {
     fn draft(&self, subscriptions: &[Arc<Value>], solution: &Solution) -> (Value, Value) {
         let plans = self.all(PLAN);
         let generations = plans.iter().map(|plan| &plan["spec"]["generation"]);
-        let generations = generations.chain(subscriptions.iter().map(|s| &s["status"]["installPlanGeneration"]));
+        let generations = generations.chain(
+            subscriptions
+                .iter()
+                .map(|s| &s["status"]["installPlanGeneration"]),
+        );
         let generation = generations.filter_map(Value::as_u64).max().unwrap_or(0) + 1;
-        let owners: Vec<_> = subscriptions.iter().map(|subscription| owner_reference(subscription)).collect();
+        let owners: Vec<_> = subscriptions
+            .iter()
+            .map(|subscription| owner_reference(subscription))
+            .collect();
         let mut plan = install_plan(self.namespace, &solution.subscribed, &solution.dependencies)
             .with(json!({"metadata": {"ownerReferences": owners}, "spec": {"generation": generation}}));
-        if subscriptions.iter().all(|s| s.text("/spec/installPlanApproval") != "Manual") {
+        if subscriptions
+            .iter()
+            .all(|s| s.text("/spec/installPlanApproval") != "Manual")
+        {
             plan = plan
                 .with(json!({"spec": {"approval": "Automatic", "approved": true}, "status": {"phase": "Installing"}}));
         }
@@ -103,7 +162,10 @@ impl Pass<'_> {
     pub fn surplus_plans(&self) -> Vec<Arc<Value>> {
         let mut plans = self.all(PLAN);
         plans.sort_by_key(|plan| {
-            (plan["spec"]["generation"].as_u64(), plan.text("/metadata/creationTimestamp").to_owned())
+            (
+                plan["spec"]["generation"].as_u64(),
+                plan.text("/metadata/creationTimestamp").to_owned(),
+            )
         });
         plans.truncate(plans.len().saturating_sub(KEPT_PLANS));
         plans

@@ -15,7 +15,10 @@ pub(super) struct Unresolved {
 }
 
 fn unsatisfiable(message: &str) -> Unresolved {
-    Unresolved { reason: "ConstraintsNotSatisfiable", message: format!("constraints not satisfiable: {message}") }
+    Unresolved {
+        reason: "ConstraintsNotSatisfiable",
+        message: format!("constraints not satisfiable: {message}"),
+    }
 }
 
 /// What is wanted and absent.
@@ -41,7 +44,10 @@ enum Need<'a> {
 
 impl Need<'_> {
     fn of(bundle: &Bundle) -> impl Iterator<Item = Need<'_>> {
-        bundle.values("olm.package.required").map(Need::Package).chain(bundle.values("olm.gvk.required").map(Need::Api))
+        bundle
+            .values("olm.package.required")
+            .map(Need::Package)
+            .chain(bundle.values("olm.gvk.required").map(Need::Api))
     }
 
     fn concerns(&self, bundle: &Bundle) -> bool {
@@ -63,7 +69,8 @@ impl Need<'_> {
                 format!("with package: {package} and with version in range: {range}")
             }
             Self::Api(api) => {
-                let [group, version, kind] = ["/group", "/version", "/kind"].map(|field| api.text(field));
+                let [group, version, kind] =
+                    ["/group", "/version", "/kind"].map(|field| api.text(field));
                 format!("providing an API with group: {group}, version: {version}, kind: {kind}")
             }
         };
@@ -73,15 +80,37 @@ impl Need<'_> {
 
 impl<'a> Problem<'a> {
     pub fn solve(&self) -> Result<Solution, Unresolved> {
-        if let Some(down) = self.catalogs.iter().find(|catalog| catalog.health == Health::Unreachable) {
-            let cause = "failed to list bundles: rpc error: code = Unavailable desc = connection error";
-            let message = format!("error using catalogsource {}/{}: {cause}", down.namespace, down.name);
-            return Err(Unresolved { reason: "ErrorPreventedResolution", message });
+        if let Some(down) = self
+            .catalogs
+            .iter()
+            .find(|catalog| catalog.health == Health::Unreachable)
+        {
+            let cause =
+                "failed to list bundles: rpc error: code = Unavailable desc = connection error";
+            let message = format!(
+                "error using catalogsource {}/{}: {cause}",
+                down.namespace, down.name
+            );
+            return Err(Unresolved {
+                reason: "ErrorPreventedResolution",
+                message,
+            });
         }
-        let candidates = self.subscriptions.iter().map(|subscription| self.candidates(subscription));
+        let candidates = self
+            .subscriptions
+            .iter()
+            .map(|subscription| self.candidates(subscription));
         let candidates = candidates.collect::<Result<Vec<_>, _>>()?;
-        let referenced = |csv: &Bundle| self.subscriptions.iter().any(|s| s.text("/status/installedCSV") == csv.name);
-        let mut chosen: Vec<_> = self.existing.iter().filter(|csv| !referenced(csv)).collect();
+        let referenced = |csv: &Bundle| {
+            self.subscriptions
+                .iter()
+                .any(|s| s.text("/status/installedCSV") == csv.name)
+        };
+        let mut chosen: Vec<_> = self
+            .existing
+            .iter()
+            .filter(|csv| !referenced(csv))
+            .collect();
         for orphan in &chosen {
             self.check_orphan(orphan, &candidates)?;
         }
@@ -89,12 +118,28 @@ impl<'a> Problem<'a> {
             return Err(self.blame(candidates, &chosen));
         }
         let mut solution = Solution::default();
-        for bundle in chosen.into_iter().filter(|bundle| !bundle.source.is_empty()) {
-            let subscription = self.subscriptions.iter().find(|s| s.text("/spec/name") == bundle.package);
+        for bundle in chosen
+            .into_iter()
+            .filter(|bundle| !bundle.source.is_empty())
+        {
+            let subscription = self
+                .subscriptions
+                .iter()
+                .find(|s| s.text("/spec/name") == bundle.package);
             // An upgrade replaces what is installed, even across a jump.
-            let installed = self.existing.iter().find(|csv| csv.package == bundle.package);
-            let bundle = bundle.clone().replaces(installed.map_or(bundle.predecessor(), |csv| &csv.name));
-            if subscription.is_some() { &mut solution.subscribed } else { &mut solution.dependencies }.push(bundle);
+            let installed = self
+                .existing
+                .iter()
+                .find(|csv| csv.package == bundle.package);
+            let bundle = bundle
+                .clone()
+                .replaces(installed.map_or(bundle.predecessor(), |csv| &csv.name));
+            if subscription.is_some() {
+                &mut solution.subscribed
+            } else {
+                &mut solution.dependencies
+            }
+            .push(bundle);
         }
         Ok(solution)
     }
@@ -111,8 +156,17 @@ impl<'a> Problem<'a> {
             }
         }
         self.choose(&candidates, &mut fixed.to_vec(), &mut obstacle);
-        let demands = subscriptions.iter().zip(&candidates).map(|(s, options)| self.demand(s, options));
-        unsatisfiable(&obstacle.into_iter().chain(demands).collect::<Vec<_>>().join(", "))
+        let demands = subscriptions
+            .iter()
+            .zip(&candidates)
+            .map(|(s, options)| self.demand(s, options));
+        unsatisfiable(
+            &obstacle
+                .into_iter()
+                .chain(demands)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     }
 
     /// What would satisfy a Subscription, best first.
@@ -124,10 +178,18 @@ impl<'a> Problem<'a> {
                 "no operators found {place} referenced by subscription {name}, subscription {name} exists"
             ))
         };
-        let installed = self.existing.iter().find(|csv| csv.name == subscription.text("/status/installedCSV"));
+        let installed = self
+            .existing
+            .iter()
+            .find(|csv| csv.name == subscription.text("/status/installedCSV"));
         let Some(catalog) = source_of(self.catalogs, subscription) else {
-            let (source, namespace) = (subscription.text("/spec/source"), subscription.text("/spec/sourceNamespace"));
-            return Err(none(format!("from catalog {source} in namespace {namespace}")));
+            let (source, namespace) = (
+                subscription.text("/spec/source"),
+                subscription.text("/spec/sourceNamespace"),
+            );
+            return Err(none(format!(
+                "from catalog {source} in namespace {namespace}"
+            )));
         };
         if catalog.default_channel(package).is_none() {
             return Err(none(format!("in package {package} in the catalog")));
@@ -137,7 +199,11 @@ impl<'a> Problem<'a> {
         let place = format!("in channel {channel} of package {package} in the catalog");
         match installed {
             _ if entries.is_empty() => Err(none(place)),
-            Some(csv) => Ok(entries.into_iter().filter(|entry| entry.follows(csv)).chain([csv]).collect()),
+            Some(csv) => Ok(entries
+                .into_iter()
+                .filter(|entry| entry.follows(csv))
+                .chain([csv])
+                .collect()),
             None if starting.is_empty() => Ok(entries),
             None => match entries.into_iter().find(|entry| entry.name == starting) {
                 Some(entry) => Ok(vec![entry]),
@@ -149,7 +215,9 @@ impl<'a> Problem<'a> {
     /// A CSV that no Subscription has installed cannot be replaced, and a package can be there only once.
     fn check_orphan(&self, orphan: &Bundle, candidates: &[Vec<&Bundle>]) -> Result<(), Unresolved> {
         let mut rivals = self.subscriptions.iter().zip(candidates);
-        let Some((subscription, options)) = rivals.find(|(s, _)| s.text("/spec/name") == orphan.package) else {
+        let Some((subscription, options)) =
+            rivals.find(|(s, _)| s.text("/spec/name") == orphan.package)
+        else {
             return Ok(());
         };
         Err(unsatisfiable(&format!(
@@ -163,10 +231,21 @@ impl<'a> Problem<'a> {
     }
 
     /// Extends `chosen` to a solution, or leaves it as it was and names the first requirement that stood in the way.
-    fn choose(&self, open: &[Vec<&'a Bundle>], chosen: &mut Vec<&'a Bundle>, obstacle: &mut Option<String>) -> bool {
-        let needs = chosen.iter().flat_map(|by| Need::of(by).map(move |need| (*by, need)));
-        let unmet: Vec<_> = needs.filter(|(_, need)| !chosen.iter().any(|bundle| need.met_by(bundle))).collect();
-        let hopeless = unmet.iter().find(|(_, need)| chosen.iter().any(|bundle| need.concerns(bundle)));
+    fn choose(
+        &self,
+        open: &[Vec<&'a Bundle>],
+        chosen: &mut Vec<&'a Bundle>,
+        obstacle: &mut Option<String>,
+    ) -> bool {
+        let needs = chosen
+            .iter()
+            .flat_map(|by| Need::of(by).map(move |need| (*by, need)));
+        let unmet: Vec<_> = needs
+            .filter(|(_, need)| !chosen.iter().any(|bundle| need.met_by(bundle)))
+            .collect();
+        let hopeless = unmet
+            .iter()
+            .find(|(_, need)| chosen.iter().any(|bundle| need.concerns(bundle)));
         let options = match (hopeless, open.first(), unmet.first()) {
             (Some(_), ..) => Vec::new(),
             (None, Some(options), _) => options.clone(),
@@ -178,13 +257,23 @@ impl<'a> Problem<'a> {
         }
         for option in options {
             let before = chosen.len();
-            let same_api = |other: &Bundle| other.values("olm.gvk").any(|api| Need::Api(api).concerns(option));
-            match chosen.iter().find(|other| other.package == option.package || same_api(other)) {
+            let same_api = |other: &Bundle| {
+                other
+                    .values("olm.gvk")
+                    .any(|api| Need::Api(api).concerns(option))
+            };
+            match chosen
+                .iter()
+                .find(|other| other.package == option.package || same_api(other))
+            {
                 Some(other) if other.package != option.package => {
                     let api = option.values("olm.gvk").next().unwrap_or(&Value::Null);
-                    let [group, version, kind] = ["/group", "/version", "/kind"].map(|field| api.text(field));
+                    let [group, version, kind] =
+                        ["/group", "/version", "/kind"].map(|field| api.text(field));
                     let (one, another) = (self.identify(other), self.identify(option));
-                    obstacle.get_or_insert(format!("{one} and {another} provide {kind} ({group}/{version})"));
+                    obstacle.get_or_insert(format!(
+                        "{one} and {another} provide {kind} ({group}/{version})"
+                    ));
                     continue;
                 }
                 Some(other) if other.name != option.name => continue,
@@ -204,8 +293,21 @@ impl<'a> Problem<'a> {
         let mut found = Vec::new();
         for catalog in self.catalogs {
             let foreign = catalog.name != by.source || catalog.namespace != by.source_namespace;
-            let rank = |b: &'a Bundle| (foreign, &b.package, catalog.default_channel(&b.package) != Some(&b.channel));
-            found.extend(catalog.bundles.iter().rev().filter(|b| need.met_by(b)).map(|bundle| (rank(bundle), bundle)));
+            let rank = |b: &'a Bundle| {
+                (
+                    foreign,
+                    &b.package,
+                    catalog.default_channel(&b.package) != Some(&b.channel),
+                )
+            };
+            found.extend(
+                catalog
+                    .bundles
+                    .iter()
+                    .rev()
+                    .filter(|b| need.met_by(b))
+                    .map(|bundle| (rank(bundle), bundle)),
+            );
         }
         found.sort_by_key(|(rank, _)| *rank);
         found.into_iter().map(|(_, bundle)| bundle).collect()
@@ -214,13 +316,26 @@ impl<'a> Problem<'a> {
     fn identify(&self, bundle: &Bundle) -> String {
         match bundle.source.as_str() {
             "" => format!("@existing/{}//{}", self.namespace, bundle.name),
-            source => format!("{source}/{}/{}/{}", bundle.source_namespace, bundle.channel, bundle.name),
+            source => format!(
+                "{source}/{}/{}/{}",
+                bundle.source_namespace, bundle.channel, bundle.name
+            ),
         }
     }
 
     fn demand(&self, subscription: &Value, options: &[&Bundle]) -> String {
         let names: Vec<_> = options.iter().map(|bundle| self.identify(bundle)).collect();
-        let (name, quantity) = (subscription.name(), if names.len() > 1 { "at least one of " } else { "" });
-        format!("subscription {name} exists, subscription {name} requires {quantity}{}", names.join(" or "))
+        let (name, quantity) = (
+            subscription.name(),
+            if names.len() > 1 {
+                "at least one of "
+            } else {
+                ""
+            },
+        );
+        format!(
+            "subscription {name} exists, subscription {name} requires {quantity}{}",
+            names.join(" or ")
+        )
     }
 }

@@ -23,7 +23,11 @@ impl Pass<'_> {
         for kind in [PLAN, DEPLOYMENT] {
             for object in self.all(kind) {
                 let owners = object.items("/metadata/ownerReferences");
-                if !owners.is_empty() && owners.iter().all(|owner| self.mirror.was_deleted(owner.text("/uid"))) {
+                if !owners.is_empty()
+                    && owners
+                        .iter()
+                        .all(|owner| self.mirror.was_deleted(owner.text("/uid")))
+                {
                     self.delete(kind, &object).await?;
                 }
             }
@@ -35,11 +39,24 @@ impl Pass<'_> {
         let groups = self.all(OPERATOR_GROUP);
         for group in &groups {
             let message = "Multiple OperatorGroup found in the same namespace";
-            let crowded =
-                (groups.len() > 1).then(|| condition("MultipleOperatorGroup", "MultipleOperatorGroupsFound", message));
-            let conditions = conditions(group, &["MultipleOperatorGroup"], crowded.into_iter().collect());
-            self.set_status(OPERATOR_GROUP, group, json!({"namespaces": targets(group), "conditions": conditions}))
-                .await?;
+            let crowded = (groups.len() > 1).then(|| {
+                condition(
+                    "MultipleOperatorGroup",
+                    "MultipleOperatorGroupsFound",
+                    message,
+                )
+            });
+            let conditions = conditions(
+                group,
+                &["MultipleOperatorGroup"],
+                crowded.into_iter().collect(),
+            );
+            self.set_status(
+                OPERATOR_GROUP,
+                group,
+                json!({"namespaces": targets(group), "conditions": conditions}),
+            )
+            .await?;
         }
         Ok(())
     }
@@ -47,7 +64,9 @@ impl Pass<'_> {
     pub async fn run_csvs(&self) -> Result<()> {
         let installed = self.installed();
         for (csv, bundle) in &installed {
-            let replaced = installed.iter().any(|(other, _)| other.text("/spec/replaces") == csv.name());
+            let replaced = installed
+                .iter()
+                .any(|(other, _)| other.text("/spec/replaces") == csv.name());
             // OLM never takes `Replacing` back, even when the replacement is deleted.
             let is_stranded = csv.text("/status/phase") == "Replacing";
             if !replaced && !is_stranded && csv["metadata"]["deletionTimestamp"].is_null() {
@@ -66,33 +85,57 @@ impl Pass<'_> {
                 "olm.operatorNamespace": self.namespace,
                 "olm.targetNamespaces": targets(group).join(","),
             });
-            csv = self.patch(CSV, &csv, json!({"metadata": {"annotations": annotations}})).await?;
+            csv = self
+                .patch(CSV, &csv, json!({"metadata": {"annotations": annotations}}))
+                .await?;
         }
         let old = self.named(CSV, csv.text("/spec/replaces"));
         let objection = old.as_ref().and_then(|old| old.annotation(NOT_UPGRADEABLE));
-        let objection = objection
-            .map(|why| ("Pending", "OperatorConditionNotUpgradeable", format!("operator is not upgradeable: {why}")));
+        let objection = objection.map(|why| {
+            (
+                "Pending",
+                "OperatorConditionNotUpgradeable",
+                format!("operator is not upgradeable: {why}"),
+            )
+        });
         let phase = match objection.or_else(|| obstacle(&csv, &groups)) {
             Some(phase) => phase,
             None => self.deploy(&csv, bundle).await?,
         };
         let csv = self.set_phase(&csv, phase).await?;
         if let Some(old) = old {
-            self.set_phase(&old, ("Replacing", "BeingReplaced", format!("being replaced by csv: {}", csv.name())))
-                .await?;
-            if csv.text("/status/phase") == "Succeeded" && old["metadata"]["deletionTimestamp"].is_null() {
+            self.set_phase(
+                &old,
+                (
+                    "Replacing",
+                    "BeingReplaced",
+                    format!("being replaced by csv: {}", csv.name()),
+                ),
+            )
+            .await?;
+            if csv.text("/status/phase") == "Succeeded"
+                && old["metadata"]["deletionTimestamp"].is_null()
+            {
                 self.delete(CSV, &old).await?;
             }
         }
         Ok(())
     }
 
-    async fn set_phase(&self, csv: &Arc<Value>, (phase, reason, message): Phase) -> Result<Arc<Value>> {
+    async fn set_phase(
+        &self,
+        csv: &Arc<Value>,
+        (phase, reason, message): Phase,
+    ) -> Result<Arc<Value>> {
         if [csv.text("/status/phase"), csv.text("/status/reason")] == [phase, reason] {
             return Ok(csv.clone());
         }
         let entered = json!({"phase": phase, "reason": reason, "message": message, "lastTransitionTime": now()});
-        let record: Vec<_> = csv.items("/status/conditions").iter().chain([&entered]).collect();
+        let record: Vec<_> = csv
+            .items("/status/conditions")
+            .iter()
+            .chain([&entered])
+            .collect();
         let kept = json!({"conditions": record[record.len().saturating_sub(PHASES_KEPT)..]});
         self.set_status(CSV, csv, entered.with(kept)).await
     }
@@ -109,33 +152,71 @@ impl Pass<'_> {
                 "olm.owner.namespace": self.namespace,
                 operator_label(&bundle.package, self.namespace): "",
             });
-            let owned = json!({"metadata": {"labels": labels, "ownerReferences": [owner_reference(csv)]}});
-            let object = DEPLOYMENT.object(self.namespace, name).with(owned).spec(wanted["spec"].clone());
-            let known = self.named(DEPLOYMENT, name).filter(|known| known["status"]["replicas"].is_number());
-            let takes_over =
-                |owner: &Value| owner["name"] == csv["spec"]["replaces"] || self.mirror.was_deleted(owner.text("/uid"));
-            if known.is_none_or(|known| known.items("/metadata/ownerReferences").iter().all(takes_over)) {
-                let deployment = self.mirror.wrote(DEPLOYMENT, self.api.apply(&object).await?);
-                self.set_status(DEPLOYMENT, &deployment, deployment_status(&deployment, ready)).await?;
+            let owned =
+                json!({"metadata": {"labels": labels, "ownerReferences": [owner_reference(csv)]}});
+            let object = DEPLOYMENT
+                .object(self.namespace, name)
+                .with(owned)
+                .spec(wanted["spec"].clone());
+            let known = self
+                .named(DEPLOYMENT, name)
+                .filter(|known| known["status"]["replicas"].is_number());
+            let takes_over = |owner: &Value| {
+                owner["name"] == csv["spec"]["replaces"]
+                    || self.mirror.was_deleted(owner.text("/uid"))
+            };
+            if known.is_none_or(|known| {
+                known
+                    .items("/metadata/ownerReferences")
+                    .iter()
+                    .all(takes_over)
+            }) {
+                let deployment = self
+                    .mirror
+                    .wrote(DEPLOYMENT, self.api.apply(&object).await?);
+                self.set_status(
+                    DEPLOYMENT,
+                    &deployment,
+                    deployment_status(&deployment, ready),
+                )
+                .await?;
             }
-            let is_up =
-                ready || self.named(DEPLOYMENT, name).is_some_and(|live| live["status"]["availableReplicas"] == 1);
+            let is_up = ready
+                || self
+                    .named(DEPLOYMENT, name)
+                    .is_some_and(|live| live["status"]["availableReplicas"] == 1);
             if !is_up && csv.annotation(DEFECT) == Some("Slow") {
-                return Ok(("Installing", "InstallWaiting", format!("installing: waiting for deployment {name}")));
+                return Ok((
+                    "Installing",
+                    "InstallWaiting",
+                    format!("installing: waiting for deployment {name}"),
+                ));
             } else if !is_up {
                 let cause = format!("deployment {name:?} exceeded its progress deadline");
-                let message = format!("install failed: deployment {name} not ready before timeout: {cause}");
+                let message =
+                    format!("install failed: deployment {name} not ready before timeout: {cause}");
                 return Ok(("Failed", "InstallCheckFailed", message));
             }
         }
-        Ok(("Succeeded", "InstallSucceeded", "install strategy completed with no errors".to_owned()))
+        Ok((
+            "Succeeded",
+            "InstallSucceeded",
+            "install strategy completed with no errors".to_owned(),
+        ))
     }
 
     async fn copy_csvs(&self) -> Result<()> {
         for into in self.copy_into {
             let everywhere = |csv: &Value| csv.annotation("olm.targetNamespaces") == Some("");
-            let originals: Vec<_> = self.all(CSV).into_iter().filter(|csv| everywhere(csv)).collect();
-            for csv in originals.iter().filter(|csv| self.mirror.object(CSV, into, csv.name()).is_none()) {
+            let originals: Vec<_> = self
+                .all(CSV)
+                .into_iter()
+                .filter(|csv| everywhere(csv))
+                .collect();
+            for csv in originals
+                .iter()
+                .filter(|csv| self.mirror.object(CSV, into, csv.name()).is_none())
+            {
                 self.create(CSV, &copy(csv, into)).await?;
             }
             for copy in self.mirror.objects(CSV, into) {
@@ -160,7 +241,13 @@ fn targets(group: &Value) -> Vec<&str> {
 
 fn obstacle(csv: &Value, groups: &[Arc<Value>]) -> Option<Phase> {
     let group = match groups {
-        [] => return Some(("Failed", "NoOperatorGroup", "csv in namespace with no operatorgroups".to_owned())),
+        [] => {
+            return Some((
+                "Failed",
+                "NoOperatorGroup",
+                "csv in namespace with no operatorgroups".to_owned(),
+            ));
+        }
         [group] => group,
         _ => {
             let message = "csv created in namespace with multiple operatorgroups, can't pick one automatically";
@@ -173,17 +260,26 @@ fn obstacle(csv: &Value, groups: &[Arc<Value>]) -> Option<Phase> {
         [_] => ("SingleNamespace", "one namespace"),
         _ => ("MultiNamespace", "several namespaces"),
     };
-    if !csv.items("/spec/installModes").iter().any(|offered| offered["type"] == mode && offered["supported"] == true) {
-        let message = format!("{mode} InstallModeType not supported, cannot configure to watch {watched}");
+    if !csv
+        .items("/spec/installModes")
+        .iter()
+        .any(|offered| offered["type"] == mode && offered["supported"] == true)
+    {
+        let message =
+            format!("{mode} InstallModeType not supported, cannot configure to watch {watched}");
         return Some(("Failed", "UnsupportedOperatorGroup", message));
     }
     let message = "one or more requirements couldn't be found";
-    (csv.annotation(DEFECT) == Some("BrokenStep")).then(|| ("Pending", "RequirementsNotMet", message.to_owned()))
+    (csv.annotation(DEFECT) == Some("BrokenStep"))
+        .then(|| ("Pending", "RequirementsNotMet", message.to_owned()))
 }
 
 fn deployment_status(deployment: &Value, ready: bool) -> Value {
-    let (available, status, reason) =
-        if ready { (1, "True", "MinimumReplicasAvailable") } else { (0, "False", "MinimumReplicasUnavailable") };
+    let (available, status, reason) = if ready {
+        (1, "True", "MinimumReplicasAvailable")
+    } else {
+        (0, "False", "MinimumReplicasUnavailable")
+    };
     json!({
         "observedGeneration": deployment["metadata"]["generation"],
         "replicas": 1,
@@ -196,8 +292,13 @@ fn deployment_status(deployment: &Value, ready: bool) -> Value {
 }
 
 fn copy(csv: &Value, into: &str) -> Value {
-    let annotations = csv["metadata"]["annotations"].clone().with(json!({"olm.targetNamespaces": null}));
-    let message = format!("The operator is running in {} but is managing this namespace", csv.namespace());
+    let annotations = csv["metadata"]["annotations"]
+        .clone()
+        .with(json!({"olm.targetNamespaces": null}));
+    let message = format!(
+        "The operator is running in {} but is managing this namespace",
+        csv.namespace()
+    );
     CSV.object(into, csv.name()).with(json!({
         "metadata": {"labels": {COPIED_FROM: csv.namespace(), "olm.managed": "true"}, "annotations": annotations},
         "spec": csv["spec"],

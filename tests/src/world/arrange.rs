@@ -22,32 +22,46 @@ impl World {
 
     /// Installs 1.0.0 under a policy that allows nothing else, and waits until the published 1.1.0 is held.
     pub async fn hold_an_upgrade(&self, package: &Package) -> Result<()> {
-        self.install(&self.pinned(package, &["1.0.0"]), package, "1.0.0").await?;
-        self.held(&package.name, &package.csv("1.1.0"), "VersionNotAllowed").await.map(drop)
+        self.install(&self.pinned(package, &["1.0.0"]), package, "1.0.0")
+            .await?;
+        self.held(&package.name, &package.csv("1.1.0"), "VersionNotAllowed")
+            .await
+            .map(drop)
     }
 
     /// Takes a CSV out of the catalog.
     pub async fn withdraw(&self, csv: &str) -> Result<()> {
-        self.edit_catalog(|catalog| catalog.bundles.retain(|bundle| bundle.name != csv)).await
+        self.edit_catalog(|catalog| catalog.bundles.retain(|bundle| bundle.name != csv))
+            .await
     }
 
     /// Sets or, with `false`, removes the pause on a Namespace.
     pub async fn set_paused(&self, namespace: &str, paused: bool) -> Result<Value> {
         let annotations = serde_json::json!({"plangate/paused": paused.then_some("true")});
-        self.patch(crate::NAMESPACE, "", namespace, serde_json::json!({"metadata": {"annotations": annotations}})).await
+        self.patch(
+            crate::NAMESPACE,
+            "",
+            namespace,
+            serde_json::json!({"metadata": {"annotations": annotations}}),
+        )
+        .await
     }
 
     /// Subscribes without a policy, and waits until OLM has installed 1.0.0 by itself.
     pub async fn install_by_hand(&self, package: &Package) -> Result<()> {
         let automatic = serde_json::json!({"installPlanApproval": "Automatic"});
-        self.create(&self.subscription(package).spec(automatic)).await?;
+        self.create(&self.subscription(package).spec(automatic))
+            .await?;
         self.installed(package, "1.0.0").await?;
         self.olm().settle(&self.ns).await
     }
 
     /// Makes the package's policy allow these versions only.
     pub async fn move_pin(&self, package: &Package, versions: &[&str]) -> Result<Value> {
-        self.edit_policy(package, serde_json::json!({"versions": self.pinned(package, versions)["spec"]["versions"]}))
-            .await
+        self.edit_policy(
+            package,
+            serde_json::json!({"versions": self.pinned(package, versions)["spec"]["versions"]}),
+        )
+        .await
     }
 }

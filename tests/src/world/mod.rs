@@ -61,7 +61,12 @@ impl World {
             controllers: Mutex::new(site.controller.iter().cloned().collect()),
             refusals_expected: false.into(),
         };
-        Ok(Self { ns: namespace.to_owned(), site, confined, state: state.into() })
+        Ok(Self {
+            ns: namespace.to_owned(),
+            site,
+            confined,
+            state: state.into(),
+        })
     }
 
     /// A name that no other scenario uses, for another namespace or anything cluster-wide.
@@ -95,7 +100,9 @@ impl World {
     pub fn olm(&self) -> &Olm {
         match &self.site.operators {
             Operators::StandIn(olm) => olm,
-            Operators::Real(_) => panic!("this scenario steers the stand-in, so it cannot run on real OLM"),
+            Operators::Real(_) => {
+                panic!("this scenario steers the stand-in, so it cannot run on real OLM")
+            }
         }
     }
 
@@ -110,7 +117,10 @@ impl World {
 
     /// A policy that allows these versions only; it is not applied yet.
     pub fn pinned(&self, package: &Package, versions: &[&str]) -> Value {
-        let names: Vec<_> = versions.iter().map(|version| package.csv(version)).collect();
+        let names: Vec<_> = versions
+            .iter()
+            .map(|version| package.csv(version))
+            .collect();
         self.policy(package).spec(json!({"versions": names}))
     }
 
@@ -126,25 +136,40 @@ impl World {
 
     /// Merges into the spec of the policy that is named after a package.
     pub async fn edit_policy(&self, package: &Package, spec: Value) -> Result<Value> {
-        self.patch(POLICY, &self.ns, &package.name, json!({"spec": spec})).await
+        self.patch(POLICY, &self.ns, &package.name, json!({"spec": spec}))
+            .await
     }
 
     /// Approves a plan as a person would.
     pub async fn approve(&self, plan: &Value) -> Result<Value> {
-        self.patch(PLAN, plan.namespace(), plan.name(), json!({"spec": {"approved": true}})).await
+        self.patch(
+            PLAN,
+            plan.namespace(),
+            plan.name(),
+            json!({"spec": {"approved": true}}),
+        )
+        .await
     }
 
     /// For a paused stand-in: writes a plan for published CSVs, and has their packages' Subscriptions wait on it.
     pub async fn offer(&self, csvs: &[&str]) -> Result<Value> {
         let catalog = self.catalog();
-        let bundles: Vec<_> = csvs.iter().map(|csv| catalog.bundle(csv).expect("it is published").clone()).collect();
+        let bundles: Vec<_> = csvs
+            .iter()
+            .map(|csv| catalog.bundle(csv).expect("it is published").clone())
+            .collect();
         let generation = self.list(PLAN, &self.ns).await?.len() + 1;
-        let plan = objects::install_plan(&self.ns, &bundles, &[]).spec(json!({"generation": generation}));
+        let plan =
+            objects::install_plan(&self.ns, &bundles, &[]).spec(json!({"generation": generation}));
         let plan = self.create(&plan).await?;
         for subscription in self.list(SUBSCRIPTION, &self.ns).await? {
-            if let Some(bundle) = bundles.iter().find(|bundle| bundle.package == subscription.text("/spec/name")) {
+            if let Some(bundle) = bundles
+                .iter()
+                .find(|bundle| bundle.package == subscription.text("/spec/name"))
+            {
                 let status = objects::waiting_on(&plan, &bundle.name);
-                self.patch_status(SUBSCRIPTION, &self.ns, subscription.name(), status).await?;
+                self.patch_status(SUBSCRIPTION, &self.ns, subscription.name(), status)
+                    .await?;
             }
         }
         Ok(plan)
@@ -152,32 +177,53 @@ impl World {
 
     /// The controller that was started last, by the suite or by this scenario.
     pub fn controller(&self) -> Arc<Controller> {
-        self.state.controllers.lock().last().expect("no controller has been started").clone()
+        self.state
+            .controllers
+            .lock()
+            .last()
+            .expect("no controller has been started")
+            .clone()
     }
 
     /// The namespace that this scenario's controllers take for their own, and keep their Lease in.
     pub fn home(&self) -> String {
-        if self.confined { self.unique("home") } else { RELEASE.to_owned() }
+        if self.confined {
+            self.unique("home")
+        } else {
+            RELEASE.to_owned()
+        }
     }
 
     /// A new fault proxy, for rules that must be in force before a controller starts.
     pub async fn new_proxy(&self) -> Result<Arc<Proxy>> {
-        Ok(Proxy::start(self, self.confined.then_some(&self.ns)).await?.into())
+        Ok(Proxy::start(self, self.confined.then_some(&self.ns))
+            .await?
+            .into())
     }
 
     /// Starts a replica behind a fault proxy of its own, and waits until it is ready. It ends with the scenario.
     pub async fn start_controller(&self, flags: &[&str]) -> Result<Arc<Controller>> {
-        let controller = self.spawn_controller(self.new_proxy().await?, flags).await?;
+        let controller = self
+            .spawn_controller(self.new_proxy().await?, flags)
+            .await?;
         controller.ready().await?;
         Ok(controller)
     }
 
     /// Starts a replica behind this proxy, without waiting for it.
-    pub async fn spawn_controller(&self, proxy: Arc<Proxy>, flags: &[&str]) -> Result<Arc<Controller>> {
+    pub async fn spawn_controller(
+        &self,
+        proxy: Arc<Proxy>,
+        flags: &[&str],
+    ) -> Result<Arc<Controller>> {
         if self.confined && self.state.controllers.lock().is_empty() {
             self.furnish_home().await?;
         }
-        let options = ControllerOptions { proxy: Some(proxy), home: Some(self.home()), flags: Vec::new() };
+        let options = ControllerOptions {
+            proxy: Some(proxy),
+            home: Some(self.home()),
+            flags: Vec::new(),
+        };
         let controller = Arc::new(Controller::spawn(self, options.flags(flags)).await?);
         self.state.controllers.lock().push(controller.clone());
         Ok(controller)
@@ -188,7 +234,9 @@ impl World {
         let home = self.home();
         self.create_namespace(&home).await?;
         let mut granted = false;
-        for kind in ["Role", "RoleBinding"].map(|kind| Kind::new("rbac.authorization.k8s.io/v1", kind)) {
+        for kind in
+            ["Role", "RoleBinding"].map(|kind| Kind::new("rbac.authorization.k8s.io/v1", kind))
+        {
             for mut object in self.list(kind, RELEASE).await? {
                 object["metadata"] = json!({"name": object.name(), "namespace": home});
                 granted = self.apply(&object).await.map(|_| true)?;
@@ -196,8 +244,10 @@ impl World {
         }
         let account = self.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
         let lease = json!({"verb": "create", "group": "coordination.k8s.io", "resource": "leases", "namespace": home});
-        eventually("the copied roles to take effect", || async { Ok(!granted || account.may(lease.clone()).await?) })
-            .await
+        eventually("the copied roles to take effect", || async {
+            Ok(!granted || account.may(lease.clone()).await?)
+        })
+        .await
     }
 
     /// By default a scenario fails if RBAC refuses the controller anything. A scenario that causes a refusal says so
@@ -209,16 +259,31 @@ impl World {
     /// Stops the scenario's controllers, and reports what went wrong behind its back.
     pub(crate) fn finish(&self) -> Result<()> {
         let controllers = self.state.controllers.lock().clone();
-        for controller in controllers.iter().skip(usize::from(self.site.controller.is_some())) {
+        for controller in controllers
+            .iter()
+            .skip(usize::from(self.site.controller.is_some()))
+        {
             controller.kill();
         }
-        if let Some(controller) = controllers.iter().find(|controller| controller.log().contains("panicked at")) {
+        if let Some(controller) = controllers
+            .iter()
+            .find(|controller| controller.log().contains("panicked at"))
+        {
             anyhow::bail!("the controller panicked:\n{}", controller.log_tail(15));
         }
         self.walk_statuses()?;
-        let refusals: Vec<_> = self.site.new_refusals()?.into_iter().map(|entry| entry.target).collect();
+        let refusals: Vec<_> = self
+            .site
+            .new_refusals()?
+            .into_iter()
+            .map(|entry| entry.target)
+            .collect();
         let expected = self.state.refusals_expected.load(Ordering::SeqCst);
-        anyhow::ensure!(expected || refusals.is_empty(), "the chart does not grant the controller {:#?}", refusals[0]);
+        anyhow::ensure!(
+            expected || refusals.is_empty(),
+            "the chart does not grant the controller {:#?}",
+            refusals[0]
+        );
         Ok(())
     }
 }

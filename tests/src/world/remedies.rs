@@ -32,20 +32,30 @@ impl World {
     pub async fn hold(&self, policy: &str, reason: &str, words: &str) -> Result<Value> {
         let fits = |hold: &&Value| hold["reason"] == reason && hold.to_string().contains(words);
         let find = |policy: &Value| policy.items("/status/holds").iter().find(fits).cloned();
-        let policy = self.until_policy(policy, &format!("{reason}, saying {words:?}"), |p| find(p).is_some()).await?;
+        let policy = self
+            .until_policy(policy, &format!("{reason}, saying {words:?}"), |p| {
+                find(p).is_some()
+            })
+            .await?;
         Ok(find(&policy).unwrap_or_default())
     }
 
     /// Merges into the spec of a policy that is named as in a remedy.
     pub async fn set_in(&self, policy: &str, spec: Value) -> Result<()> {
         let (namespace, name) = policy.split_once('/').context("not the name of a policy")?;
-        self.patch(POLICY, namespace, name, json!({"spec": spec})).await.map(drop)
+        self.patch(POLICY, namespace, name, json!({"spec": spec}))
+            .await
+            .map(drop)
     }
 
     /// Adds a CSV to its `spec.versions`.
     pub async fn allow_in(&self, policy: &str, csv: &str) -> Result<()> {
         let (namespace, name) = policy.split_once('/').context("not the name of a policy")?;
-        let mut versions = self.get(POLICY, namespace, name).await?.items("/spec/versions").to_vec();
+        let mut versions = self
+            .get(POLICY, namespace, name)
+            .await?
+            .items("/spec/versions")
+            .to_vec();
         versions.push(csv.into());
         self.set_in(policy, json!({"versions": versions})).await
     }

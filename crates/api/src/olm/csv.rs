@@ -47,16 +47,38 @@ impl CsvStatus {
 }
 
 impl From<WireStatus> for CsvStatus {
-    fn from(WireStatus { phase, reason, message, last_transition_time, conditions }: WireStatus) -> Self {
-        let waited =
-            |past: &WirePhase| past.reason == Self::NOT_UPGRADEABLE || Self::GROUPLESS.contains(&&*past.reason);
-        let released = conditions.iter().rposition(waited).and_then(|at| conditions.get(at + 1)?.last_transition_time);
-        let has_succeeded = if phase == "Succeeded" || conditions.iter().any(|past| past.phase == "Succeeded") {
-            Some(true)
-        } else {
-            (1..PHASES_KEPT).contains(&conditions.len()).then_some(false)
+    fn from(
+        WireStatus {
+            phase,
+            reason,
+            message,
+            last_transition_time,
+            conditions,
+        }: WireStatus,
+    ) -> Self {
+        let waited = |past: &WirePhase| {
+            past.reason == Self::NOT_UPGRADEABLE || Self::GROUPLESS.contains(&&*past.reason)
         };
-        Self { phase, reason, message, since: last_transition_time, released, has_succeeded }
+        let released = conditions
+            .iter()
+            .rposition(waited)
+            .and_then(|at| conditions.get(at + 1)?.last_transition_time);
+        let has_succeeded =
+            if phase == "Succeeded" || conditions.iter().any(|past| past.phase == "Succeeded") {
+                Some(true)
+            } else {
+                (1..PHASES_KEPT)
+                    .contains(&conditions.len())
+                    .then_some(false)
+            };
+        Self {
+            phase,
+            reason,
+            message,
+            since: last_transition_time,
+            released,
+            has_succeeded,
+        }
     }
 }
 
@@ -65,7 +87,10 @@ impl Csv {
     pub fn belongs_to(&self, package: &str) -> bool {
         match self.bundle.package() {
             Some(own) => own == package,
-            None => self.meta.labels.has(&marks::operator_label(package, &self.meta.namespace)),
+            None => self
+                .meta
+                .labels
+                .has(&marks::operator_label(package, &self.meta.namespace)),
         }
     }
 
@@ -78,13 +103,19 @@ impl Csv {
     pub fn serves(&self, namespace: &str) -> bool {
         let refused = self.status.phase == "Failed" && self.status.reason.contains("OperatorGroup");
         let targets = self.meta.annotations.get(marks::OLM_TARGET_NAMESPACES);
-        !refused && targets.is_some_and(|list| list.is_empty() || list.split(',').any(|target| target == namespace))
+        !refused
+            && targets.is_some_and(|list| {
+                list.is_empty() || list.split(',').any(|target| target == namespace)
+            })
     }
 }
 
 object!(Csv, ClusterServiceVersion, |metadata, _| {
     let has_properties = metadata.annotations.has(marks::OLM_PROPERTIES);
-    let mut csv = Self::from(WireCsv { metadata, ..WireCsv::default() });
+    let mut csv = Self::from(WireCsv {
+        metadata,
+        ..WireCsv::default()
+    });
     if !has_properties {
         csv.bundle.requires.push(Requirement::Opaque);
     }
@@ -92,14 +123,26 @@ object!(Csv, ClusterServiceVersion, |metadata, _| {
 });
 
 impl From<WireCsv> for Csv {
-    fn from(WireCsv { metadata: mut meta, spec, status }: WireCsv) -> Self {
+    fn from(
+        WireCsv {
+            metadata: mut meta,
+            spec,
+            status,
+        }: WireCsv,
+    ) -> Self {
         let bundle = match meta.annotations.take(marks::OLM_PROPERTIES) {
             Some(properties) => Bundle::from_properties(&properties),
             // Applied by hand, or older than the annotation.
             None => {
-                let (crds, services) = (&spec.customresourcedefinitions, &spec.apiservicedefinitions);
+                let (crds, services) =
+                    (&spec.customresourcedefinitions, &spec.apiservicedefinitions);
                 Bundle {
-                    apis: crds.owned.iter().chain(&services.owned).map(WireApi::key).collect(),
+                    apis: crds
+                        .owned
+                        .iter()
+                        .chain(&services.owned)
+                        .map(WireApi::key)
+                        .collect(),
                     requires: crds
                         .required
                         .iter()
@@ -111,9 +154,27 @@ impl From<WireCsv> for Csv {
                 }
             }
         };
-        let deployments = spec.install.spec.deployments.into_iter().map(|deployment| deployment.name).collect();
-        let required_crds = spec.customresourcedefinitions.required.into_iter().map(|crd| crd.name).collect();
-        Self { meta, bundle, replaces: spec.replaces, deployments, required_crds, status }
+        let deployments = spec
+            .install
+            .spec
+            .deployments
+            .into_iter()
+            .map(|deployment| deployment.name)
+            .collect();
+        let required_crds = spec
+            .customresourcedefinitions
+            .required
+            .into_iter()
+            .map(|crd| crd.name)
+            .collect();
+        Self {
+            meta,
+            bundle,
+            replaces: spec.replaces,
+            deployments,
+            required_crds,
+            status,
+        }
     }
 }
 
@@ -188,6 +249,10 @@ struct WireApi {
 impl WireApi {
     fn key(&self) -> String {
         let group_in_name = self.name.split_once('.').map_or("", |(_, group)| group);
-        api_key(self.group.as_deref().unwrap_or(group_in_name), &self.version, &self.kind)
+        api_key(
+            self.group.as_deref().unwrap_or(group_in_name),
+            &self.version,
+            &self.kind,
+        )
     }
 }

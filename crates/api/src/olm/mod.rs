@@ -28,7 +28,9 @@ impl Condition {
 
     /// The CSVs of which it says that.
     pub fn unreferenced(&self) -> impl Iterator<Item = &str> {
-        self.message.match_indices(Self::UNREFERENCED).filter_map(|(at, _)| self.message[..at].rsplit(' ').next())
+        self.message
+            .match_indices(Self::UNREFERENCED)
+            .filter_map(|(at, _)| self.message[..at].rsplit(' ').next())
     }
 }
 
@@ -87,7 +89,10 @@ pub struct CrdNames {
 impl Crd {
     /// The API server insists on the name `<plural>.<group>`.
     pub fn group(&self) -> &str {
-        self.meta.name.split_once('.').map_or("", |(_, group)| group)
+        self.meta
+            .name
+            .split_once('.')
+            .map_or("", |(_, group)| group)
     }
 
     pub fn kind(&self) -> Option<&str> {
@@ -96,7 +101,11 @@ impl Crd {
 
     /// One label for each installation that uses it.
     pub fn operator_labels(&self) -> impl Iterator<Item = &str> {
-        self.meta.labels.iter().map(|(key, _)| key).filter(|key| key.starts_with(marks::OLM_OPERATOR_PREFIX))
+        self.meta
+            .labels
+            .iter()
+            .map(|(key, _)| key)
+            .filter(|key| key.starts_with(marks::OLM_OPERATOR_PREFIX))
     }
 }
 
@@ -111,9 +120,15 @@ pub struct Namespace {
 impl Namespace {
     /// Someone who types `True` or `yes` in an incident means it too, so only a plain no leaves plangate running.
     pub fn is_paused(&self) -> bool {
-        let is_no =
-            |value: &str| ["", "false", "no", "off", "0"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
-        self.meta.annotations.get(marks::PAUSED).is_some_and(|value| !is_no(value))
+        let is_no = |value: &str| {
+            ["", "false", "no", "off", "0"]
+                .iter()
+                .any(|no| value.trim().eq_ignore_ascii_case(no))
+        };
+        self.meta
+            .annotations
+            .get(marks::PAUSED)
+            .is_some_and(|value| !is_no(value))
     }
 }
 

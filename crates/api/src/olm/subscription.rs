@@ -68,17 +68,23 @@ impl Subscription {
 
     /// The CSV that OLM has chosen and not yet installed.
     pub fn pending_csv(&self) -> Option<&str> {
-        Some(self.status.current_csv.as_str()).filter(|name| !name.is_empty() && *name != self.status.installed_csv)
+        Some(self.status.current_csv.as_str())
+            .filter(|name| !name.is_empty() && *name != self.status.installed_csv)
     }
 
     pub fn refers_to(&self, plan: &Plan) -> bool {
-        let same = |to: &PlanRef| to.name == plan.meta.name && (to.uid.is_empty() || to.uid == plan.meta.uid);
+        let same = |to: &PlanRef| {
+            to.name == plan.meta.name && (to.uid.is_empty() || to.uid == plan.meta.uid)
+        };
         self.status.install_plan_ref.as_ref().is_some_and(same)
     }
 
     /// The condition of that type, if it is true.
     pub fn shows(&self, condition: &str) -> Option<&Condition> {
-        self.status.conditions.iter().find(|c| c.r#type == condition && c.status == "True")
+        self.status
+            .conditions
+            .iter()
+            .find(|c| c.r#type == condition && c.status == "True")
     }
 
     /// It is `Manual` only because plangate made it so for a veto on another package.
@@ -93,7 +99,8 @@ impl Subscription {
 
     /// OLM generated it for a dependency.
     pub fn is_generated(&self) -> bool {
-        self.meta.annotations.has(marks::OLM_GENERATED_BY) || self.meta.annotations.has(marks::GENERATED_BY)
+        self.meta.annotations.has(marks::OLM_GENERATED_BY)
+            || self.meta.annotations.has(marks::GENERATED_BY)
     }
 
     pub fn is_owned(&self) -> bool {
@@ -118,7 +125,10 @@ impl Subscription {
 
     /// The policy that its annotation names. Anyone can write that, so it proves nothing alone.
     pub fn marked_by(&self) -> Option<Name> {
-        self.meta.annotations.get(marks::MANAGED).and_then(Name::from_dotted)
+        self.meta
+            .annotations
+            .get(marks::MANAGED)
+            .and_then(Name::from_dotted)
     }
 
     pub fn carries_marks_of(&self, policy: &Name) -> bool {
@@ -126,12 +136,26 @@ impl Subscription {
     }
 
     pub fn retargeted_at(&self) -> Option<Result<Timestamp, jiff::Error>> {
-        self.meta.annotations.get(marks::RETARGETED_AT).map(str::parse)
+        self.meta
+            .annotations
+            .get(marks::RETARGETED_AT)
+            .map(str::parse)
     }
 }
 
 object!(Subscription, Subscription, |meta, raw| {
-    let package = raw["spec"]["name"].as_str().unwrap_or(&meta.name).to_owned();
-    let spec = SubscriptionSpec { package, ..SubscriptionSpec::default() };
-    Some(Self { meta, spec, malformed: true, ..Self::default() })
+    let package = raw["spec"]["name"]
+        .as_str()
+        .unwrap_or(&meta.name)
+        .to_owned();
+    let spec = SubscriptionSpec {
+        package,
+        ..SubscriptionSpec::default()
+    };
+    Some(Self {
+        meta,
+        spec,
+        malformed: true,
+        ..Self::default()
+    })
 });

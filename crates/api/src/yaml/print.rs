@@ -13,7 +13,8 @@ pub fn print(value: &impl Serialize) -> Result<String, serde_yaml::Error> {
 
 /// The library cannot be asked for quotes, but it must use them for control characters, which `print` takes out again.
 fn force_quotes(value: &mut serde_yaml::Value) {
-    let is_old_number = |text: &str| text.contains('_') && text.replace('_', "").parse::<f64>().is_ok();
+    let is_old_number =
+        |text: &str| text.contains('_') && text.replace('_', "").parse::<f64>().is_ok();
     match value {
         serde_yaml::Value::String(text) if old_boolean(text).is_some() || is_old_number(text) => {
             text.insert_str(0, "\x01\x02\x03");

@@ -51,14 +51,18 @@ enum Cause {
 pub fn parse(text: &str) -> Result<Value, Error> {
     let mut reader = Reader::new(text, false);
     let value = reader.document()?.unwrap_or_default();
-    reader.document()?.map_or(Ok(value), |_| Err(reader.error(Cause::SecondDocument)))
+    reader
+        .document()?
+        .map_or(Ok(value), |_| Err(reader.error(Cause::SecondDocument)))
 }
 
 /// Reads every document of a file that kubectl could be given, and leaves out the empty ones. As there, `yes`, `no`,
 /// `on`, `off`, `y` and `n` are booleans unless they are quoted.
 pub fn parse_all(text: &str) -> Result<Vec<Value>, Error> {
     let mut reader = Reader::new(text, true);
-    std::iter::from_fn(|| reader.document().transpose()).filter(|value| !matches!(value, Ok(Value::Null))).collect()
+    std::iter::from_fn(|| reader.document().transpose())
+        .filter(|value| !matches!(value, Ok(Value::Null)))
+        .collect()
 }
 
 struct Reader<'a> {
@@ -110,7 +114,12 @@ impl<'a> Reader<'a> {
             Some(index) => self.kept[index].clone(),
             None => match self.parse_event()? {
                 Event::Alias(id) => {
-                    self.alias = Some(self.anchors.get(&id).ok_or_else(|| self.error(Cause::Circular))?.clone());
+                    self.alias = Some(
+                        self.anchors
+                            .get(&id)
+                            .ok_or_else(|| self.error(Cause::Circular))?
+                            .clone(),
+                    );
                     return self.next();
                 }
                 event => event,
@@ -120,21 +129,34 @@ impl<'a> Reader<'a> {
             self.kept.push(event.clone());
         }
         if let Some(id) = event.anchor_id().filter(|_| event.scalar().is_some()) {
-            self.anchors.insert(id, self.kept.len() - 1..self.kept.len());
+            self.anchors
+                .insert(id, self.kept.len() - 1..self.kept.len());
         }
         self.pay(event.scalar().map_or(0, |(text, _)| text.len() / 16))?;
         Ok(event)
     }
 
     fn parse_event(&mut self) -> Result<Event<'a>, Error> {
-        let Some(parsed) = self.parser.next() else { return Ok(Event::StreamEnd) };
+        let Some(parsed) = self.parser.next() else {
+            return Ok(Event::StreamEnd);
+        };
         let (event, span) = parsed.map_err(|error| {
             let too_deep = matches!(error.kind(), ErrorKind::RecursionLimitExceeded);
-            Error { cause: if too_deep { Cause::TooDeep } else { Cause::Syntax(error.info()) }, at: *error.marker() }
+            Error {
+                cause: if too_deep {
+                    Cause::TooDeep
+                } else {
+                    Cause::Syntax(error.info())
+                },
+                at: *error.marker(),
+            }
         })?;
         (self.at, self.alias) = (span.start, None);
         // Unquoted, the range `!=1.5.2` is a tag on nothing.
-        if event.tag().is_some_and(|tag| tag.handle() != "tag:yaml.org,2002:") {
+        if event
+            .tag()
+            .is_some_and(|tag| tag.handle() != "tag:yaml.org,2002:")
+        {
             return Err(self.error(Cause::Tagged));
         }
         Ok(event)
@@ -142,14 +164,20 @@ impl<'a> Reader<'a> {
 
     fn pay(&mut self, values: usize) -> Result<(), Error> {
         self.aliased_values += if self.alias.is_some() { values } else { 0 };
-        if self.aliased_values > MAX_ALIASED_VALUES { Err(self.error(Cause::TooManyAliases)) } else { Ok(()) }
+        if self.aliased_values > MAX_ALIASED_VALUES {
+            Err(self.error(Cause::TooManyAliases))
+        } else {
+            Ok(())
+        }
     }
 
     /// The value that begins with this event, inside `depth` lists and maps.
     fn value(&mut self, event: Event<'a>, depth: usize) -> Result<Value, Error> {
         self.pay(1)?;
         if let Event::Scalar(text, style, _, tag) = event {
-            let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| !matches!(tag.suffix(), "str" | "binary"));
+            let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
+                !matches!(tag.suffix(), "str" | "binary")
+            });
             let typed = if is_typed { self.typed(&text)? } else { None };
             return Ok(typed.unwrap_or_else(|| text.into_owned().into()));
         }
@@ -158,7 +186,11 @@ impl<'a> Reader<'a> {
         }
         let anchor = event.anchor_id().map(|id| (id, self.kept.len() - 1));
         self.open_anchors += usize::from(anchor.is_some());
-        let value = if matches!(event, Event::MappingStart(..)) { self.map(depth + 1)? } else { self.list(depth + 1)? };
+        let value = if matches!(event, Event::MappingStart(..)) {
+            self.map(depth + 1)?
+        } else {
+            self.list(depth + 1)?
+        };
         if let Some((id, start)) = anchor {
             self.open_anchors -= 1;
             self.anchors.insert(id, start..self.kept.len());
@@ -172,10 +204,17 @@ impl<'a> Reader<'a> {
             "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
             "true" | "True" | "TRUE" => Some(true.into()),
             "false" | "False" | "FALSE" => Some(false.into()),
-            _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN") => {
+            _ if matches!(
+                unsigned(text),
+                ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN"
+            ) =>
+            {
                 return Err(self.error(Cause::NotFinite));
             }
-            _ => old_boolean(text).filter(|_| self.old_booleans).map(Value::Bool).or(number(text).map(Value::Number)),
+            _ => old_boolean(text)
+                .filter(|_| self.old_booleans)
+                .map(Value::Bool)
+                .or(number(text).map(Value::Number)),
         })
     }
 
@@ -194,7 +233,9 @@ impl<'a> Reader<'a> {
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => break,
-                Event::Scalar(key, ..) if map.contains_key(&*key) => Err(self.error(Cause::RepeatedKey(key.into())))?,
+                Event::Scalar(key, ..) if map.contains_key(&*key) => {
+                    Err(self.error(Cause::RepeatedKey(key.into())))?
+                }
                 Event::Scalar(key, ..) => key,
                 _ => return Err(self.error(Cause::NestedKey)),
             };
@@ -206,7 +247,9 @@ impl<'a> Reader<'a> {
             }
         }
         for source in merged {
-            let Value::Object(source) = source else { return Err(self.error(Cause::BadMerge)) };
+            let Value::Object(source) = source else {
+                return Err(self.error(Cause::BadMerge));
+            };
             for (key, value) in source {
                 map.entry(key).or_insert(value);
             }
@@ -226,11 +269,17 @@ fn number(text: &str) -> Option<Number> {
         [b'0', b'x', ..] => (16, &magnitude[2..]),
         [b'0', b'o', ..] => (8, &magnitude[2..]),
         [b'0', b'b', ..] => (2, &magnitude[2..]),
-        [b'0', rest @ ..] if !rest.is_empty() && rest.iter().all(u8::is_ascii_digit) => return None,
+        [b'0', rest @ ..] if !rest.is_empty() && rest.iter().all(u8::is_ascii_digit) => {
+            return None;
+        }
         [b'0'..=b'9' | b'.', ..] => (10, magnitude),
         _ => return None,
     };
     let sign = if text.starts_with('-') { -1 } else { 1 };
-    let whole = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'));
-    whole.and_then(|whole| Number::from_i128(sign * i128::from(whole))).or_else(|| Number::from_f64(text.parse().ok()?))
+    let whole = u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'));
+    whole
+        .and_then(|whole| Number::from_i128(sign * i128::from(whole)))
+        .or_else(|| Number::from_f64(text.parse().ok()?))
 }

@@ -15,21 +15,48 @@ fn policies_are_found_bare_in_lists_and_wrapped_and_other_kinds_are_skipped() {
         json!({"kind": "Event", "involvedObject": {"kind": "OperatorPolicy", "name": "a reference"}}),
     ];
     let ran = plangate("check -f -", list(objects));
-    assert_eq!((ran.status, ran.out.as_str()), (0, "3 policies: 3 valid, 0 invalid, 0 not evaluated\n"));
+    assert_eq!(
+        (ran.status, ran.out.as_str()),
+        (0, "3 policies: 3 valid, 0 invalid, 0 not evaluated\n")
+    );
 }
 
 #[test]
 fn each_error_names_the_file_the_policy_and_the_field() {
     for (patch, expected) in [
-        (json!({"spec": {"versionrange": "1"}}), "spec.versionrange: unknown field; did you mean versionRange?"),
-        (json!({"spec": {"versions": [">=1.2"]}}), "spec.versions[0]: "),
-        (json!({"spec": {"minimumAge": "3 days"}}), "spec.minimumAge: "),
-        (json!({"spec": {"versions": ["{{ nope }}"]}}), "spec.versions[0]: unknown function"),
-        (json!({"spec": {"versions": ["{{hub .Name hub}}"]}}), "spec.versions[0]: a hub template"),
+        (
+            json!({"spec": {"versionrange": "1"}}),
+            "spec.versionrange: unknown field; did you mean versionRange?",
+        ),
+        (
+            json!({"spec": {"versions": [">=1.2"]}}),
+            "spec.versions[0]: ",
+        ),
+        (
+            json!({"spec": {"minimumAge": "3 days"}}),
+            "spec.minimumAge: ",
+        ),
+        (
+            json!({"spec": {"versions": ["{{ nope }}"]}}),
+            "spec.versions[0]: unknown function",
+        ),
+        (
+            json!({"spec": {"versions": ["{{hub .Name hub}}"]}}),
+            "spec.versions[0]: a hub template",
+        ),
         (json!({"spec": null}), "spec.subscription: is required"),
-        (json!({"versions": []}), "versions: unknown field; should it be indented under spec?"),
-        (json!({"apiVersion": "policy.open-cluster-management.io/v1"}), "apiVersion: must be "),
-        (json!({"kind": "OperatorPolcy"}), "kind: must be OperatorPolicy"),
+        (
+            json!({"versions": []}),
+            "versions: unknown field; should it be indented under spec?",
+        ),
+        (
+            json!({"apiVersion": "policy.open-cluster-management.io/v1"}),
+            "apiVersion: must be ",
+        ),
+        (
+            json!({"kind": "OperatorPolcy"}),
+            "kind: must be OperatorPolicy",
+        ),
         (
             json!({"metadata": {"annotations": {"plangate/spec": "minimumAg: 1h"}}}),
             "metadata.annotations.plangate/spec",
@@ -38,10 +65,19 @@ fn each_error_names_the_file_the_policy_and_the_field() {
             json!({"metadata": {"annotations": {"plangate/spec": "[']',".repeat(40_000)}}}),
             "metadata.annotations.plangate/spec: is longer than 16 KiB",
         ),
-        (json!({"metadata": {"labels": {"wave": 1}}}), "metadata.labels.wave: must be text"),
+        (
+            json!({"metadata": {"labels": {"wave": 1}}}),
+            "metadata.labels.wave: must be text",
+        ),
     ] {
         let ran = plangate("check -f -", policy("acorn", patch).to_string());
-        assert!(ran.out.contains(&format!("standard input: policies/acorn: {expected}")), "{}{}", ran.out, ran.err);
+        assert!(
+            ran.out
+                .contains(&format!("standard input: policies/acorn: {expected}")),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
         assert_eq!(ran.status, 1);
     }
 }
@@ -50,13 +86,25 @@ fn each_error_names_the_file_the_policy_and_the_field() {
 fn what_yaml_reads_as_a_number_or_a_boolean_is_never_taken_for_text() {
     for (from, to, field) in [
         ("\"1.x\"", "1.10", "spec.versionRange"),
-        ("channel: stable", "channel: 4.10", "spec.subscription.channel"),
-        ("channel: stable", "config: {env: [{name: DEBUG, value: on}]}", "spec.subscription.config.env[0].value"),
+        (
+            "channel: stable",
+            "channel: 4.10",
+            "spec.subscription.channel",
+        ),
+        (
+            "channel: stable",
+            "config: {env: [{name: DEBUG, value: on}]}",
+            "spec.subscription.config.env[0].value",
+        ),
     ] {
         let file = data("policies.yaml").replacen(from, to, 1);
         for command in ["check -f -", "explain -f dump.yaml -f -"] {
             let ran = plangate(command, &file);
-            assert!(ran.status == 1 && ran.out.contains(&format!("{field}: must be text")), "{}", ran.out);
+            assert!(
+                ran.status == 1 && ran.out.contains(&format!("{field}: must be text")),
+                "{}",
+                ran.out
+            );
         }
     }
 }
@@ -73,34 +121,69 @@ fn two_enforced_policies_for_one_operator_are_found() {
         (again(json!({})), true),
         (in_hub_policy(informing(), Some("enforce")), true),
         (informing(), false),
-        (again(json!({"spec": {"subscription": {"namespace": "elsewhere"}}})), false),
+        (
+            again(json!({"spec": {"subscription": {"namespace": "elsewhere"}}})),
+            false,
+        ),
         (policy("acorn", json!({})), false),
     ] {
         let ran = plangate("check -f policies.yaml -f -", other.to_string());
-        assert_eq!(ran.out.contains("is also enforced by policies/acorn (policies.yaml)"), overlaps, "{}", ran.out);
+        assert_eq!(
+            ran.out
+                .contains("is also enforced by policies/acorn (policies.yaml)"),
+            overlaps,
+            "{}",
+            ran.out
+        );
         assert_eq!(ran.status, i32::from(overlaps));
     }
 }
 
 #[test]
 fn a_template_is_evaluated_unless_it_needs_a_cluster_or_a_hub() {
-    let channel = |text: &str| policy("acorn", json!({"spec": {"subscription": {"channel": text}}}));
+    let channel = |text: &str| {
+        policy(
+            "acorn",
+            json!({"spec": {"subscription": {"channel": text}}}),
+        )
+    };
     for (object, evaluated) in [
         (channel(r#"{{ "STABLE" | lower }}"#), true),
         (channel(r#"{{ fromClusterClaim "channel" }}"#), false),
-        (in_hub_policy(channel("{{hub .ManagedClusterLabels.channel hub}}"), None), false),
-        (in_hub_policy(policy("acorn", json!({"spec": {"severity": "{{hub .Severity hub}}"}})), None), false),
+        (
+            in_hub_policy(channel("{{hub .ManagedClusterLabels.channel hub}}"), None),
+            false,
+        ),
+        (
+            in_hub_policy(
+                policy(
+                    "acorn",
+                    json!({"spec": {"severity": "{{hub .Severity hub}}"}}),
+                ),
+                None,
+            ),
+            false,
+        ),
     ] {
         let ran = plangate("check -o json -f -", object.to_string());
-        assert_eq!((ran.status, &ran.json()["policies"][0]["evaluated"]), (0, &json!(evaluated)), "{}", ran.out);
+        assert_eq!(
+            (ran.status, &ran.json()["policies"][0]["evaluated"]),
+            (0, &json!(evaluated)),
+            "{}",
+            ran.out
+        );
     }
 }
 
 /// With the examples go other people's policies, in a checkout that has them beside the repository.
 #[test]
 fn of_real_policies_only_those_that_are_wrong_or_need_a_hub_are_invalid() {
-    let folders = ["crates/cli/tests/data", "../shared/corpus/policies"].map(|folder| repository().join(folder));
-    let files = folders.iter().flat_map(|folder| folder.read_dir().into_iter().flatten()).map(Result::unwrap);
+    let folders = ["crates/cli/tests/data", "../shared/corpus/policies"]
+        .map(|folder| repository().join(folder));
+    let files = folders
+        .iter()
+        .flat_map(|folder| folder.read_dir().into_iter().flatten())
+        .map(Result::unwrap);
     for file in files.filter(|file| file.file_name() != "dump.yaml") {
         let cause = match file.file_name().to_str().unwrap() {
             "mistakes.yaml" => "did you mean channel?",
@@ -110,6 +193,11 @@ fn of_real_policies_only_those_that_are_wrong_or_need_a_hub_are_invalid() {
             _ => " 0 invalid",
         };
         let ran = plangate("check -f -", std::fs::read(file.path()).unwrap());
-        assert!(ran.out.contains(cause) && !ran.out.contains("0 policies"), "{file:?}: {}{}", ran.out, ran.err);
+        assert!(
+            ran.out.contains(cause) && !ran.out.contains("0 policies"),
+            "{file:?}: {}{}",
+            ran.out,
+            ran.err
+        );
     }
 }

@@ -11,7 +11,10 @@ fn a_file_as_people_save_it_gives_the_same_result_as_a_clean_one() {
     for name in ["policies.yaml", "mistakes.yaml"] {
         let clean = data(name);
         let objects = plangate_api::yaml::parse_all(&clean).unwrap();
-        let merged = clean.replace("  complianceType: musthave", "  <<: &shared {complianceType: musthave}");
+        let merged = clean.replace(
+            "  complianceType: musthave",
+            "  <<: &shared {complianceType: musthave}",
+        );
         let variants = [
             format!("\u{feff}{clean}"),
             clean.replace('\n', "\r\n"),
@@ -20,13 +23,20 @@ fn a_file_as_people_save_it_gives_the_same_result_as_a_clean_one() {
             merged
                 .replace("metadata:\n  name: ", "metadata:\n  name: &package ")
                 .replace("    name: birch", "    name: *package"),
-            objects.iter().map(|object| format!("{object:#}\n")).collect(),
+            objects
+                .iter()
+                .map(|object| format!("{object:#}\n"))
+                .collect(),
             format!("\u{feff}{}", list(objects.clone())),
             json!(objects).to_string(),
         ];
         for command in ["check -f -", "explain -f dump.yaml -f -"] {
             let expected = plangate(command, &clean);
-            assert!(expected.out.contains("2 policies") || expected.out.contains("policies/birch"), "{}", expected.out);
+            assert!(
+                expected.out.contains("2 policies") || expected.out.contains("policies/birch"),
+                "{}",
+                expected.out
+            );
             for variant in &variants {
                 let ran = plangate(command, variant);
                 assert_eq!(
@@ -41,32 +51,60 @@ fn a_file_as_people_save_it_gives_the_same_result_as_a_clean_one() {
 
 #[test]
 fn what_cannot_be_read_gives_one_line_with_the_cause() {
-    let doubling: String = (1..60).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-    let utf16: Vec<_> = "\u{feff}kind: x".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let doubling: String = (1..60)
+        .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1))
+        .collect();
+    let utf16: Vec<_> = "\u{feff}kind: x"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for (input, cause) in [
         (b"kind: x\nspec:\n  a: b\n c: d\n".to_vec(), "at line 4"),
         (b"{\"kind\": \"x\"".to_vec(), "cannot be read as JSON"),
         (b"kind: x\nkind: y\n".to_vec(), "\"kind\" is repeated"),
         (b"No resources found\n".to_vec(), "plain text"),
-        (b"kind: x\nspec:\n\ta: b\n".to_vec(), "line 3 is indented with a tab"),
-        ("kind:\u{a0}x\nspec: y\n".into(), "line 1 has a no-break space"),
-        (b"```yaml\nkind: x\n```\n".to_vec(), "line 1 is a Markdown fence"),
+        (
+            b"kind: x\nspec:\n\ta: b\n".to_vec(),
+            "line 3 is indented with a tab",
+        ),
+        (
+            "kind:\u{a0}x\nspec: y\n".into(),
+            "line 1 has a no-break space",
+        ),
+        (
+            b"```yaml\nkind: x\n```\n".to_vec(),
+            "line 1 is a Markdown fence",
+        ),
         (b"\n".to_vec(), "it is empty"),
         (utf16, "save the file as UTF-8"),
-        ("a: [".repeat(500_000).into_bytes(), "nested more than 128 deep"),
-        (format!("a: {}", r#"["]","#.repeat(500_000)).into_bytes(), "nested more than 128 deep"),
+        (
+            "a: [".repeat(500_000).into_bytes(),
+            "nested more than 128 deep",
+        ),
+        (
+            format!("a: {}", r#"["]","#.repeat(500_000)).into_bytes(),
+            "nested more than 128 deep",
+        ),
         ("{\"a\":".repeat(500_000).into_bytes(), "limit"),
-        (format!("a0: &a0 x\n{doubling}").into_bytes(), "aliases repeat too much"),
+        (
+            format!("a0: &a0 x\n{doubling}").into_bytes(),
+            "aliases repeat too much",
+        ),
     ] {
         for command in ["check", "explain", "status", "adopt"] {
             let ran = plangate(&format!("{command} -f -"), &input);
             ran.assert_one_line_error(cause);
-            assert!(ran.err.starts_with("error: standard input: "), "{}", ran.err);
+            assert!(
+                ran.err.starts_with("error: standard input: "),
+                "{}",
+                ran.err
+            );
         }
     }
     plangate("explain -f -", list([])).assert_one_line_error("hold nothing");
     let misspelled = policy("acorn", json!({"kind": "OperatorPolcy"})).to_string();
-    plangate("explain -f dump.yaml -f -", misspelled).assert_one_line_error("kind: must be OperatorPolicy");
+    plangate("explain -f dump.yaml -f -", misspelled)
+        .assert_one_line_error("kind: must be OperatorPolicy");
     plangate("check -f absent.yaml", "").assert_one_line_error("absent.yaml: No such file");
 }
 
@@ -74,7 +112,8 @@ fn what_cannot_be_read_gives_one_line_with_the_cause() {
 fn a_file_past_the_size_limit_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(257 << 20).unwrap();
-    plangate(&format!("check -f {}", file.path().display()), "").assert_one_line_error("larger than 256 MiB");
+    plangate(&format!("check -f {}", file.path().display()), "")
+        .assert_one_line_error("larger than 256 MiB");
 }
 
 #[test]
@@ -84,15 +123,25 @@ fn a_folder_is_searched_for_the_files_that_matter() {
     plangate(&format!("check -f {path}"), "").assert_one_line_error("has no .yaml");
 
     // As a must-gather lays them out: a file for each object, beside much else.
-    let namespace = folder.path().join("namespaces/operators/operators.coreos.com");
+    let namespace = folder
+        .path()
+        .join("namespaces/operators/operators.coreos.com");
     fs::create_dir_all(&namespace).unwrap();
     let dump = plangate_api::yaml::parse(&data("dump.yaml")).unwrap();
     for (at, object) in dump["items"].as_array().unwrap().iter().enumerate() {
-        fs::write(namespace.join(format!("{at}.yaml")), plangate_api::yaml::print(object).unwrap()).unwrap();
+        fs::write(
+            namespace.join(format!("{at}.yaml")),
+            plangate_api::yaml::print(object).unwrap(),
+        )
+        .unwrap();
     }
     fs::write(folder.path().join("policies.YML"), data("policies.yaml")).unwrap();
     fs::write(folder.path().join("chart-template.yaml"), "{{ not: yaml").unwrap();
-    fs::write(folder.path().join("operatorpolicy.log"), "OperatorPolicy: [").unwrap();
+    fs::write(
+        folder.path().join("operatorpolicy.log"),
+        "OperatorPolicy: [",
+    )
+    .unwrap();
     std::os::unix::fs::symlink(folder.path(), namespace.join("loop")).unwrap();
     let expected = plangate("explain -f dump.yaml -f policies.yaml", "").out;
     assert_eq!(plangate(&format!("explain -f {path}"), "").out, expected);
@@ -107,6 +156,13 @@ fn without_a_cluster_it_says_so_in_one_line() {
 
 #[test]
 fn text_from_a_file_cannot_steer_the_terminal() {
-    let ran = plangate("check -f -", policy("acorn", json!({"metadata": {"name": "a\x1b[2J\nb"}})).to_string());
-    assert!(ran.out.contains(r"a\u{1b}[2J\nb") && !ran.out.contains('\x1b'), "{}", ran.out);
+    let ran = plangate(
+        "check -f -",
+        policy("acorn", json!({"metadata": {"name": "a\x1b[2J\nb"}})).to_string(),
+    );
+    assert!(
+        ran.out.contains(r"a\u{1b}[2J\nb") && !ran.out.contains('\x1b'),
+        "{}",
+        ran.out
+    );
 }

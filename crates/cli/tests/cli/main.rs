@@ -21,13 +21,24 @@ struct Ran {
 
 impl Ran {
     fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
     }
 
     #[track_caller]
     fn assert_one_line_error(&self, cause: &str) {
-        assert!(self.status == 2 && self.out.is_empty(), "exit {}: {}{}", self.status, self.out, self.err);
-        assert!(self.err.lines().count() == 1 && self.err.contains(cause), "not {cause:?}: {}", self.err);
+        assert!(
+            self.status == 2 && self.out.is_empty(),
+            "exit {}: {}{}",
+            self.status,
+            self.out,
+            self.err
+        );
+        assert!(
+            self.err.lines().count() == 1 && self.err.contains(cause),
+            "not {cause:?}: {}",
+            self.err
+        );
     }
 }
 
@@ -55,12 +66,18 @@ fn plangate(arguments: &str, input: impl AsRef<[u8]>) -> Ran {
     let _ = child.stdin.take().unwrap().write_all(input.as_ref());
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    Ran {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
 }
 
 /// The policy of `policies.yaml` for a package, with a merge patch applied.
 fn policy(package: &str, patch: Value) -> Value {
-    let mut policy = plangate_api::yaml::parse_all(&data("policies.yaml")).unwrap().remove(0);
+    let mut policy = plangate_api::yaml::parse_all(&data("policies.yaml"))
+        .unwrap()
+        .remove(0);
     json_patch::merge(
         &mut policy,
         &json!({"metadata": {"name": package}, "spec": {"subscription": {"name": package}}}),
@@ -72,17 +89,24 @@ fn policy(package: &str, patch: Value) -> Value {
 /// The objects of a recording in `tests/recordings`, named as `scenario/step`.
 fn recording(name: &str) -> Vec<Value> {
     let (scenario, step) = name.split_once('/').unwrap();
-    let mut files =
-        std::fs::read_dir(repository().join("tests/recordings").join(scenario)).unwrap().map(Result::unwrap);
-    let file = files.find(|file| file.file_name().to_string_lossy().starts_with(step)).unwrap();
+    let mut files = std::fs::read_dir(repository().join("tests/recordings").join(scenario))
+        .unwrap()
+        .map(Result::unwrap);
+    let file = files
+        .find(|file| file.file_name().to_string_lossy().starts_with(step))
+        .unwrap();
     let list = plangate_api::yaml::parse(&std::fs::read_to_string(file.path()).unwrap()).unwrap();
     list["items"].as_array().unwrap().clone()
 }
 
 fn list(objects: impl IntoIterator<Item = Value>) -> String {
-    json!({"apiVersion": "v1", "kind": "List", "items": objects.into_iter().collect::<Value>()}).to_string()
+    json!({"apiVersion": "v1", "kind": "List", "items": objects.into_iter().collect::<Value>()})
+        .to_string()
 }
 
 fn subscription<'a>(objects: &'a mut [Value], package: &str) -> &'a mut Value {
-    objects.iter_mut().find(|object| object["kind"] == "Subscription" && object["spec"]["name"] == package).unwrap()
+    objects
+        .iter_mut()
+        .find(|object| object["kind"] == "Subscription" && object["spec"]["name"] == package)
+        .unwrap()
 }

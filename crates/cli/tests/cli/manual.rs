@@ -46,7 +46,11 @@ fn the_output_that_the_manual_shows_is_what_the_commands_print() {
 fn each_command_has_examples_and_is_completed_by_the_shell() {
     let completions = plangate("completion bash", "").out;
     for command in ["status", "explain", "check", "adopt"] {
-        assert!(plangate(&format!("{command} --help"), "").out.contains(&format!("Examples:\n  plangate {command}")));
+        assert!(
+            plangate(&format!("{command} --help"), "")
+                .out
+                .contains(&format!("Examples:\n  plangate {command}"))
+        );
         assert!(completions.contains(command));
     }
 }
@@ -56,6 +60,14 @@ fn as_a_kubectl_plugin_it_goes_by_that_name() {
     let folder = tempfile::tempdir().unwrap();
     let plugin = folder.path().join("kubectl-plangate");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_plangate"), &plugin).unwrap();
-    let help = std::process::Command::new(plugin).args(["status", "--help"]).output().unwrap().stdout;
-    assert!(String::from_utf8(help).unwrap().contains("Usage: kubectl plangate status"));
+    let help = std::process::Command::new(plugin)
+        .args(["status", "--help"])
+        .output()
+        .unwrap()
+        .stdout;
+    assert!(
+        String::from_utf8(help)
+            .unwrap()
+            .contains("Usage: kubectl plangate status")
+    );
 }

@@ -21,8 +21,13 @@ use crate::{
 };
 
 /// While one of these is not being followed, nothing is approved or deleted.
-const VITAL: [Kind; 5] =
-    [Kind::OperatorPolicy, Kind::Subscription, Kind::InstallPlan, Kind::ClusterServiceVersion, Kind::Namespace];
+const VITAL: [Kind; 5] = [
+    Kind::OperatorPolicy,
+    Kind::Subscription,
+    Kind::InstallPlan,
+    Kind::ClusterServiceVersion,
+    Kind::Namespace,
+];
 
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -71,23 +76,34 @@ impl Cache {
     }
 
     fn outages(&self) -> impl Iterator<Item = (&Kind, &Outage)> {
-        self.watches.iter().filter_map(|(kind, watch)| Some((kind, watch.broken.as_ref()?)))
+        self.watches
+            .iter()
+            .filter_map(|(kind, watch)| Some((kind, watch.broken.as_ref()?)))
     }
 
     /// Why the picture cannot be trusted for something that cannot be undone.
     pub fn blind_spot(&self) -> Option<&str> {
-        self.outages().find(|(kind, _)| VITAL.contains(kind)).map(|(_, outage)| outage.message.as_str())
+        self.outages()
+            .find(|(kind, _)| VITAL.contains(kind))
+            .map(|(_, outage)| outage.message.as_str())
     }
 
     /// A failure to watch that will not go away by itself.
     pub fn lasting_outage(&self) -> Option<&str> {
-        self.outages().find(|(_, outage)| outage.lasting).map(|(_, outage)| outage.message.as_str())
+        self.outages()
+            .find(|(_, outage)| outage.lasting)
+            .map(|(_, outage)| outage.message.as_str())
     }
 
     /// Why the replica is not ready.
     pub fn unreadiness(&self) -> Option<&str> {
-        let any_outage = self.outages().next().map(|(_, outage)| outage.message.as_str());
-        self.lasting_outage().or(any_outage).or((!self.started).then_some("the caches are not synced yet"))
+        let any_outage = self
+            .outages()
+            .next()
+            .map(|(_, outage)| outage.message.as_str());
+        self.lasting_outage()
+            .or(any_outage)
+            .or((!self.started).then_some("the caches are not synced yet"))
     }
 
     /// Notes that a kind's watch has failed, or with `None` that it works.
@@ -97,32 +113,49 @@ impl Cache {
                 (Some(404), Kind::OperatorPolicy) => {
                     "the CRD for operatorpolicies is not installed; waiting for it".into()
                 }
-                (Some(404), _) => format!("the CRD for {} is not installed; waiting for OLM", kind.plural()),
+                (Some(404), _) => format!(
+                    "the CRD for {} is not installed; waiting for OLM",
+                    kind.plural()
+                ),
                 _ => format!("cannot watch {}: {error}", kind.plural()),
             };
-            Outage { message, lasting: matches!(error.code(), Some(403 | 404)) }
+            Outage {
+                message,
+                lasting: matches!(error.code(), Some(403 | 404)),
+            }
         });
         let lasting_before = self.lasting_outage().map(str::to_owned);
-        let before = std::mem::replace(&mut self.watches.entry(kind).or_default().broken, outage.clone());
+        let before = std::mem::replace(
+            &mut self.watches.entry(kind).or_default().broken,
+            outage.clone(),
+        );
         if before == outage {
             return;
         }
         match (&outage, error.and_then(Error::code)) {
             // Watches expire, and new ones are put off for a moment, as a matter of course.
-            (Some(outage), Some(410 | 429)) => tracing::debug!(%kind, "{}", printable(&outage.message)),
+            (Some(outage), Some(410 | 429)) => {
+                tracing::debug!(%kind, "{}", printable(&outage.message))
+            }
             (Some(outage), _) => tracing::warn!(%kind, "{}", printable(&outage.message)),
-            (None, _) if before.is_some_and(|outage| outage.lasting) => tracing::info!(%kind, "watching"),
+            (None, _) if before.is_some_and(|outage| outage.lasting) => {
+                tracing::info!(%kind, "watching")
+            }
             (None, _) => {}
         }
         if outage.is_some() {
             context.metrics.error("watch");
         } else {
-            let stalled =
-                self.memories.iter_mut().filter_map(|(namespace, memory)| memory.retry_now().then_some(namespace));
+            let stalled = self
+                .memories
+                .iter_mut()
+                .filter_map(|(namespace, memory)| memory.retry_now().then_some(namespace));
             stalled.for_each(|namespace| context.passes.push(namespace.clone()));
         }
         if self.lasting_outage() != lasting_before.as_deref() {
-            self.policies.keys().for_each(|policy| context.reports.push(policy.clone()));
+            self.policies
+                .keys()
+                .for_each(|policy| context.reports.push(policy.clone()));
         }
     }
 
@@ -138,13 +171,23 @@ impl Cache {
 
     /// Asks for a pass over every namespace in which there can be something to do.
     pub fn decide_everywhere(&self, context: &Context) {
-        let subscribed = self.inventory.subscriptions.iter().map(|subscription| &subscription.meta.namespace);
-        self.homes.keys().chain(subscribed).for_each(|namespace| context.passes.push(namespace.clone()));
+        let subscribed = self
+            .inventory
+            .subscriptions
+            .iter()
+            .map(|subscription| &subscription.meta.namespace);
+        self.homes
+            .keys()
+            .chain(subscribed)
+            .for_each(|namespace| context.passes.push(namespace.clone()));
     }
 
     /// Asks for a pass wherever one of these policies is aimed.
     fn decide_for<'a>(&self, context: &Context, policies: impl IntoIterator<Item = &'a Name>) {
-        for entry in policies.into_iter().filter_map(|policy| self.policies.get(policy)) {
+        for entry in policies
+            .into_iter()
+            .filter_map(|policy| self.policies.get(policy))
+        {
             context.passes.push(entry.home().to_owned());
         }
     }

@@ -23,7 +23,13 @@ pub(crate) trait Watched: Stored {
     }
 
     /// `object` is the new state, or the last one if it is `gone`. The inventory does not have it at this point.
-    fn changed(_cache: &mut Cache, context: &Context, _old: Option<&Self>, object: &Self, _gone: bool) {
+    fn changed(
+        _cache: &mut Cache,
+        context: &Context,
+        _old: Option<&Self>,
+        object: &Self,
+        _gone: bool,
+    ) {
         context.passes.push(object.meta().namespace.clone());
     }
 }
@@ -32,7 +38,13 @@ impl Watched for Deployment {}
 impl Watched for OperatorGroup {}
 
 impl Watched for Subscription {
-    fn changed(cache: &mut Cache, context: &Context, _: Option<&Self>, subscription: &Self, gone: bool) {
+    fn changed(
+        cache: &mut Cache,
+        context: &Context,
+        _: Option<&Self>,
+        subscription: &Self,
+        gone: bool,
+    ) {
         context.passes.push(subscription.meta.namespace.clone());
         cache.free_shared_crds(context, gone);
     }
@@ -48,7 +60,11 @@ impl Watched for Csv {
         // It may provide the operator to other namespaces.
         cache.decide_for(
             context,
-            csv.bundle.package().and_then(|package| cache.by_package.get(package)).into_iter().flatten(),
+            csv.bundle
+                .package()
+                .and_then(|package| cache.by_package.get(package))
+                .into_iter()
+                .flatten(),
         );
         cache.free_shared_crds(context, gone);
     }
@@ -58,7 +74,9 @@ impl Watched for Plan {
     fn changed(cache: &mut Cache, context: &Context, old: Option<&Self>, plan: &Self, gone: bool) {
         context.passes.push(plan.meta.namespace.clone());
         let let_through = |plan: &Plan| plan.approved && !plan.csvs.is_empty();
-        let foreign = let_through(plan) && !old.is_some_and(let_through) && !plan.meta.annotations.has(marks::APPROVAL);
+        let foreign = let_through(plan)
+            && !old.is_some_and(let_through)
+            && !plan.meta.annotations.has(marks::APPROVAL);
         if foreign
             && !gone
             && cache.started
@@ -82,17 +100,39 @@ impl Watched for Crd {
 
     fn changed(cache: &mut Cache, context: &Context, old: Option<&Self>, crd: &Self, _: bool) {
         let labels = old.into_iter().chain([crd]).flat_map(Crd::operator_labels);
-        let packages = labels.filter_map(|label| label.strip_prefix(marks::OLM_OPERATOR_PREFIX)?.split('.').next());
-        cache.decide_for(context, packages.filter_map(|package| cache.by_package.get(package)).flatten());
+        let packages = labels.filter_map(|label| {
+            label
+                .strip_prefix(marks::OLM_OPERATOR_PREFIX)?
+                .split('.')
+                .next()
+        });
+        cache.decide_for(
+            context,
+            packages
+                .filter_map(|package| cache.by_package.get(package))
+                .flatten(),
+        );
     }
 }
 
 impl Watched for Namespace {
-    fn changed(cache: &mut Cache, context: &Context, old: Option<&Self>, namespace: &Self, gone: bool) {
+    fn changed(
+        cache: &mut Cache,
+        context: &Context,
+        old: Option<&Self>,
+        namespace: &Self,
+        gone: bool,
+    ) {
         context.passes.push(namespace.meta.name.clone());
         // The policies that live in it stop granting, wherever they are aimed.
         if !gone && namespace.meta.is_deleting() != old.is_some_and(|old| old.meta.is_deleting()) {
-            cache.decide_for(context, cache.policies.keys().filter(|policy| policy.namespace == namespace.meta.name));
+            cache.decide_for(
+                context,
+                cache
+                    .policies
+                    .keys()
+                    .filter(|policy| policy.namespace == namespace.meta.name),
+            );
         }
         if gone {
             cache.forget_rechecks_of(&namespace.meta.name);
@@ -112,13 +152,22 @@ impl Watched for Namespace {
 }
 
 impl Watched for CatalogSource {
-    fn changed(cache: &mut Cache, context: &Context, old: Option<&Self>, catalog: &Self, gone: bool) {
+    fn changed(
+        cache: &mut Cache,
+        context: &Context,
+        old: Option<&Self>,
+        catalog: &Self,
+        gone: bool,
+    ) {
         if cache.started && (gone || old.is_none_or(|old| old.status != catalog.status)) {
             let name = catalog.meta.full_name();
-            let concerned = cache
-                .policies
-                .iter()
-                .filter(|(_, entry)| entry.reading.offer_key.as_ref().is_some_and(|key| key.covers(&name)));
+            let concerned = cache.policies.iter().filter(|(_, entry)| {
+                entry
+                    .reading
+                    .offer_key
+                    .as_ref()
+                    .is_some_and(|key| key.covers(&name))
+            });
             cache.decide_for(context, concerned.map(|(policy, _)| policy));
             offers::catalog_changed(cache, context, &name);
         }
@@ -132,9 +181,15 @@ impl Cache {
                 self.start_over(T::KIND, revision);
                 // A restored etcd has lower versions, so they are not compared. Where the answer to a write of ours
                 // was newer than the list, the watch brings it again.
-                let listed: HashSet<_> = objects.iter().map(|object| object.meta().full_name()).collect();
+                let listed: HashSet<_> = objects
+                    .iter()
+                    .map(|object| object.meta().full_name())
+                    .collect();
                 let known = T::table(&mut self.inventory).iter();
-                let gone: Vec<_> = known.filter(|known| !listed.contains(&known.meta().full_name())).cloned().collect();
+                let gone: Vec<_> = known
+                    .filter(|known| !listed.contains(&known.meta().full_name()))
+                    .cloned()
+                    .collect();
                 for object in gone {
                     self.replace(context, object, true);
                 }
@@ -162,7 +217,13 @@ impl Cache {
 
     /// Takes in the state that an object had at `revision`, unless a later one is known: the answer to a write of
     /// ours, or a recheck, can be ahead of the watch.
-    pub(super) fn store<T: Watched>(&mut self, context: &Context, revision: u64, object: T, deleted: bool) {
+    pub(super) fn store<T: Watched>(
+        &mut self,
+        context: &Context,
+        revision: u64,
+        object: T,
+        deleted: bool,
+    ) {
         let (meta, rechecked) = (object.meta(), self.rechecked_at(&object));
         let known = T::table(&mut self.inventory).get(&meta.namespace, &meta.name);
         if known.map_or(0, |known| known.meta().revision()) <= revision && rechecked < revision {
@@ -173,7 +234,8 @@ impl Cache {
     fn replace<T: Watched>(&mut self, context: &Context, object: T, deleted: bool) {
         let (meta, gone) = (object.meta(), deleted || !object.matters());
         let table = T::table(&mut self.inventory);
-        let is_same = |known: &T| known.meta().uid == meta.uid && known.meta().revision() == meta.revision();
+        let is_same =
+            |known: &T| known.meta().uid == meta.uid && known.meta().revision() == meta.revision();
         match table.get(&meta.namespace, &meta.name) {
             Some(known) if is_same(known) && !gone => return,
             None if gone => return,
@@ -192,30 +254,57 @@ impl Cache {
         // A watch that is further on has shown this state already, or the object's deletion.
         let reached = self.reached(T::KIND).max(self.rechecked_at(&object));
         let table = T::table(&mut self.inventory);
-        let known = table.get(&meta.namespace, &meta.name).map_or(0, |known| known.meta().revision());
+        let known = table
+            .get(&meta.namespace, &meta.name)
+            .map_or(0, |known| known.meta().revision());
         if meta.revision() > reached.max(known) {
             table.insert(object);
         }
     }
 
     /// Takes in the answer to a write. `deleted` is the UID of the object, if the write was its deletion.
-    pub fn learn_written(&mut self, context: &Context, kind: Kind, target: &Name, answer: &str, deleted: Option<&str>) {
+    pub fn learn_written(
+        &mut self,
+        context: &Context,
+        kind: Kind,
+        target: &Name,
+        answer: &str,
+        deleted: Option<&str>,
+    ) {
         match kind {
-            Kind::ClusterServiceVersion => self.learn_answer::<Csv>(context, target, answer, deleted),
-            Kind::CustomResourceDefinition => self.learn_answer::<Crd>(context, target, answer, deleted),
+            Kind::ClusterServiceVersion => {
+                self.learn_answer::<Csv>(context, target, answer, deleted)
+            }
+            Kind::CustomResourceDefinition => {
+                self.learn_answer::<Crd>(context, target, answer, deleted)
+            }
             Kind::InstallPlan => self.learn_answer::<Plan>(context, target, answer, deleted),
             Kind::Namespace => self.learn_answer::<Namespace>(context, target, answer, deleted),
-            Kind::OperatorGroup => self.learn_answer::<OperatorGroup>(context, target, answer, deleted),
-            Kind::Subscription => self.learn_answer::<Subscription>(context, target, answer, deleted),
+            Kind::OperatorGroup => {
+                self.learn_answer::<OperatorGroup>(context, target, answer, deleted)
+            }
+            Kind::Subscription => {
+                self.learn_answer::<Subscription>(context, target, answer, deleted)
+            }
             _ => {}
         }
     }
 
-    fn learn_answer<T: Watched>(&mut self, context: &Context, target: &Name, answer: &str, deleted: Option<&str>) {
+    fn learn_answer<T: Watched>(
+        &mut self,
+        context: &Context,
+        target: &Name,
+        answer: &str,
+        deleted: Option<&str>,
+    ) {
         // A deletion is answered with the object only while finalizers keep it.
-        let left = read_or_warn::<T>(answer).filter(|object| deleted.is_none() || object.meta().is_deleting());
+        let left = read_or_warn::<T>(answer)
+            .filter(|object| deleted.is_none() || object.meta().is_deleting());
         let known = T::table(&mut self.inventory).get(&target.namespace, &target.name);
-        if let Some(known) = known.filter(|known| Some(known.meta().uid.as_str()) == deleted).cloned() {
+        if let Some(known) = known
+            .filter(|known| Some(known.meta().uid.as_str()) == deleted)
+            .cloned()
+        {
             // The watch will have no news to tell, so the other namespaces that it concerns are woken here.
             match left {
                 Some(_) => T::changed(self, context, Some(&known), &known, true),
@@ -230,7 +319,10 @@ impl Cache {
         if gone {
             self.decide_for(
                 context,
-                self.policies.iter().filter(|(_, entry)| !entry.reading.must_have).map(|(name, _)| name),
+                self.policies
+                    .iter()
+                    .filter(|(_, entry)| !entry.reading.must_have)
+                    .map(|(name, _)| name),
             );
         }
     }

@@ -52,30 +52,54 @@ impl Entry {
         let same_annotation = |key| known.annotations.get(key) == meta.annotations.get(key);
         known.uid == meta.uid
             && known.generation == meta.generation
-            && [marks::SPEC, marks::DISABLE_TEMPLATES].into_iter().all(same_annotation)
+            && [marks::SPEC, marks::DISABLE_TEMPLATES]
+                .into_iter()
+                .all(same_annotation)
     }
 
     /// Takes an assessment into the status, and asks for it to be written if that changes anything.
     pub fn record(&mut self, context: &Context, assessment: &Assessment) {
         // The hub merges equal records that are less than 5 µs apart, and orders them by time.
-        let newest = self.status().history.first().and_then(|record| record.last_timestamp.parse().ok());
-        let earliest = self.last_record.max(newest.unwrap_or_default()).checked_add(SignedDuration::from_micros(10));
+        let newest = self
+            .status()
+            .history
+            .first()
+            .and_then(|record| record.last_timestamp.parse().ok());
+        let earliest = self
+            .last_record
+            .max(newest.unwrap_or_default())
+            .checked_add(SignedDuration::from_micros(10));
         let now = context.client.now().max(earliest.unwrap_or_default());
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
-        let Some(report) = report(self.status(), assessment, now, context.options.history_length) else { return };
+        let Some(report) = report(
+            self.status(),
+            assessment,
+            now,
+            context.options.history_length,
+        ) else {
+            return;
+        };
         self.unwritten = Some(Box::new(report.status));
-        if let Some(message) = report.record.filter(|_| !self.policy.meta.owner_references.is_empty()) {
+        if let Some(message) = report
+            .record
+            .filter(|_| !self.policy.meta.owner_references.is_empty())
+        {
             self.unsent.push_back((now, message));
-            self.unsent.drain(..self.unsent.len().saturating_sub(UNSENT_RECORDS));
+            self.unsent
+                .drain(..self.unsent.len().saturating_sub(UNSENT_RECORDS));
         }
         self.last_record = now;
-        context.reports.push_after(self.reading.name.clone(), SETTLING);
+        context
+            .reports
+            .push_after(self.reading.name.clone(), SETTLING);
     }
 
     pub fn set_failure(&mut self, context: &Context, failure: Option<String>) {
         if self.failure != failure {
             self.failure = failure;
-            context.reports.push_after(self.reading.name.clone(), SETTLING);
+            context
+                .reports
+                .push_after(self.reading.name.clone(), SETTLING);
         }
     }
 
@@ -102,11 +126,22 @@ impl Cache {
         const KIND: Kind = Kind::OperatorPolicy;
         match change {
             Change::Listed(policies, revision) => {
-                let listed: HashSet<_> = policies.iter().map(|policy| policy.meta.full_name()).collect();
-                let gone: Vec<_> = self.policies.keys().filter(|name| !listed.contains(name)).cloned().collect();
-                gone.iter().for_each(|name| self.remove_policy(context, name));
+                let listed: HashSet<_> = policies
+                    .iter()
+                    .map(|policy| policy.meta.full_name())
+                    .collect();
+                let gone: Vec<_> = self
+                    .policies
+                    .keys()
+                    .filter(|name| !listed.contains(name))
+                    .cloned()
+                    .collect();
+                gone.iter()
+                    .for_each(|name| self.remove_policy(context, name));
                 // A restored etcd has lower versions, so they are not compared.
-                policies.into_iter().for_each(|policy| self.store_policy(context, policy));
+                policies
+                    .into_iter()
+                    .for_each(|policy| self.store_policy(context, policy));
                 self.start_over(KIND, revision);
                 self.policies_listed = Some(tokio::time::Instant::now());
                 context.listed.notify_one();
@@ -114,9 +149,13 @@ impl Cache {
             Change::Applied(policy) => {
                 self.advance(KIND, policy.meta.revision());
                 // The answer to a status write can be ahead of the watch.
-                let known = self.policies.get(&policy.meta.full_name()).map(|entry| &entry.policy.meta);
-                if known.is_none_or(|known| known.uid != policy.meta.uid || known.revision() <= policy.meta.revision())
-                {
+                let known = self
+                    .policies
+                    .get(&policy.meta.full_name())
+                    .map(|entry| &entry.policy.meta);
+                if known.is_none_or(|known| {
+                    known.uid != policy.meta.uid || known.revision() <= policy.meta.revision()
+                }) {
                     self.store_policy(context, policy);
                 }
             }
@@ -132,7 +171,11 @@ impl Cache {
 
     fn store_policy(&mut self, context: &Context, mut policy: Policy) {
         let name = policy.meta.full_name();
-        if let Some(entry) = self.policies.get_mut(&name).filter(|entry| entry.policy.meta.uid == policy.meta.uid) {
+        if let Some(entry) = self
+            .policies
+            .get_mut(&name)
+            .filter(|entry| entry.policy.meta.uid == policy.meta.uid)
+        {
             let (known, revision) = (entry.policy.meta.revision(), policy.meta.revision());
             // The spec is compared too, since another CRD can drop fields without a new generation or version.
             let same = entry.is_current_with(&policy.meta) && entry.policy.spec == policy.spec;
@@ -173,7 +216,9 @@ impl Cache {
     }
 
     fn remove_policy(&mut self, context: &Context, name: &Name) {
-        let Some(entry) = self.policies.remove(name) else { return };
+        let Some(entry) = self.policies.remove(name) else {
+            return;
+        };
         self.unindex(context, &entry.reading);
         self.note_removal(context, &entry.reading);
         context.lookups.retain(name, &[]);
@@ -185,14 +230,25 @@ impl Cache {
 
     /// Finds the namespace again for a policy that takes it from the catalog.
     pub fn relocate(&mut self, context: &Context, name: &Name) {
-        if let Some(reading) = self.policies.get(name).and_then(|entry| entry.unlocated.as_deref()).cloned() {
+        if let Some(reading) = self
+            .policies
+            .get(name)
+            .and_then(|entry| entry.unlocated.as_deref())
+            .cloned()
+        {
             self.set_reading(context, reading);
         }
     }
 
     fn place(&mut self, context: &Context, reading: Reading, new: bool) {
-        let Some(entry) = self.policies.get_mut(&reading.name) else { return };
-        let located = reading.locate(entry.status(), &self.offers, context.options.default_namespace.as_deref());
+        let Some(entry) = self.policies.get_mut(&reading.name) else {
+            return;
+        };
+        let located = reading.locate(
+            entry.status(),
+            &self.offers,
+            context.options.default_namespace.as_deref(),
+        );
         entry.unlocated = (reading.namespace == Aim::Unstated).then(|| Box::new(reading));
         if !new && located == entry.reading {
             return;
@@ -210,39 +266,61 @@ impl Cache {
             removed.retain(|claim| claim.policy != located.name || claim.package != package);
         }
         let home = located.namespace.known().unwrap_or_default();
-        self.homes.entry(home.to_owned()).or_default().insert(located.name.clone());
+        self.homes
+            .entry(home.to_owned())
+            .or_default()
+            .insert(located.name.clone());
         if let Some(package) = located.package.known() {
-            self.by_package.entry(package.to_owned()).or_default().insert(located.name.clone());
+            self.by_package
+                .entry(package.to_owned())
+                .or_default()
+                .insert(located.name.clone());
         }
         self.touch(context, &located);
     }
 
     /// The policy, which is no longer indexed, has stopped making this claim.
     fn note_removal(&mut self, context: &Context, reading: &Reading) {
-        let Some((namespace, package)) = reading.exact_claim() else { return };
-        let others = self.homes.get(namespace).into_iter().flatten().filter_map(|name| self.policies.get(name));
-        let overlapped = others.into_iter().any(|other| other.reading.exact_claim() == reading.exact_claim());
+        let Some((namespace, package)) = reading.exact_claim() else {
+            return;
+        };
+        let others = self
+            .homes
+            .get(namespace)
+            .into_iter()
+            .flatten()
+            .filter_map(|name| self.policies.get(name));
+        let overlapped = others
+            .into_iter()
+            .any(|other| other.reading.exact_claim() == reading.exact_claim());
         let mut subscriptions = self.inventory.subscriptions.in_namespace(namespace).iter();
-        let was_marked = subscriptions.any(|s| s.spec.package == package && s.was_claimed() && s.is_manual());
+        let was_marked =
+            subscriptions.any(|s| s.spec.package == package && s.was_claimed() && s.is_manual());
         let now = context.client.now();
         self.removed_claims.retain(|_, claims| {
             claims.retain(|claim| claim.until > now);
             !claims.is_empty()
         });
-        self.removed_claims.entry(namespace.to_owned()).or_default().push(RemovedClaim {
-            policy: reading.name.clone(),
-            package: package.to_owned(),
-            until: now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now),
-            restricted: reading.restricts(),
-            overlapped,
-            was_marked,
-        });
+        self.removed_claims
+            .entry(namespace.to_owned())
+            .or_default()
+            .push(RemovedClaim {
+                policy: reading.name.clone(),
+                package: package.to_owned(),
+                until: now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now),
+                restricted: reading.restricts(),
+                overlapped,
+                was_marked,
+            });
     }
 
     fn unindex(&mut self, context: &Context, reading: &Reading) {
         fn unlist(index: &mut HashMap<String, BTreeSet<Name>>, key: Option<&str>, name: &Name) {
             let key = key.unwrap_or_default();
-            if index.get_mut(key).is_some_and(|names| names.remove(name) && names.is_empty()) {
+            if index
+                .get_mut(key)
+                .is_some_and(|names| names.remove(name) && names.is_empty())
+            {
                 index.remove(key);
             }
         }
@@ -253,11 +331,16 @@ impl Cache {
 
     /// Asks for what follows from a policy starting or ceasing to mean this.
     fn touch(&self, context: &Context, reading: &Reading) {
-        context.passes.push(reading.namespace.known().unwrap_or_default().to_owned());
+        context
+            .passes
+            .push(reading.namespace.known().unwrap_or_default().to_owned());
         if self.started && reading.namespace.known().is_none() && reading.package != Aim::Unstated {
             self.decide_everywhere(context);
         }
-        reading.offer_key.iter().for_each(|key| offers::reconsider(context, key));
+        reading
+            .offer_key
+            .iter()
+            .for_each(|key| offers::reconsider(context, key));
     }
 }
 
@@ -266,7 +349,9 @@ fn first_reading(context: &Context, policy: &Policy, previous: Option<&Reading>)
     let mut reading = read(policy, Templates::Defer, previous);
     if !context.options.in_scope(&reading.name) {
         let namespaces = context.options.policy_namespaces.join(", ");
-        let message = format!("plangate ignores this policy: it was started with --policy-namespaces {namespaces}");
+        let message = format!(
+            "plangate ignores this policy: it was started with --policy-namespaces {namespaces}"
+        );
         reading = reading.disregarded(Problem::new("metadata.namespace", message));
     }
     if reading.templated {

@@ -25,31 +25,55 @@ pub(super) struct Rechecked {
 
 impl Rechecked {
     fn covering(&self, namespace: Option<&str>) -> impl Iterator<Item = &(Instant, u64)> {
-        self.cluster.iter().chain(namespace.and_then(|name| self.namespaces.get(name)))
+        self.cluster
+            .iter()
+            .chain(namespace.and_then(|name| self.namespaces.get(name)))
     }
 }
 
 impl Scope {
     fn namespace(&self) -> Option<&str> {
-        if let Self::Namespace(name) = self { Some(name) } else { None }
+        if let Self::Namespace(name) = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 }
 
 fn namespace_of<T: Object>(object: &T) -> &str {
-    if T::KIND == Kind::Namespace { &object.meta().name } else { &object.meta().namespace }
+    if T::KIND == Kind::Namespace {
+        &object.meta().name
+    } else {
+        &object.meta().namespace
+    }
 }
 
 impl Cache {
     /// Whether the cache has everything in this scope that the API server accepted before `as_of`.
     pub fn is_rechecked(&self, kind: Kind, scope: &Scope, as_of: Instant) -> bool {
-        let lists = self.watches.get(&kind).map(|watch| watch.rechecked.covering(scope.namespace()));
-        lists.into_iter().flatten().any(|(began, _)| *began >= as_of)
+        let lists = self
+            .watches
+            .get(&kind)
+            .map(|watch| watch.rechecked.covering(scope.namespace()));
+        lists
+            .into_iter()
+            .flatten()
+            .any(|(began, _)| *began >= as_of)
     }
 
     /// The resource version up to which a list has already told all about this object.
     pub(super) fn rechecked_at<T: Object>(&self, object: &T) -> u64 {
-        let lists = self.watches.get(&T::KIND).map(|watch| watch.rechecked.covering(Some(namespace_of(object))));
-        lists.into_iter().flatten().map(|(_, revision)| *revision).max().unwrap_or(0)
+        let lists = self
+            .watches
+            .get(&T::KIND)
+            .map(|watch| watch.rechecked.covering(Some(namespace_of(object))));
+        lists
+            .into_iter()
+            .flatten()
+            .map(|(_, revision)| *revision)
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn take_in_recheck<T: Watched>(
@@ -61,14 +85,23 @@ impl Cache {
     ) {
         // A watch that is further on has shown all of this, and perhaps the deletion of some of it.
         if revision > self.reached(T::KIND) {
-            let listed: HashSet<_> = objects.iter().map(|object| object.meta().full_name()).collect();
+            let listed: HashSet<_> = objects
+                .iter()
+                .map(|object| object.meta().full_name())
+                .collect();
             let table = T::table(&mut self.inventory);
             let known: Vec<_> = match scope {
                 Scope::Cluster => table.iter().collect(),
-                Scope::Namespace(name) if T::KIND == Kind::Namespace => table.get("", name).into_iter().collect(),
+                Scope::Namespace(name) if T::KIND == Kind::Namespace => {
+                    table.get("", name).into_iter().collect()
+                }
                 Scope::Namespace(name) => table.in_namespace(name).iter().collect(),
             };
-            let gone: Vec<_> = known.into_iter().filter(|o| !listed.contains(&o.meta().full_name())).cloned().collect();
+            let gone: Vec<_> = known
+                .into_iter()
+                .filter(|o| !listed.contains(&o.meta().full_name()))
+                .cloned()
+                .collect();
             for object in gone {
                 self.store(context, revision, object, true);
             }
@@ -80,9 +113,13 @@ impl Cache {
         match scope {
             Scope::Cluster => {
                 rechecked.cluster = Some((began, revision));
-                rechecked.namespaces.retain(|_, (at, reached)| *at > began || *reached > revision);
+                rechecked
+                    .namespaces
+                    .retain(|_, (at, reached)| *at > began || *reached > revision);
             }
-            Scope::Namespace(name) => drop(rechecked.namespaces.insert(name.clone(), (began, revision))),
+            Scope::Namespace(name) => {
+                drop(rechecked.namespaces.insert(name.clone(), (began, revision)))
+            }
         }
     }
 

@@ -16,7 +16,11 @@ pub(super) struct Items {
 }
 
 impl Items {
-    pub fn feed<E>(&mut self, chunk: &[u8], mut each: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
+    pub fn feed<E>(
+        &mut self,
+        chunk: &[u8],
+        mut each: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         // Where the current item's share of this chunk starts.
         let mut start = 0;
         for (at, &byte) in chunk.iter().enumerate() {
@@ -70,25 +74,42 @@ mod tests {
     fn cut(text: &str, size: usize) -> (Vec<Value>, Option<Value>) {
         let (mut items, mut found) = (Items::default(), Vec::new());
         for chunk in text.as_bytes().chunks(size) {
-            items.feed(chunk, |item| serde_json::from_slice(item).map(|item| found.push(item))).unwrap();
+            items
+                .feed(chunk, |item| {
+                    serde_json::from_slice(item).map(|item| found.push(item))
+                })
+                .unwrap();
         }
         (found, serde_json::from_slice(items.envelope()).ok())
     }
 
     #[test]
     fn items_come_out_whole_wherever_the_chunks_end() {
-        let items = vec![json!({"a": "}]\"\\", "b": [[{}]]}), json!({}), json!({"é": "[{"})];
-        let list = json!({"apiVersion": "v[1", "items": items, "metadata": {"resourceVersion": "7"}});
+        let items = vec![
+            json!({"a": "}]\"\\", "b": [[{}]]}),
+            json!({}),
+            json!({"é": "[{"}),
+        ];
+        let list =
+            json!({"apiVersion": "v[1", "items": items, "metadata": {"resourceVersion": "7"}});
         for text in [list.to_string(), format!("{list:#}")] {
             for size in 1..=text.len() {
-                let envelope = json!({"apiVersion": "v[1", "items": [], "metadata": {"resourceVersion": "7"}});
-                assert_eq!(cut(&text, size), (items.clone(), Some(envelope)), "chunks of {size}");
+                let envelope =
+                    json!({"apiVersion": "v[1", "items": [], "metadata": {"resourceVersion": "7"}});
+                assert_eq!(
+                    cut(&text, size),
+                    (items.clone(), Some(envelope)),
+                    "chunks of {size}"
+                );
             }
         }
     }
 
     #[test]
     fn a_list_that_is_cut_short_has_no_envelope() {
-        assert_eq!(cut(r#"{"metadata":{},"items":[{"a":1},"#, 5), (vec![json!({"a": 1})], None));
+        assert_eq!(
+            cut(r#"{"metadata":{},"items":[{"a":1},"#, 5),
+            (vec![json!({"a": 1})], None)
+        );
     }
 }

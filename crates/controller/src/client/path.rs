@@ -19,13 +19,23 @@ impl Path {
             Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
             None => format!("/api/{}", segment(api_version)),
         };
-        Self { path, query: String::new(), metadata_only: false, heavy: false }
+        Self {
+            path,
+            query: String::new(),
+            metadata_only: false,
+            heavy: false,
+        }
     }
 
     /// With an empty namespace, the objects of all namespaces, or of none.
     pub fn resources(api_version: &str, plural: &str, namespace: &str) -> Self {
         let api = Self::api(api_version);
-        if namespace.is_empty() { api } else { api.join("namespaces").join(namespace) }.join(plural)
+        if namespace.is_empty() {
+            api
+        } else {
+            api.join("namespaces").join(namespace)
+        }
+        .join(plural)
     }
 
     pub fn all(kind: Kind, namespace: &str) -> Self {
@@ -49,22 +59,34 @@ impl Path {
 
     /// Only the object of that name. Unlike a `get`, this can be watched.
     pub fn named(self, name: &str) -> Self {
-        let name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let name = name
+            .replace('\\', r"\\")
+            .replace(',', r"\,")
+            .replace('=', r"\=");
         self.with("fieldSelector", &format!("metadata.name={name}"))
     }
 
     /// Asks for the objects' metadata alone.
     pub fn metadata_only(self) -> Self {
-        Self { metadata_only: true, ..self }
+        Self {
+            metadata_only: true,
+            ..self
+        }
     }
 
     /// A list that may take the API server a while to gather.
     pub fn heavy(self) -> Self {
-        Self { heavy: true, ..self }
+        Self {
+            heavy: true,
+            ..self
+        }
     }
 
     pub fn light(self) -> Self {
-        Self { heavy: false, ..self }
+        Self {
+            heavy: false,
+            ..self
+        }
     }
 
     pub(super) fn is_heavy(&self) -> bool {
@@ -109,9 +131,13 @@ mod tests {
 
     #[test]
     fn text_cannot_reach_another_path_or_selector() {
-        let path = Path::resources("v1", "configmaps", "a/secrets?x").named("b,metadata.namespace=c");
+        let path =
+            Path::resources("v1", "configmaps", "a/secrets?x").named("b,metadata.namespace=c");
         let expected = "/api/v1/namespaces/a%252Fsecrets%3Fx/configmaps?fieldSelector=metadata.name%3Db%5C%2Cmetadata.namespace%5C%3Dc";
         assert_eq!(path.uri(), expected);
-        assert_eq!(Path::resources("v1", "configmaps", "..").uri(), "/api/v1/namespaces/%252E/configmaps");
+        assert_eq!(
+            Path::resources("v1", "configmaps", "..").uri(),
+            "/api/v1/namespaces/%252E/configmaps"
+        );
     }
 }

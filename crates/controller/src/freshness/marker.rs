@@ -19,8 +19,16 @@ impl<'a> Marker<'a> {
     /// The policy's next status takes it out again.
     pub async fn write(context: &Context, policy: &'a Name) -> Result<Self, Error> {
         let value = format!("{:032x}", fastrand::u128(..));
-        let path = Path::one(Kind::OperatorPolicy, policy).join("status").with("fieldManager", "plangate-marker");
-        let stored = context.write(Verb::MergePatch, path, &json!({"status": {"watchMarker": value}})).await?;
+        let path = Path::one(Kind::OperatorPolicy, policy)
+            .join("status")
+            .with("fieldManager", "plangate-marker");
+        let stored = context
+            .write(
+                Verb::MergePatch,
+                path,
+                &json!({"status": {"watchMarker": value}}),
+            )
+            .await?;
         if !stored.contains(&value) {
             return Err(Error::Unmet("the CRD has no status.watchMarker".into()));
         }
@@ -28,6 +36,9 @@ impl<'a> Marker<'a> {
     }
 
     pub fn has_arrived(&self, cache: &Cache) -> bool {
-        cache.policies.get(self.policy).is_some_and(|entry| entry.policy.watch_marker.as_ref() == Some(&self.value))
+        cache
+            .policies
+            .get(self.policy)
+            .is_some_and(|entry| entry.policy.watch_marker.as_ref() == Some(&self.value))
     }
 }

@@ -55,7 +55,10 @@ pub(crate) struct Freshness {
 }
 
 fn position(kind: Kind) -> usize {
-    WATCHED.iter().position(|watched| *watched == kind).unwrap_or_default()
+    WATCHED
+        .iter()
+        .position(|watched| *watched == kind)
+        .unwrap_or_default()
 }
 
 impl Freshness {
@@ -65,14 +68,22 @@ impl Freshness {
     }
 
     fn start_over(&self) {
-        tracing::warn!("the API server has gone back in time, as after a restore; listing everything again");
+        tracing::warn!(
+            "the API server has gone back in time, as after a restore; listing everything again"
+        );
         self.relists.iter().for_each(Notify::notify_one);
     }
 
     pub fn note_outcome(&self, outcome: &Result<(), Error>) {
         let (mut failing, now) = (self.failing.lock(), Instant::now());
-        let since = failing.take().filter(|(_, last, _)| last.elapsed() < STALL).map_or(now, |(since, ..)| since);
-        *failing = outcome.as_ref().err().map(|error| (since, now, error.to_string()));
+        let since = failing
+            .take()
+            .filter(|(_, last, _)| last.elapsed() < STALL)
+            .map_or(now, |(since, ..)| since);
+        *failing = outcome
+            .as_ref()
+            .err()
+            .map(|error| (since, now, error.to_string()));
     }
 
     /// Why nothing can be approved, if that has been so for a while.
@@ -91,7 +102,12 @@ impl Freshness {
     }
 
     /// `policy` is one that the caller acts for, if there is one.
-    pub async fn confirm(&self, context: &Context, as_of: Instant, policy: Option<&Name>) -> Result<(), Error> {
+    pub async fn confirm(
+        &self,
+        context: &Context,
+        as_of: Instant,
+        policy: Option<&Name>,
+    ) -> Result<(), Error> {
         let mut checks = self.checks.lock().await;
         match &checks.last {
             _ if self.is_confirmed(as_of) => return Ok(()),
@@ -107,9 +123,20 @@ impl Freshness {
         outcome
     }
 
-    async fn check(&self, context: &Context, checks: &mut Checks, policy: Option<&Name>) -> Result<(), Error> {
-        if let Some(policy) = policy.filter(|_| checks.marker_failed.is_none_or(|at| at.elapsed() > MARKER_REST)) {
-            let Err(error) = self.by_marker(context, policy).await else { return Ok(()) };
+    async fn check(
+        &self,
+        context: &Context,
+        checks: &mut Checks,
+        policy: Option<&Name>,
+    ) -> Result<(), Error> {
+        if let Some(policy) = policy.filter(|_| {
+            checks
+                .marker_failed
+                .is_none_or(|at| at.elapsed() > MARKER_REST)
+        }) {
+            let Err(error) = self.by_marker(context, policy).await else {
+                return Ok(());
+            };
             tracing::debug!(%policy, "the marker has failed: {}", printable(&error.to_string()));
             checks.marker_failed = Some(Instant::now());
             if !error.retry_after().is_zero() {
@@ -119,7 +146,8 @@ impl Freshness {
         // The short deadline gets past a hung request; the long one is for a list that really takes that long.
         let slow = matches!(checks.last, Some((_, Err(Error::TimedOut))));
         let path = Path::all(Kind::OperatorPolicy, "").metadata_only();
-        self.by_list(context, &if slow { path.heavy() } else { path }).await
+        self.by_list(context, &if slow { path.heavy() } else { path })
+            .await
     }
 
     async fn by_marker(&self, context: &Context, policy: &Name) -> Result<(), Error> {
@@ -128,7 +156,9 @@ impl Freshness {
             self.until(context, |cache| marker.has_arrived(cache)).await;
             Ok(())
         };
-        timeout(WATCH_PATIENCE, round_trip).await.unwrap_or(Err(Error::TimedOut))
+        timeout(WATCH_PATIENCE, round_trip)
+            .await
+            .unwrap_or(Err(Error::TimedOut))
     }
 
     async fn by_list(&self, context: &Context, path: &Path) -> Result<(), Error> {
@@ -142,7 +172,9 @@ impl Freshness {
         }
         tracing::warn!("the watch on policies is behind; listing them again");
         self.relist(Kind::OperatorPolicy).notify_one();
-        timeout(DEADLINE, closed()).await.map_err(|_| Error::Unmet("the watch on policies is behind".into()))
+        timeout(DEADLINE, closed())
+            .await
+            .map_err(|_| Error::Unmet("the watch on policies is behind".into()))
     }
 
     async fn until(&self, context: &Context, caught_up: impl Fn(&Cache) -> bool) {

@@ -37,7 +37,10 @@ pub(super) struct Rechecks {
 
 impl Default for Rechecks {
     fn default() -> Self {
-        Self { turns: parking_lot::Mutex::default(), requests: Semaphore::new(REQUESTS) }
+        Self {
+            turns: parking_lot::Mutex::default(),
+            requests: Semaphore::new(REQUESTS),
+        }
     }
 }
 
@@ -53,7 +56,11 @@ impl<'a> Ticket<'a> {
         let mut turns = rechecks.turns.lock();
         let turn = turns.get(scope).and_then(Weak::upgrade).unwrap_or_default();
         turns.insert(scope.clone(), Arc::downgrade(&turn));
-        Self { rechecks, scope, turn }
+        Self {
+            rechecks,
+            scope,
+            turn,
+        }
     }
 }
 
@@ -66,18 +73,30 @@ impl Drop for Ticket<'_> {
 }
 
 /// Returns once the cache has everything of this kind and scope that the API server accepted before `as_of`.
-pub(crate) async fn recheck(context: &Context, kind: Kind, scope: &Scope, as_of: Instant) -> Result<(), Error> {
+pub(crate) async fn recheck(
+    context: &Context,
+    kind: Kind,
+    scope: &Scope,
+    as_of: Instant,
+) -> Result<(), Error> {
     match kind {
         Kind::ClusterServiceVersion => recheck_kind::<Csv>(context, scope, as_of).await,
         Kind::InstallPlan => recheck_kind::<Plan>(context, scope, as_of).await,
         Kind::Namespace => recheck_kind::<Namespace>(context, scope, as_of).await,
         Kind::OperatorGroup => recheck_kind::<OperatorGroup>(context, scope, as_of).await,
         Kind::Subscription => recheck_kind::<Subscription>(context, scope, as_of).await,
-        _ => Err(Error::Unmet(format!("{} cannot be listed again", kind.plural()))),
+        _ => Err(Error::Unmet(format!(
+            "{} cannot be listed again",
+            kind.plural()
+        ))),
     }
 }
 
-async fn recheck_kind<T: Watched>(context: &Context, scope: &Scope, as_of: Instant) -> Result<(), Error> {
+async fn recheck_kind<T: Watched>(
+    context: &Context,
+    scope: &Scope,
+    as_of: Instant,
+) -> Result<(), Error> {
     let rechecks = &context.freshness.rechecks[position(T::KIND)];
     let is_done = || context.cache.lock().is_rechecked(T::KIND, scope, as_of);
     let ticket = Ticket::new(rechecks, scope);
@@ -87,7 +106,10 @@ async fn recheck_kind<T: Watched>(context: &Context, scope: &Scope, as_of: Insta
         return Ok(());
     }
     // When many namespaces wait, one list serves them all. Not of CSVs: the API server would decode every copy.
-    let (waiting, objects) = (rechecks.turns.lock().len(), T::table(&mut context.cache.lock().inventory).count());
+    let (waiting, objects) = (
+        rechecks.turns.lock().len(),
+        T::table(&mut context.cache.lock().inventory).count(),
+    );
     let is_crowded = waiting > REQUESTS && waiting * OBJECTS_PER_REQUEST > objects;
     if !is_crowded || *scope == Scope::Cluster || T::KIND == Kind::ClusterServiceVersion {
         return list::<T>(context, scope, as_of, &mut failure).await;
@@ -96,7 +118,11 @@ async fn recheck_kind<T: Watched>(context: &Context, scope: &Scope, as_of: Insta
     // Whoever wants the whole cluster holds that turn while waiting for a request.
     drop(request);
     let mut failure = ticket.turn.lock().await;
-    if is_done() { Ok(()) } else { list::<T>(context, &Scope::Cluster, as_of, &mut failure).await }
+    if is_done() {
+        Ok(())
+    } else {
+        list::<T>(context, &Scope::Cluster, as_of, &mut failure).await
+    }
 }
 
 async fn list<T: Watched>(
@@ -110,15 +136,25 @@ async fn list<T: Watched>(
     }
     let path = match scope {
         Scope::Cluster => Path::inventory(T::KIND, ""),
-        Scope::Namespace(name) if T::KIND == Kind::Namespace => Path::inventory(T::KIND, "").named(name).light(),
+        Scope::Namespace(name) if T::KIND == Kind::Namespace => {
+            Path::inventory(T::KIND, "").named(name).light()
+        }
         Scope::Namespace(name) => Path::inventory(T::KIND, name).light(),
     };
     let (began, reached) = (Instant::now(), context.cache.lock().reached(T::KIND));
     let mut objects = Vec::new();
-    let version = context.client.list_raw(&path, usize::MAX, |item| objects.extend(read_or_warn::<T>(item))).await;
+    let version = context
+        .client
+        .list_raw(&path, usize::MAX, |item| {
+            objects.extend(read_or_warn::<T>(item))
+        })
+        .await;
     let error = match version.map(|version| version.parse::<u64>().unwrap_or_default()) {
         Ok(revision) if revision >= reached => {
-            context.cache.lock().take_in_recheck(context, scope, objects, (began, revision));
+            context
+                .cache
+                .lock()
+                .take_in_recheck(context, scope, objects, (began, revision));
             return Ok(());
         }
         Ok(_) => {

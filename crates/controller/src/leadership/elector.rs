@@ -51,8 +51,14 @@ impl Elector {
     pub async fn run(&self) {
         let path = Path::all(Kind::Lease, &self.context.options.own_namespace).named(LEASE);
         let read = |json: &str| serde_json::from_str(json).ok();
-        let reflector =
-            Reflector { client: &self.client, path, read, cached: false, max_bytes: usize::MAX, relist: &self.relist };
+        let reflector = Reflector {
+            client: &self.client,
+            path,
+            read,
+            cached: false,
+            max_bytes: usize::MAX,
+            relist: &self.relist,
+        };
         let watch = reflector.run(|change| match change {
             Change::Listed(mut leases, _) => self.replace(leases.pop().unwrap_or_default()),
             Change::Applied(lease) => self.see(lease),
@@ -60,7 +66,9 @@ impl Elector {
             Change::Broken(error) if error.code() != Some(410) => {
                 tracing::warn!(error = ?error.to_string(), "cannot watch the Lease");
                 if !self.context.leadership.leads() {
-                    self.context.leadership.note_trouble(Some(format!("cannot watch the Lease: {error}")));
+                    self.context
+                        .leadership
+                        .note_trouble(Some(format!("cannot watch the Lease: {error}")));
                 }
             }
             Change::Broken(_) | Change::Resumed => {}
@@ -70,7 +78,12 @@ impl Elector {
 
     /// The answer to a renewal can be ahead of the watch.
     fn see(&self, lease: Value) {
-        if self.seen.lock().as_ref().is_none_or(|(known, _)| revision(&lease) > revision(known)) {
+        if self
+            .seen
+            .lock()
+            .as_ref()
+            .is_none_or(|(known, _)| revision(&lease) > revision(known))
+        {
             self.replace(lease);
         }
     }
@@ -89,7 +102,10 @@ impl Elector {
     }
 
     async fn campaign(&self) {
-        let (leadership, length) = (&self.context.leadership, self.context.options.lease_duration);
+        let (leadership, length) = (
+            &self.context.leadership,
+            self.context.options.lease_duration,
+        );
         loop {
             let seen = self.seen.lock().clone();
             let Some((lease, learned)) = seen else {
@@ -99,7 +115,10 @@ impl Elector {
             let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
             if !holder.is_empty() && holder != self.identity {
                 leadership.enter(Term::Standby);
-                let seconds = lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(length.as_secs()).min(3600);
+                let seconds = lease["spec"]["leaseDurationSeconds"]
+                    .as_u64()
+                    .unwrap_or(length.as_secs())
+                    .min(3600);
                 tokio::select! {
                     biased;
                     () = self.changed.notified() => {
@@ -137,21 +156,32 @@ impl Elector {
 
     /// Writes the Lease, provided that it is still as it was seen.
     async fn put(&self, mut lease: Value, holder: &str) -> Result<(), Error> {
-        let (namespace, length) = (&self.context.options.own_namespace, self.context.options.lease_duration);
+        let (namespace, length) = (
+            &self.context.options.own_namespace,
+            self.context.options.lease_duration,
+        );
         let (spec, now) = (&mut lease["spec"], format!("{:.6}", Timestamp::now()));
         if spec["holderIdentity"] != holder && !holder.is_empty() {
             spec["acquireTime"] = now.as_str().into();
-            spec["leaseTransitions"] = spec["leaseTransitions"].as_i64().map_or(0, |count| count + 1).into();
+            spec["leaseTransitions"] = spec["leaseTransitions"]
+                .as_i64()
+                .map_or(0, |count| count + 1)
+                .into();
         }
         spec["holderIdentity"] = holder.into();
         spec["leaseDurationSeconds"] = (length.as_secs_f64().ceil() as u64).into();
         spec["renewTime"] = now.into();
         lease["metadata"]["name"] = LEASE.into();
         let (verb, path) = match lease["metadata"].get("resourceVersion") {
-            Some(_) => (Verb::Update, Path::one(Kind::Lease, &Name::new(namespace, LEASE))),
+            Some(_) => (
+                Verb::Update,
+                Path::one(Kind::Lease, &Name::new(namespace, LEASE)),
+            ),
             None => (Verb::Create, Path::all(Kind::Lease, namespace)),
         };
-        self.see(serde_json::from_str(&self.client.write(verb, path, &lease, length / 3).await?)?);
+        self.see(serde_json::from_str(
+            &self.client.write(verb, path, &lease, length / 3).await?,
+        )?);
         Ok(())
     }
 
@@ -162,11 +192,17 @@ impl Elector {
             if fresh {
                 let path = Path::all(Kind::Lease, &self.context.options.own_namespace).named(LEASE);
                 self.client
-                    .list_raw(&path, usize::MAX, |json| self.see(serde_json::from_str(json).unwrap_or_default()))
+                    .list_raw(&path, usize::MAX, |json| {
+                        self.see(serde_json::from_str(json).unwrap_or_default())
+                    })
                     .await
                     .ok();
             }
-            let held = self.seen.lock().clone().filter(|(lease, _)| lease["spec"]["holderIdentity"] == *self.identity);
+            let held = self
+                .seen
+                .lock()
+                .clone()
+                .filter(|(lease, _)| lease["spec"]["holderIdentity"] == *self.identity);
             let Some((lease, _)) = held else { return };
             if self.put(lease, "").await.is_ok() {
                 return tracing::info!("handed over the Lease");

@@ -51,12 +51,18 @@ impl Leadership {
 
     /// Why this replica cannot lead although no other is seen to, if that has lasted for `patience`.
     pub fn stall(&self, patience: Duration) -> Option<String> {
-        self.trouble.lock().clone().filter(|(since, _)| since.elapsed() > patience).map(|(_, why)| why)
+        self.trouble
+            .lock()
+            .clone()
+            .filter(|(since, _)| since.elapsed() > patience)
+            .map(|(_, why)| why)
     }
 
     fn note_trouble(&self, why: Option<String>) {
         let mut trouble = self.trouble.lock();
-        let since = trouble.as_ref().map_or_else(Instant::now, |(since, _)| *since);
+        let since = trouble
+            .as_ref()
+            .map_or_else(Instant::now, |(since, _)| *since);
         *trouble = why.map(|why| (since, why));
     }
 
@@ -88,9 +94,16 @@ mod tests {
             let Some(renewed) = Instant::now().checked_sub(Duration::from_secs(age)) else {
                 unreachable!("instants are signed")
             };
-            let leadership = Leadership { term: Mutex::new(Term::Renewed(renewed, length)), ..Leadership::default() };
+            let leadership = Leadership {
+                term: Mutex::new(Term::Renewed(renewed, length)),
+                ..Leadership::default()
+            };
             assert_eq!(leadership.leads(), may_write, "after {age} s");
-            assert!(leadership.write_deadline().is_none_or(|deadline| Duration::from_secs(age) + deadline < length));
+            assert!(
+                leadership
+                    .write_deadline()
+                    .is_none_or(|deadline| Duration::from_secs(age) + deadline < length)
+            );
         }
     }
 

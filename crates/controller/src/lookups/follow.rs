@@ -26,9 +26,13 @@ pub async fn fetch_lookup(client: &Client, query: &Query) -> Answer {
     let mut found = Found::default();
     let listed = async {
         let (path, _) = discover(client, query).await?;
-        reflector(client, path, &Notify::new()).list(None, &mut |change| found.take_in(change)).await
+        reflector(client, path, &Notify::new())
+            .list(None, &mut |change| found.take_in(change))
+            .await
     };
-    listed.await.map_or_else(|error| failure(query, &error), |_| found.answer(query))
+    listed
+        .await
+        .map_or_else(|error| failure(query, &error), |_| found.answer(query))
 }
 
 pub(super) async fn follow(context: Arc<Context>, query: Query) {
@@ -37,7 +41,9 @@ pub(super) async fn follow(context: Arc<Context>, query: Query) {
         match discover(&context.client, &query).await {
             Ok(discovered) => break discovered,
             Err(error) => {
-                context.lookups.answer(&context, &query, failure(&query, &error));
+                context
+                    .lookups
+                    .answer(&context, &query, failure(&query, &error));
                 sleep(backoff.after(&error)).await;
             }
         }
@@ -47,12 +53,18 @@ pub(super) async fn follow(context: Arc<Context>, query: Query) {
         Change::Resumed => {}
         // A passing fault takes nothing away.
         Change::Broken(error)
-            if answered && !matches!(error.code(), Some(403 | 404)) && !matches!(error, Error::TooLarge(_)) => {}
-        Change::Broken(error) => context.lookups.answer(&context, &query, failure(&query, &error)),
+            if answered
+                && !matches!(error.code(), Some(403 | 404))
+                && !matches!(error, Error::TooLarge(_)) => {}
+        Change::Broken(error) => context
+            .lookups
+            .answer(&context, &query, failure(&query, &error)),
         change => {
             answered = true;
             found.take_in(change);
-            context.lookups.answer(&context, &query, found.answer(&query));
+            context
+                .lookups
+                .answer(&context, &query, found.answer(&query));
             if found.is_too_large() {
                 // The list is refused before it is held, where the watch would let it grow.
                 found = Found::default();
@@ -72,32 +84,66 @@ pub(super) async fn follow(context: Arc<Context>, query: Query) {
     }
 }
 
-fn reflector<'a>(client: &'a Client, path: Path, relist: &'a Notify) -> Reflector<'a, (Value, usize)> {
+fn reflector<'a>(
+    client: &'a Client,
+    path: Path,
+    relist: &'a Notify,
+) -> Reflector<'a, (Value, usize)> {
     let read = |json: &str| {
         let mut object: Value = serde_json::from_str(json).ok()?;
-        object.get_mut("metadata")?.as_object_mut()?.remove("managedFields");
+        object
+            .get_mut("metadata")?
+            .as_object_mut()?
+            .remove("managedFields");
         Some((object, json.len()))
     };
-    Reflector { client, path, read, cached: false, max_bytes: MAX_BYTES, relist }
+    Reflector {
+        client,
+        path,
+        read,
+        cached: false,
+        max_bytes: MAX_BYTES,
+        relist,
+    }
 }
 
 /// The path that answers the query, and whether it can be watched.
 async fn discover(client: &Client, query: &Query) -> Result<(Path, bool), Error> {
     let api = client.get(&Path::api(&query.api_version)).await?;
     let is_it = |resource: &&Value| {
-        resource["kind"] == *query.kind && resource["name"].as_str().is_some_and(|name| !name.contains('/'))
+        resource["kind"] == *query.kind
+            && resource["name"]
+                .as_str()
+                .is_some_and(|name| !name.contains('/'))
     };
-    let resource = api["resources"].as_array().into_iter().flatten().find(is_it);
+    let resource = api["resources"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(is_it);
     let resource = resource.ok_or_else(|| Error::from_status(404, b"", Duration::ZERO))?;
-    let namespace = if resource["namespaced"] == true { &query.namespace } else { "" };
-    let mut path = Path::resources(&query.api_version, resource["name"].as_str().unwrap_or_default(), namespace);
+    let namespace = if resource["namespaced"] == true {
+        &query.namespace
+    } else {
+        ""
+    };
+    let mut path = Path::resources(
+        &query.api_version,
+        resource["name"].as_str().unwrap_or_default(),
+        namespace,
+    );
     if !query.name.is_empty() {
         path = path.named(&query.name);
     }
     if !query.selector.is_empty() {
         path = path.with("labelSelector", &query.selector);
     }
-    Ok((path, resource["verbs"].as_array().is_some_and(|verbs| verbs.contains(&"watch".into()))))
+    Ok((
+        path,
+        resource["verbs"]
+            .as_array()
+            .is_some_and(|verbs| verbs.contains(&"watch".into())),
+    ))
 }
 
 /// It may name the kind: the causes of a rendering that has read a Secret are withheld.
@@ -108,9 +154,14 @@ fn failure(query: &Query, error: &Error) -> Answer {
             format!("it is forbidden; grant plangate list and watch on the kind {kind}")
         }
         Error::Refused { code: 404, .. } => format!("the cluster has no such kind as {kind}"),
-        Error::Refused { code: 400, .. } => "the API server finds its name or selector invalid".into(),
+        Error::Refused { code: 400, .. } => {
+            "the API server finds its name or selector invalid".into()
+        }
         Error::Refused { code, .. } => format!("the API server answered {code}"),
-        Error::TooLarge(limit) => format!("it finds more than {} MiB; narrow it by name or label", limit >> 20),
+        Error::TooLarge(limit) => format!(
+            "it finds more than {} MiB; narrow it by name or label",
+            limit >> 20
+        ),
         _ => "the API server did not answer".into(),
     })
 }
@@ -126,7 +177,12 @@ impl Found {
             Name::new(text("namespace"), text("name"))
         };
         match change {
-            Change::Listed(objects, _) => self.0 = objects.into_iter().map(|found| (name(&found.0), found)).collect(),
+            Change::Listed(objects, _) => {
+                self.0 = objects
+                    .into_iter()
+                    .map(|found| (name(&found.0), found))
+                    .collect()
+            }
             Change::Applied(found) => drop(self.0.insert(name(&found.0), found)),
             Change::Deleted((object, _)) => drop(self.0.remove(&name(&object))),
             Change::Broken(_) | Change::Resumed => {}
@@ -141,6 +197,8 @@ impl Found {
         if self.is_too_large() {
             return failure(query, &Error::TooLarge(MAX_BYTES));
         }
-        Answer::Found(Arc::new(self.0.values().map(|(object, _)| object.clone()).collect()))
+        Answer::Found(Arc::new(
+            self.0.values().map(|(object, _)| object.clone()).collect(),
+        ))
     }
 }

@@ -55,7 +55,10 @@ impl Lookups {
     /// Ends the watches that only this policy used, and no longer does.
     pub fn retain(&self, policy: &Name, used: &[Query]) {
         self.followed.lock().retain(|query, followed| {
-            if !used.contains(query) && followed.policies.remove(policy) && followed.policies.is_empty() {
+            if !used.contains(query)
+                && followed.policies.remove(policy)
+                && followed.policies.is_empty()
+            {
                 followed.task.abort();
             }
             !followed.policies.is_empty()
@@ -65,7 +68,10 @@ impl Lookups {
     fn answer(&self, context: &Context, query: &Query, answer: Answer) {
         if let Some(followed) = self.followed.lock().get_mut(query) {
             followed.answer = answer;
-            followed.policies.iter().for_each(|policy| context.renders.push(policy.clone()));
+            followed
+                .policies
+                .iter()
+                .for_each(|policy| context.renders.push(policy.clone()));
         }
     }
 }
@@ -97,11 +103,20 @@ impl template::Lookups for Rendering {
 }
 
 pub(crate) async fn render(context: Arc<Context>, name: Name) {
-    let stored = context.cache.lock().policies.get(&name).map(|entry| (entry.policy.clone(), entry.reading.clone()));
+    let stored = context
+        .cache
+        .lock()
+        .policies
+        .get(&name)
+        .map(|entry| (entry.policy.clone(), entry.reading.clone()));
     let Some((policy, previous)) = stored.filter(|(_, reading)| reading.templated) else {
         return context.lookups.retain(&name, &[]);
     };
-    let rendering = Arc::new(Rendering { context: context.clone(), policy: name.clone(), asked: Mutex::default() });
+    let rendering = Arc::new(Rendering {
+        context: context.clone(),
+        policy: name.clone(),
+        asked: Mutex::default(),
+    });
     let (reading, policy) = read_off_thread(&context, policy, previous, rendering.clone()).await;
     let mut cache = context.cache.lock();
     match cache.policies.get(&name) {
@@ -123,6 +138,12 @@ async fn read_off_thread(
     lookups: Arc<dyn template::Lookups>,
 ) -> (Reading, Policy) {
     let _thread = context.lookups.threads.acquire().await;
-    let work = spawn_blocking(move || (read(&policy, Templates::Render(&lookups), Some(&previous)), policy));
-    work.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
+    let work = spawn_blocking(move || {
+        (
+            read(&policy, Templates::Render(&lookups), Some(&previous)),
+            policy,
+        )
+    });
+    work.await
+        .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
 }

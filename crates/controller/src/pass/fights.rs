@@ -29,16 +29,20 @@ struct Fight {
 
 impl Fights {
     fn repeated(&self, attempt: &Attempt) -> Option<&Fight> {
-        self.0.get(&attempt.what).filter(|fight| fight.content == attempt.content && fight.last.elapsed() < OVER_AFTER)
+        self.0
+            .get(&attempt.what)
+            .filter(|fight| fight.content == attempt.content && fight.last.elapsed() < OVER_AFTER)
     }
 
     pub fn must_wait(&self, attempt: &Attempt) -> bool {
-        self.repeated(attempt).is_some_and(|fight| fight.count >= REPEATS && fight.last.elapsed() < PACE)
+        self.repeated(attempt)
+            .is_some_and(|fight| fight.count >= REPEATS && fight.last.elapsed() < PACE)
     }
 
     /// Whether it is worth a request to learn who has undone the write. Making it again erases that.
     pub fn is_brewing(&self, attempt: &Attempt) -> bool {
-        self.repeated(attempt).is_some_and(|fight| fight.count + 2 >= REPEATS)
+        self.repeated(attempt)
+            .is_some_and(|fight| fight.count + 2 >= REPEATS)
     }
 
     /// Returns what to tell, if this write has turned it into a fight.
@@ -65,46 +69,83 @@ impl Fights {
     }
 
     pub fn about(&self, policy: &Name) -> Option<String> {
-        let concerning = self.raging().filter(|(_, fight)| fight.policies.iter().any(|(name, _)| name == policy));
+        let concerning = self
+            .raging()
+            .filter(|(_, fight)| fight.policies.iter().any(|(name, _)| name == policy));
         concerning.map(|(what, fight)| fight.words(what)).min()
     }
 
     /// When one may be written again, or is over.
     pub fn next_change(&self) -> Option<Instant> {
-        let next = |fight: &Fight| fight.last + if fight.last.elapsed() < PACE { PACE } else { OVER_AFTER };
+        let next = |fight: &Fight| {
+            fight.last
+                + if fight.last.elapsed() < PACE {
+                    PACE
+                } else {
+                    OVER_AFTER
+                }
+        };
         self.raging().map(|(_, fight)| next(fight)).min()
     }
 }
 
 impl Fight {
     fn words(&self, what: &WriteKey) -> String {
-        let rival = self.rival.as_ref().map_or("something".into(), |name| format!("the field manager {name:?}"));
-        format!("cannot {what}: {rival} keeps undoing the change; stop it from managing these fields")
+        let rival = self.rival.as_ref().map_or("something".into(), |name| {
+            format!("the field manager {name:?}")
+        });
+        format!(
+            "cannot {what}: {rival} keeps undoing the change; stop it from managing these fields"
+        )
     }
 }
 
 /// What tells a write from the next one to the same object, leaving out what differs every time.
 pub(super) fn content(body: &Value) -> String {
-    let mut annotations = body["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    let mut annotations = body["metadata"]["annotations"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     annotations.remove(marks::RETARGETED_AT);
     let mut status = body["status"].as_object().cloned().unwrap_or_default();
     status.remove("lastUpdated");
-    let parts = [&body["spec"], &body["metadata"]["labels"], &annotations.into(), &status.into()].map(Value::to_string);
+    let parts = [
+        &body["spec"],
+        &body["metadata"]["labels"],
+        &annotations.into(),
+        &status.into(),
+    ]
+    .map(Value::to_string);
     digest(parts.iter().map(String::as_str))
 }
 
 /// Of the object's other field managers, the one that owns a field of the patch, or else the one that wrote last.
 pub(super) fn rival(object: &Value, patch: &Value) -> Option<String> {
-    let entries = object["metadata"]["managedFields"].as_array()?.iter().filter(|entry| entry["manager"] != "plangate");
+    let entries = object["metadata"]["managedFields"]
+        .as_array()?
+        .iter()
+        .filter(|entry| entry["manager"] != "plangate");
     let rank = |entry: &&Value| {
-        (owns(&entry["fieldsV1"], patch), entry["subresource"].is_null(), entry["time"].as_str().map(str::to_owned))
+        (
+            owns(&entry["fieldsV1"], patch),
+            entry["subresource"].is_null(),
+            entry["time"].as_str().map(str::to_owned),
+        )
     };
-    entries.max_by_key(rank)?["manager"].as_str().map(str::to_owned)
+    entries.max_by_key(rank)?["manager"]
+        .as_str()
+        .map(str::to_owned)
 }
 
 fn owns(fields: &Value, patch: &Value) -> bool {
-    let Some(patched) = patch.as_object() else { return true };
-    patched.iter().any(|(key, value)| fields.get(format!("f:{key}")).is_some_and(|fields| owns(fields, value)))
+    let Some(patched) = patch.as_object() else {
+        return true;
+    };
+    patched.iter().any(|(key, value)| {
+        fields
+            .get(format!("f:{key}"))
+            .is_some_and(|fields| owns(fields, value))
+    })
 }
 
 #[cfg(test)]
@@ -114,8 +155,16 @@ mod tests {
     use super::*;
 
     fn attempt(content: &str) -> Attempt {
-        let (what, policies) = (WriteKey::Approve(Name::new("", "it")), vec![(Name::new("policies", "acorn"), 1)]);
-        Attempt { what, version: String::new(), content: content.into(), policies }
+        let (what, policies) = (
+            WriteKey::Approve(Name::new("", "it")),
+            vec![(Name::new("policies", "acorn"), 1)],
+        );
+        Attempt {
+            what,
+            version: String::new(),
+            content: content.into(),
+            policies,
+        }
     }
 
     #[test]
@@ -129,17 +178,27 @@ mod tests {
             fights.wrote(&attempt("a"), (count == 2).then(|| "argocd".into()));
         }
         assert!(fights.must_wait(&attempt("a")) && !fights.must_wait(&attempt("b")));
-        assert!(fights.about(&policy).unwrap().contains(r#""argocd" keeps undoing"#));
+        assert!(
+            fights
+                .about(&policy)
+                .unwrap()
+                .contains(r#""argocd" keeps undoing"#)
+        );
     }
 
     #[test]
     fn the_rival_is_whoever_owns_the_field_or_else_wrote_last() {
-        let entry =
-            |manager, time, field: &str| json!({"manager": manager, "time": time, "fieldsV1": {"f:spec": {field: {}}}});
+        let entry = |manager, time, field: &str| json!({"manager": manager, "time": time, "fieldsV1": {"f:spec": {field: {}}}});
         let object = json!({"metadata": {"managedFields": [
             entry("flux", "1", "f:channel"), entry("kubectl", "2", "f:source"), entry("plangate", "3", "f:name"),
         ]}});
-        assert_eq!(rival(&object, &json!({"spec": {"channel": "a"}})).as_deref(), Some("flux"));
-        assert_eq!(rival(&object, &json!({"spec": {"name": "a"}})).as_deref(), Some("kubectl"));
+        assert_eq!(
+            rival(&object, &json!({"spec": {"channel": "a"}})).as_deref(),
+            Some("flux")
+        );
+        assert_eq!(
+            rival(&object, &json!({"spec": {"name": "a"}})).as_deref(),
+            Some("kubectl")
+        );
     }
 }

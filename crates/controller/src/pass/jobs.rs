@@ -46,7 +46,11 @@ impl Job {
 
 impl Pass {
     /// The jobs of the first group that has any due, and the keys of those that are waiting out a setback.
-    pub(super) fn due_jobs(&self, cache: &Cache, outcome: &Outcome) -> (Vec<Job>, HashSet<WriteKey>) {
+    pub(super) fn due_jobs(
+        &self,
+        cache: &Cache,
+        outcome: &Outcome,
+    ) -> (Vec<Job>, HashSet<WriteKey>) {
         let memory = cache.memories.get(&self.namespace);
         let must_wait = |job: &Job| memory.is_some_and(|memory| memory.must_wait(&job.attempt));
         let mut waiting = HashSet::new();
@@ -60,7 +64,9 @@ impl Pass {
             if !jobs.is_empty() {
                 break;
             }
-            let Some(job) = self.plan_job(cache, outcome, action) else { continue };
+            let Some(job) = self.plan_job(cache, outcome, action) else {
+                continue;
+            };
             // After a conflict the decision itself is in doubt, and with it the next best action.
             let is_in_doubt = memory.is_some_and(|memory| memory.met_a_conflict(&job.attempt.what));
             jobs = due(vec![job]);
@@ -72,7 +78,8 @@ impl Pass {
             jobs = due(self.annotation_jobs(cache, outcome));
         }
         if jobs.is_empty() {
-            let release = |write: &Write| self.write_job(cache, Purpose::Release, write.clone(), Vec::new());
+            let release =
+                |write: &Write| self.write_job(cache, Purpose::Release, write.clone(), Vec::new());
             jobs = due(outcome.releases.iter().map(release).collect());
         }
         (jobs, waiting)
@@ -82,17 +89,35 @@ impl Pass {
     fn policy_jobs(&self, cache: &Cache, outcome: &Outcome) -> Vec<Job> {
         let mut jobs = Vec::new();
         if let Some((veto, writes)) = &outcome.guards {
-            jobs.extend(writes.iter().map(|w| self.write_job(cache, Purpose::Guard, w.clone(), vec![veto.clone()])));
+            jobs.extend(
+                writes
+                    .iter()
+                    .map(|w| self.write_job(cache, Purpose::Guard, w.clone(), vec![veto.clone()])),
+            );
         }
         for (policy, assessment) in &outcome.assessments {
             let policies = || vec![(policy.clone(), assessment.generation)];
             if let Some(name) = &assessment.undescribed_crd {
                 let what = WriteKey::DescribeCrd(name.clone());
-                let attempt = Attempt { what, version: String::new(), content: String::new(), policies: policies() };
-                jobs.push(Job { attempt, task: Task::DescribeCrd(name.clone()), rests_on: Facts::new() });
+                let attempt = Attempt {
+                    what,
+                    version: String::new(),
+                    content: String::new(),
+                    policies: policies(),
+                };
+                jobs.push(Job {
+                    attempt,
+                    task: Task::DescribeCrd(name.clone()),
+                    rests_on: Facts::new(),
+                });
             }
             if let Some(write) = &assessment.write {
-                let mut job = self.write_job(cache, Purpose::Policy(policy.clone()), write.clone(), policies());
+                let mut job = self.write_job(
+                    cache,
+                    Purpose::Policy(policy.clone()),
+                    write.clone(),
+                    policies(),
+                );
                 if let Task::Write(Write { reported: true, .. }, assessed) = &mut job.task {
                     *assessed = Some((policy.clone(), Box::new(assessment.clone())));
                 }
@@ -109,15 +134,26 @@ impl Pass {
         }
         let patches = annotations.into_iter().filter_map(|(name, annotations)| {
             let subscription = cache.inventory.subscriptions.get(&self.namespace, name)?;
-            let write = Write::patch(subscription, json!({"metadata": {"annotations": annotations}}));
+            let write = Write::patch(
+                subscription,
+                json!({"metadata": {"annotations": annotations}}),
+            );
             Some(self.write_job(cache, Purpose::Annotations, write, outcome.claimants()))
         });
         patches.collect()
     }
 
-    fn write_job(&self, cache: &Cache, purpose: Purpose, write: Write, policies: Vec<(Name, i64)>) -> Job {
-        let (Operation::Create(body) | Operation::Patch(body) | Operation::PatchStatus(body) | Operation::Delete(body)) =
-            &write.operation;
+    fn write_job(
+        &self,
+        cache: &Cache,
+        purpose: Purpose,
+        write: Write,
+        policies: Vec<(Name, i64)>,
+    ) -> Job {
+        let (Operation::Create(body)
+        | Operation::Patch(body)
+        | Operation::PatchStatus(body)
+        | Operation::Delete(body)) = &write.operation;
         let version = &body.get("preconditions").unwrap_or(&body["metadata"])["resourceVersion"];
         Job {
             rests_on: self.facts_for_write(cache, &write, &policies),

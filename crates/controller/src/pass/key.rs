@@ -39,22 +39,35 @@ impl WriteKey {
             Operation::Patch(_) | Operation::PatchStatus(_) => "update",
             Operation::Delete(_) => "delete",
         };
-        Self::Object { purpose, verb, kind: write.kind, target: write.target.clone() }
+        Self::Object {
+            purpose,
+            verb,
+            kind: write.kind,
+            target: write.target.clone(),
+        }
     }
 
     pub fn is_deletion(&self) -> bool {
-        matches!(self, Self::DeletePlan(_) | Self::Object { verb: "delete", .. })
+        matches!(
+            self,
+            Self::DeletePlan(_) | Self::Object { verb: "delete", .. }
+        )
     }
 }
 
 impl fmt::Display for WriteKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Object { verb, kind, target, .. } => write!(f, "{verb} {kind} {target}"),
+            Self::Object {
+                verb, kind, target, ..
+            } => write!(f, "{verb} {kind} {target}"),
             Self::Approve(plan) => write!(f, "approve InstallPlan {plan}"),
             Self::Split(plan) => write!(f, "split InstallPlan {plan}"),
             Self::DeletePlan(plan) => write!(f, "delete InstallPlan {plan}"),
-            Self::Regroup { subscription } => write!(f, "refer Subscription {subscription} to a newer InstallPlan"),
+            Self::Regroup { subscription } => write!(
+                f,
+                "refer Subscription {subscription} to a newer InstallPlan"
+            ),
             Self::DescribeCrd(name) => write!(f, "read CustomResourceDefinition {name}"),
         }
     }

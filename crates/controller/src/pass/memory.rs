@@ -91,7 +91,9 @@ impl Memory {
 
     /// Whether its last try met an object that had changed, which the watch is about to show.
     pub(super) fn met_a_conflict(&self, key: &WriteKey) -> bool {
-        self.setbacks.get(key).is_some_and(|setback| setback.conflict)
+        self.setbacks
+            .get(key)
+            .is_some_and(|setback| setback.conflict)
     }
 
     pub(super) fn succeeded(&mut self, attempt: &Attempt) {
@@ -99,17 +101,36 @@ impl Memory {
     }
 
     /// Returns what to tell of it, unless it is an everyday conflict.
-    pub(super) fn failed(&mut self, attempt: Attempt, error: &Error, cause: Cause) -> Option<String> {
-        let mut backoff = self.setbacks.get(&attempt.what).map(|setback| setback.backoff).unwrap_or_default();
+    pub(super) fn failed(
+        &mut self,
+        attempt: Attempt,
+        error: &Error,
+        cause: Cause,
+    ) -> Option<String> {
+        let mut backoff = self
+            .setbacks
+            .get(&attempt.what)
+            .map(|setback| setback.backoff)
+            .unwrap_or_default();
         let conflict = matches!(error.code(), Some(404 | 409));
         let mut wait = backoff.after(error);
         if attempt.what.is_deletion() && !conflict && cause == Cause::Request {
             wait = DELETION_RETRY.max(error.retry_after());
         }
-        let notable = if conflict || cause == Cause::WatchDown { backoff.failures > CONFLICTS_TOLERATED } else { true };
+        let notable = if conflict || cause == Cause::WatchDown {
+            backoff.failures > CONFLICTS_TOLERATED
+        } else {
+            true
+        };
         let message = notable.then(|| format!("cannot {}: {error}", attempt.what));
-        let setback =
-            Setback { attempt, retry_at: Instant::now() + wait, backoff, conflict, cause, message: message.clone() };
+        let setback = Setback {
+            attempt,
+            retry_at: Instant::now() + wait,
+            backoff,
+            conflict,
+            cause,
+            message: message.clone(),
+        };
         self.setbacks.insert(setback.attempt.what.clone(), setback);
         message
     }
@@ -121,19 +142,36 @@ impl Memory {
     }
 
     pub(super) fn failure_of(&self, policy: &Name) -> Option<String> {
-        let concerning =
-            self.setbacks.values().filter(|setback| setback.attempt.policies.iter().any(|(name, _)| name == policy));
-        self.fights.about(policy).or_else(|| concerning.filter_map(|setback| setback.message.clone()).min())
+        let concerning = self.setbacks.values().filter(|setback| {
+            setback
+                .attempt
+                .policies
+                .iter()
+                .any(|(name, _)| name == policy)
+        });
+        self.fights.about(policy).or_else(|| {
+            concerning
+                .filter_map(|setback| setback.message.clone())
+                .min()
+        })
     }
 
     pub(super) fn next_retry(&self) -> Option<Instant> {
-        self.setbacks.values().map(|setback| setback.retry_at).chain(self.fights.next_change()).min()
+        self.setbacks
+            .values()
+            .map(|setback| setback.retry_at)
+            .chain(self.fights.next_change())
+            .min()
     }
 
     /// A watch works again. Returns whether something was waiting for that.
     pub fn retry_now(&mut self) -> bool {
         let mut any = false;
-        for setback in self.setbacks.values_mut().filter(|setback| setback.cause == Cause::WatchDown) {
+        for setback in self
+            .setbacks
+            .values_mut()
+            .filter(|setback| setback.cause == Cause::WatchDown)
+        {
             setback.retry_at = Instant::now();
             any = true;
         }
@@ -158,19 +196,32 @@ mod tests {
     #[test]
     fn a_conflict_waits_for_a_newer_object_and_is_not_reported() {
         let mut memory = Memory::default();
-        let conflict = Error::Refused { code: 409, message: String::new(), retry_after: Duration::from_secs(600) };
-        assert_eq!(memory.failed(attempt("1", 1), &conflict, Cause::Request), None);
+        let conflict = Error::Refused {
+            code: 409,
+            message: String::new(),
+            retry_after: Duration::from_secs(600),
+        };
+        assert_eq!(
+            memory.failed(attempt("1", 1), &conflict, Cause::Request),
+            None
+        );
         assert!(memory.must_wait(&attempt("1", 1)) && !memory.must_wait(&attempt("2", 1)));
     }
 
     #[test]
     fn a_failure_waits_until_the_policy_is_edited_whatever_the_object_does() {
         let mut memory = Memory::default();
-        let refusal = Error::Refused { code: 500, message: "no".into(), retry_after: Duration::from_secs(600) };
+        let refusal = Error::Refused {
+            code: 500,
+            message: "no".into(),
+            retry_after: Duration::from_secs(600),
+        };
         memory.failed(attempt("1", 1), &refusal, Cause::Request);
         assert!(memory.must_wait(&attempt("2", 1)) && !memory.must_wait(&attempt("1", 2)));
         assert_eq!(
-            memory.failure_of(&Name::new("policies", "acorn")).as_deref(),
+            memory
+                .failure_of(&Name::new("policies", "acorn"))
+                .as_deref(),
             Some("cannot approve InstallPlan it: no")
         );
     }

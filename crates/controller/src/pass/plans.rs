@@ -37,17 +37,28 @@ pub(super) enum PlanStep {
 }
 
 impl Pass {
-    pub(super) fn plan_job(&self, cache: &Cache, outcome: &Outcome, action: &Action) -> Option<Job> {
+    pub(super) fn plan_job(
+        &self,
+        cache: &Cache,
+        outcome: &Outcome,
+        action: &Action,
+    ) -> Option<Job> {
         let named = |name: &str| Name::new(&self.namespace, name);
         let everyone = || outcome.claimants();
         let find = |name: &str| cache.inventory.plans.get(&self.namespace, name);
         let granting = |grants: &[(String, Grant)]| {
-            grants.iter().map(|(_, grant)| (grant.policy.clone(), grant.generation)).collect::<Vec<_>>()
+            grants
+                .iter()
+                .map(|(_, grant)| (grant.policy.clone(), grant.generation))
+                .collect::<Vec<_>>()
         };
         let (what, plan, policies, step) = match action {
-            Action::Approve { plan, grants } => {
-                (WriteKey::Approve(named(plan)), find(plan)?, granting(grants), self.approval(find(plan)?, grants))
-            }
+            Action::Approve { plan, grants } => (
+                WriteKey::Approve(named(plan)),
+                find(plan)?,
+                granting(grants),
+                self.approval(find(plan)?, grants),
+            ),
             Action::Replan { plan, why } => {
                 let notice = Notice::normal(
                     &self.context,
@@ -69,10 +80,15 @@ impl Pass {
                 PlanStep::Delete(Write::delete(find(plan)?), None),
             ),
             Action::Regroup { subscription, plan } => {
-                let subscription = cache.inventory.subscriptions.get(&self.namespace, subscription)?;
+                let subscription = cache
+                    .inventory
+                    .subscriptions
+                    .get(&self.namespace, subscription)?;
                 let write = Write::patch_status(subscription, reference_to(find(plan)?));
                 (
-                    WriteKey::Regroup { subscription: subscription.meta.full_name() },
+                    WriteKey::Regroup {
+                        subscription: subscription.meta.full_name(),
+                    },
                     find(plan)?,
                     everyone(),
                     PlanStep::Plain(write),
@@ -85,36 +101,61 @@ impl Pass {
                     None => PlanStep::Plain(self.empty_split(source, name, &csvs)),
                     // Whatever it holds from before is not trusted, and is written over.
                     Some(split)
-                        if self.filled.as_ref() == Some(&split.meta.uid) && is_part_of(split, source, &csvs) =>
+                        if self.filled.as_ref() == Some(&split.meta.uid)
+                            && is_part_of(split, source, &csvs) =>
                     {
                         self.approval(split, grants)
                     }
                     Some(split) => {
-                        let (source, source_version) = (source.meta.full_name(), source.meta.resource_version.clone());
-                        PlanStep::Fill { split: Box::new(split.clone()), source, source_version, csvs }
+                        let (source, source_version) = (
+                            source.meta.full_name(),
+                            source.meta.resource_version.clone(),
+                        );
+                        PlanStep::Fill {
+                            split: Box::new(split.clone()),
+                            source,
+                            source_version,
+                            csvs,
+                        }
                     }
                 };
                 (WriteKey::Split(named(plan)), source, granting(grants), step)
             }
         };
-        let split_version =
-            if let Action::Split { name, .. } = action { find(name).map(|split| split.meta.revision()) } else { None };
+        let split_version = if let Action::Split { name, .. } = action {
+            find(name).map(|split| split.meta.revision())
+        } else {
+            None
+        };
         let version = format!("{} {split_version:?}", plan.meta.resource_version);
-        let attempt = Attempt { what, version, content: plan.meta.uid.clone(), policies };
+        let attempt = Attempt {
+            what,
+            version,
+            content: plan.meta.uid.clone(),
+            policies,
+        };
         let rests_on = self.facts_for_action(cache, outcome, action, &attempt.policies);
-        Some(Job { attempt, task: Task::Plan(Box::new(step)), rests_on })
+        Some(Job {
+            attempt,
+            task: Task::Plan(Box::new(step)),
+            rests_on,
+        })
     }
 
     /// One request sets `approved` and records why, provided that the plan is still as it was judged.
     fn approval(&self, plan: &Plan, grants: &[(String, Grant)]) -> PlanStep {
         let record: BTreeMap<_, _> = grants.iter().map(|(csv, grant)| (csv, grant)).collect();
         let patch = json!({"metadata": {"annotations": {marks::APPROVAL: json!(record).to_string()}}, "spec": {"approved": true}});
-        let why =
-            list(grants.iter().map(|(csv, grant)| format!("{} (generation {})", grant.message(csv), grant.generation)));
+        let why = list(grants.iter().map(|(csv, grant)| {
+            format!("{} (generation {})", grant.message(csv), grant.generation)
+        }));
         let notice = match plan.split_from() {
-            Some(source) => {
-                Notice::normal(&self.context, plan, "Split", format!("approved as the allowed part of {source}: {why}"))
-            }
+            Some(source) => Notice::normal(
+                &self.context,
+                plan,
+                "Split",
+                format!("approved as the allowed part of {source}: {why}"),
+            ),
             None => Notice::normal(&self.context, plan, "Approved", format!("approved: {why}")),
         };
         PlanStep::Approve(Write::patch(plan, patch), notice)
@@ -133,7 +174,9 @@ impl Pass {
     pub(super) async fn act(&self, step: Box<PlanStep>) -> Result<Option<String>, Error> {
         match *step {
             PlanStep::Approve(write, notice) => match self.write(&write).await {
-                Ok(approved) => self.announce_approval(notice, approved.annotations.has(marks::SPLIT_FROM)),
+                Ok(approved) => {
+                    self.announce_approval(notice, approved.annotations.has(marks::SPLIT_FROM))
+                }
                 Err(error) => {
                     let mut cache = self.context.cache.lock();
                     cache
@@ -146,13 +189,27 @@ impl Pass {
                 }
             },
             PlanStep::Plain(write) => drop(self.write(&write).await?),
-            PlanStep::Fill { split, source, source_version, csvs } => {
-                let source = self.context.client.get(&Path::one(Kind::InstallPlan, &source)).await?;
+            PlanStep::Fill {
+                split,
+                source,
+                source_version,
+                csvs,
+            } => {
+                let source = self
+                    .context
+                    .client
+                    .get(&Path::one(Kind::InstallPlan, &source))
+                    .await?;
                 if source["metadata"]["resourceVersion"] != *source_version {
                     return Err(Error::conflict("the plan has changed since it was judged"));
                 }
                 return Ok(Some(
-                    self.write(&Write::patch_status(&*split, part_of(&source["status"], &csvs))).await?.uid,
+                    self.write(&Write::patch_status(
+                        &*split,
+                        part_of(&source["status"], &csvs),
+                    ))
+                    .await?
+                    .uid,
                 ));
             }
             PlanStep::Delete(write, notice) => {
@@ -162,7 +219,9 @@ impl Pass {
                         self.context.metrics.replans.inc();
                         notice.announce(&self.context);
                     }
-                    None => tracing::info!(plan = %write.target, "deleted a split plan that is no longer wanted"),
+                    None => {
+                        tracing::info!(plan = %write.target, "deleted a split plan that is no longer wanted")
+                    }
                 }
             }
         }
@@ -184,18 +243,36 @@ impl Pass {
 
     /// Announces the approvals that were only seen through the watch: ours whose answer was lost, and those that others
     /// made against a policy.
-    pub(super) fn announce_approvals(&self, inventory: &Inventory, memory: &mut Memory, evaluation: &Evaluation) {
+    pub(super) fn announce_approvals(
+        &self,
+        inventory: &Inventory,
+        memory: &mut Memory,
+        evaluation: &Evaluation,
+    ) {
         let find = |name: &str| inventory.plans.get(&self.namespace, name);
-        for (name, notice) in memory.unconfirmed.extract_if(|name, _| find(name).is_none_or(|plan| plan.approved)) {
-            if let Some(plan) = find(&name).filter(|plan| plan.meta.annotations.has(marks::APPROVAL)) {
+        for (name, notice) in memory
+            .unconfirmed
+            .extract_if(|name, _| find(name).is_none_or(|plan| plan.approved))
+        {
+            if let Some(plan) =
+                find(&name).filter(|plan| plan.meta.annotations.has(marks::APPROVAL))
+            {
                 self.context.metrics.approval(plan.split_from().is_some());
                 notice.announce(&self.context);
             }
         }
-        for plan in memory.approved_by_others.drain(..).filter_map(|name| find(&name)) {
+        for plan in memory
+            .approved_by_others
+            .drain(..)
+            .filter_map(|name| find(&name))
+        {
             let objections = evaluation.objections(&plan.meta.name);
             if !objections.is_empty() {
-                let why = list(objections.iter().map(|(csv, hold)| hold.describe(csv).message));
+                let why = list(
+                    objections
+                        .iter()
+                        .map(|(csv, hold)| hold.describe(csv).message),
+                );
                 self.context.metrics.against_policy.inc();
                 Notice::warning(
                     &self.context,
@@ -221,14 +298,21 @@ fn reference_to(plan: &Plan) -> Value {
 
 /// Whether the split plan holds exactly these CSVs, each as it was judged in the source.
 fn is_part_of(split: &Plan, source: &Plan, csvs: &[String]) -> bool {
-    split.awaits_approval() && split.csvs.iter().map(Some).eq(csvs.iter().map(|name| source.csv(name)))
+    split.awaits_approval()
+        && split
+            .csvs
+            .iter()
+            .map(Some)
+            .eq(csvs.iter().map(|name| source.csv(name)))
 }
 
 /// The status of a plan that installs only these CSVs.
 fn part_of(status: &Value, csvs: &[String]) -> Value {
     let only = |list: &str, key: &str| -> Vec<&Value> {
         let entries = status[list].as_array().into_iter().flatten();
-        entries.filter(|entry| csvs.iter().any(|csv| entry[key] == **csv)).collect()
+        entries
+            .filter(|entry| csvs.iter().any(|csv| entry[key] == **csv))
+            .collect()
     };
     json!({
         "phase": "RequiresApproval",

@@ -16,20 +16,39 @@ struct Answer {
 impl Pass {
     /// Makes a write, and takes its answer into the cache. Returns the object's metadata, where the answer has it.
     pub(super) async fn write(&self, write: &Write) -> Result<Meta, Error> {
-        let Write { kind, target, operation, sensitive, .. } = write;
+        let Write {
+            kind,
+            target,
+            operation,
+            sensitive,
+            ..
+        } = write;
         let one = Path::one(*kind, target);
         let (verb, path, body) = match operation {
-            Operation::Create(object) => (Verb::Create, Path::all(*kind, &target.namespace), object),
+            Operation::Create(object) => {
+                (Verb::Create, Path::all(*kind, &target.namespace), object)
+            }
             Operation::Patch(patch) => (Verb::MergePatch, one, patch),
             Operation::PatchStatus(patch) => (Verb::MergePatch, one.join("status"), patch),
             Operation::Delete(options) => (Verb::Delete, one, options),
         };
-        let path = if verb == Verb::Delete { path } else { path.with("fieldManager", "plangate") };
+        let path = if verb == Verb::Delete {
+            path
+        } else {
+            path.with("fieldManager", "plangate")
+        };
         let answer = match self.context.write(verb, path, body).await {
-            Err(Error::Refused { code, retry_after, .. }) if *sensitive => {
-                let message =
-                    format!("the API server answered {code}; the config reads a Secret, so its words are not shown");
-                return Err(Error::Refused { code, message, retry_after });
+            Err(Error::Refused {
+                code, retry_after, ..
+            }) if *sensitive => {
+                let message = format!(
+                    "the API server answered {code}; the config reads a Secret, so its words are not shown"
+                );
+                return Err(Error::Refused {
+                    code,
+                    message,
+                    retry_after,
+                });
             }
             answer => answer?,
         };
@@ -41,7 +60,8 @@ impl Pass {
             body["preconditions"]["uid"].as_str(),
         );
         let Answer { metadata } = serde_json::from_str(&answer)?;
-        if matches!(operation, Operation::Patch(_)) && body["metadata"]["resourceVersion"] == *metadata.resource_version
+        if matches!(operation, Operation::Patch(_))
+            && body["metadata"]["resourceVersion"] == *metadata.resource_version
         {
             return Err(Error::Unmet(
                 "the API server accepts the change but does not keep it; the cluster's OLM may lack a field".into(),
@@ -52,17 +72,32 @@ impl Pass {
 
     /// Who else writes what this patch would. A list by name needs no right beyond those for the watch.
     pub(super) async fn rival(&self, write: &Write) -> Option<String> {
-        let (Operation::Patch(patch) | Operation::PatchStatus(patch)) = &write.operation else { return None };
+        let (Operation::Patch(patch) | Operation::PatchStatus(patch)) = &write.operation else {
+            return None;
+        };
         let path = Path::all(write.kind, &write.target.namespace).named(&write.target.name);
-        fights::rival(&self.context.client.get(&path).await.ok()?["items"][0], patch)
+        fights::rival(
+            &self.context.client.get(&path).await.ok()?["items"][0],
+            patch,
+        )
     }
 
     /// A list by name needs no right beyond those for the watch.
     pub(super) async fn describe_crd(&self, name: &str) -> Result<(), Error> {
-        let whole = self.context.client.list::<Crd>(&Path::all(Kind::CustomResourceDefinition, "").named(name)).await?;
+        let whole = self
+            .context
+            .client
+            .list::<Crd>(&Path::all(Kind::CustomResourceDefinition, "").named(name))
+            .await?;
         let crds = &mut self.context.cache.lock().inventory.crds;
         match (whole.into_iter().next(), crds.get("", name).cloned()) {
-            (Some(Crd { meta, spec: spec @ Some(_) }), Some(known)) if known.meta.uid == meta.uid => {
+            (
+                Some(Crd {
+                    meta,
+                    spec: spec @ Some(_),
+                }),
+                Some(known),
+            ) if known.meta.uid == meta.uid => {
                 crds.insert(Crd { spec, ..known });
                 Ok(())
             }

@@ -16,25 +16,48 @@ const UNKNOWN_STATE: &str = "CatalogSourcesUnknownState";
 
 pub(super) fn health(case: &Case, out: &mut Assessment) {
     let wanted = &case.intent.rules.subscription;
-    let default =
-        case.subject.subscription().map(|s| s.catalog()).or(case.subject.offer.map(Offer::catalog)).unwrap_or_default();
+    let default = case
+        .subject
+        .subscription()
+        .map(|s| s.catalog())
+        .or(case.subject.offer.map(Offer::catalog))
+        .unwrap_or_default();
     let name = Name::new(
         wanted.source_namespace.clone().unwrap_or(default.namespace),
         wanted.source.clone().unwrap_or(default.name),
     );
     let tolerated = passes(case.intent.compliance.catalog_source_unhealthy);
     let source = case.inventory.catalogs.get(&name.namespace, &name.name);
-    let state = source.map(|source| source.status.connection_state.as_ref().map(|c| c.last_observed_state.as_str()));
+    let state = source.map(|source| {
+        source
+            .status
+            .connection_state
+            .as_ref()
+            .map(|c| c.last_observed_state.as_str())
+    });
     let (passing, reason, words) = match state {
         None => (tolerated, "CatalogSourcesNotFound", "was not found"),
         Some(Some("READY")) => (true, "CatalogSourcesFound", "is healthy"),
         Some(Some(_)) => (tolerated, "CatalogSourcesFoundUnhealthy", "is unhealthy"),
-        Some(None) => (tolerated, "CatalogSourcesFoundUnhealthy", "has not been reached by OLM yet"),
+        Some(None) => (
+            tolerated,
+            "CatalogSourcesFoundUnhealthy",
+            "has not been reached by OLM yet",
+        ),
     };
     let message = format!("CatalogSource {name} {words}");
     let unknown = state == Some(None);
     if unknown || case.subject.status.condition(UNKNOWN_STATE).is_some() {
-        out.find(UNKNOWN_STATE, unknown, if unknown { "LastObservedUnknown" } else { "AsExpected" }, message.clone());
+        out.find(
+            UNKNOWN_STATE,
+            unknown,
+            if unknown {
+                "LastObservedUnknown"
+            } else {
+                "AsExpected"
+            },
+            message.clone(),
+        );
     }
     out.find(CATALOG, !passing, reason, message);
     out.relate_absent(Kind::CatalogSource, name, passing && !unknown, words);
@@ -42,23 +65,56 @@ pub(super) fn health(case: &Case, out: &mut Assessment) {
 
 /// The channel that the Subscription follows or will follow; empty for the default one.
 fn channel_name<'a>(case: &'a Case) -> &'a str {
-    let live = case.subject.subscription().map(|subscription| &subscription.spec.channel);
-    case.intent.rules.subscription.channel.as_ref().or(live).map_or("", String::as_str)
+    let live = case
+        .subject
+        .subscription()
+        .map(|subscription| &subscription.spec.channel);
+    case.intent
+        .rules
+        .subscription
+        .channel
+        .as_ref()
+        .or(live)
+        .map_or("", String::as_str)
 }
 
 pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
     if !passes(case.intent.compliance.deprecations_present) {
         out.also_counted.push(DEPRECATIONS);
     }
-    let Some(offer) = case.subject.offer else { return };
+    let Some(offer) = case.subject.offer else {
+        return;
+    };
     let channel = offer.channel(channel_name(case));
     let installed = out.installed_csv.clone();
-    let entry =
-        channel.and_then(|channel| channel.entries.iter().find(|entry| Some(&entry.name) == installed.as_ref()));
+    let entry = channel.and_then(|channel| {
+        channel
+            .entries
+            .iter()
+            .find(|entry| Some(&entry.name) == installed.as_ref())
+    });
     let found = [
-        offer.deprecation.as_ref().map(|d| ("PackageDeprecated", format!("the package {}", case.subject.package), d)),
-        channel.and_then(|c| Some(("ChannelDeprecated", format!("the channel {}", c.name), c.deprecation.as_ref()?))),
-        entry.and_then(|entry| Some(("BundleDeprecated", entry.name.clone(), entry.deprecation.as_ref()?))),
+        offer.deprecation.as_ref().map(|d| {
+            (
+                "PackageDeprecated",
+                format!("the package {}", case.subject.package),
+                d,
+            )
+        }),
+        channel.and_then(|c| {
+            Some((
+                "ChannelDeprecated",
+                format!("the channel {}", c.name),
+                c.deprecation.as_ref()?,
+            ))
+        }),
+        entry.and_then(|entry| {
+            Some((
+                "BundleDeprecated",
+                entry.name.clone(),
+                entry.deprecation.as_ref()?,
+            ))
+        }),
     ];
     match found.into_iter().flatten().next() {
         Some((reason, what, deprecation)) => {
@@ -66,10 +122,18 @@ pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
                 DEPRECATIONS,
                 false,
                 reason,
-                format!("{what} is deprecated: {}", cut(deprecation.message.trim().into(), 1024)),
+                format!(
+                    "{what} is deprecated: {}",
+                    cut(deprecation.message.trim().into(), 1024)
+                ),
             );
         }
-        None if installed.is_some() => out.find(DEPRECATIONS, true, "Recommended", "nothing in use is deprecated"),
+        None if installed.is_some() => out.find(
+            DEPRECATIONS,
+            true,
+            "Recommended",
+            "nothing in use is deprecated",
+        ),
         None => {}
     }
 }
@@ -87,12 +151,23 @@ pub(super) fn minor_channels(case: &Case, out: &mut Assessment) {
             "newer channels are looked for only under upgradeApproval: Automatic, in a catalog that can be read",
         );
     };
-    let current = offer.channel(channel_name(case)).map_or(channel_name(case), |channel| &channel.name);
-    let mut newer: Vec<_> =
-        offer.channels.iter().map(|c| c.name.as_str()).filter(|name| is_newer_minor(name, current)).collect();
+    let current = offer
+        .channel(channel_name(case))
+        .map_or(channel_name(case), |channel| &channel.name);
+    let mut newer: Vec<_> = offer
+        .channels
+        .iter()
+        .map(|c| c.name.as_str())
+        .filter(|name| is_newer_minor(name, current))
+        .collect();
     newer.sort_unstable();
     if newer.is_empty() {
-        out.find(MINOR_CHANNEL, true, "Recommended", "there is no channel for a newer minor release");
+        out.find(
+            MINOR_CHANNEL,
+            true,
+            "Recommended",
+            "there is no channel for a newer minor release",
+        );
     } else {
         out.find(
             MINOR_CHANNEL,
@@ -112,9 +187,16 @@ fn is_newer_minor(channel: &str, current: &str) -> bool {
 /// `stable-4.15.x` is minor 15 of the series (`stable-`, 4, with `.x`).
 fn versioned(channel: &str) -> Option<((&str, u64, bool), u64)> {
     let numbers = channel.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-');
-    let (major, minor) = numbers.strip_suffix(".x").unwrap_or(numbers).split_once('.')?;
+    let (major, minor) = numbers
+        .strip_suffix(".x")
+        .unwrap_or(numbers)
+        .split_once('.')?;
     Some((
-        (&channel[..channel.len() - numbers.len()], major.parse().ok()?, numbers.ends_with(".x")),
+        (
+            &channel[..channel.len() - numbers.len()],
+            major.parse().ok()?,
+            numbers.ends_with(".x"),
+        ),
         minor.parse().ok()?,
     ))
 }
@@ -136,7 +218,11 @@ mod tests {
             ("stable-3.10.1", "stable-3.9", false),
             ("stable-3.10", "stable", false),
         ] {
-            assert_eq!(is_newer_minor(channel, current), newer, "{channel} after {current}");
+            assert_eq!(
+                is_newer_minor(channel, current),
+                newer,
+                "{channel} after {current}"
+            );
         }
     }
 }

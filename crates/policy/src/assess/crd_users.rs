@@ -21,17 +21,26 @@ impl Use {
     pub fn words(&self) -> String {
         match self {
             Self::By(user) => format!("{user} uses it"),
-            Self::PerhapsBy(user) => format!("{user} has a requirement that cannot be read, and may use it"),
-            Self::KindNeeded => "another operator uses its API group, and its kind has not been read yet".into(),
+            Self::PerhapsBy(user) => {
+                format!("{user} has a requirement that cannot be read, and may use it")
+            }
+            Self::KindNeeded => {
+                "another operator uses its API group, and its kind has not been read yet".into()
+            }
         }
     }
 }
 
 pub(super) fn other_use(case: &Case, crd: &Crd) -> Option<Use> {
     let (inventory, own_package) = (case.inventory, case.subject.package);
-    let is_own = |package: &str, namespace: &str| (package, namespace) == (own_package, case.namespace);
+    let is_own =
+        |package: &str, namespace: &str| (package, namespace) == (own_package, case.namespace);
     let shares = |package: &str, namespace: &str| {
-        package == own_package || crd.meta.labels.has(&marks::operator_label(package, namespace))
+        package == own_package
+            || crd
+                .meta
+                .labels
+                .has(&marks::operator_label(package, namespace))
     };
     let mut bundles = Vec::new();
     for csv in inventory.csvs.iter() {
@@ -39,9 +48,14 @@ pub(super) fn other_use(case: &Case, crd: &Crd) -> Option<Use> {
         if namespace == case.namespace && csv.belongs_to(own_package) {
             continue;
         }
-        if crd.operator_labels().any(|label| csv.meta.labels.has(label))
+        if crd
+            .operator_labels()
+            .any(|label| csv.meta.labels.has(label))
             || csv.required_crds.contains(&crd.meta.name)
-            || csv.bundle.package().is_some_and(|package| shares(package, namespace))
+            || csv
+                .bundle
+                .package()
+                .is_some_and(|package| shares(package, namespace))
         {
             return Some(Use::By(csv.meta.full_name()));
         }
@@ -55,16 +69,25 @@ pub(super) fn other_use(case: &Case, crd: &Crd) -> Option<Use> {
     }
     for plan in inventory.plans.iter().filter(|plan| plan.is_running()) {
         let namespace = &plan.meta.namespace;
-        let others = plan.csvs.iter().filter(|csv| csv.bundle.package().is_none_or(|p| !is_own(p, namespace)));
+        let others = plan
+            .csvs
+            .iter()
+            .filter(|csv| csv.bundle.package().is_none_or(|p| !is_own(p, namespace)));
         bundles.extend(others.map(|csv| (namespace, &csv.name, &csv.bundle)));
     }
 
     let mut doubt = None;
     for (namespace, name, bundle) in bundles {
-        let Mentions { apis, packages, opaque } = Mentions::of(bundle);
+        let Mentions {
+            apis,
+            packages,
+            opaque,
+        } = Mentions::of(bundle);
         let mut kinds = apis.iter().filter_map(|api| kind_in(api, crd.group()));
         // A package is required from the same namespace only.
-        if kinds.clone().any(|kind| crd.kind() == Some(kind)) || packages.iter().any(|p| is_own(p, namespace)) {
+        if kinds.clone().any(|kind| crd.kind() == Some(kind))
+            || packages.iter().any(|p| is_own(p, namespace))
+        {
             return Some(Use::By(Name::new(namespace, name)));
         } else if crd.kind().is_none() && kinds.next().is_some() {
             doubt = Some(Use::KindNeeded);
@@ -77,7 +100,12 @@ pub(super) fn other_use(case: &Case, crd: &Crd) -> Option<Use> {
 
 /// The kind of `group/version/kind`, if it is of this group.
 fn kind_in<'a>(api: &'a str, group: &str) -> Option<&'a str> {
-    Some(api.strip_prefix(group)?.strip_prefix('/')?.rsplit_once('/')?.1)
+    Some(
+        api.strip_prefix(group)?
+            .strip_prefix('/')?
+            .rsplit_once('/')?
+            .1,
+    )
 }
 
 /// What a bundle provides, and what its requirements name at any depth.
@@ -90,13 +118,18 @@ struct Mentions<'a> {
 
 impl<'a> Mentions<'a> {
     fn of(bundle: &'a Bundle) -> Self {
-        let mut found = Self { apis: bundle.apis.iter().map(String::as_str).collect(), ..Self::default() };
+        let mut found = Self {
+            apis: bundle.apis.iter().map(String::as_str).collect(),
+            ..Self::default()
+        };
         let mut pending: Vec<_> = bundle.requires.iter().collect();
         while let Some(requirement) = pending.pop() {
             match requirement {
                 Requirement::Api(api) => found.apis.push(api),
                 Requirement::Package { name, .. } => found.packages.push(name),
-                Requirement::All(parts) | Requirement::Any(parts) | Requirement::Not(parts) => pending.extend(parts),
+                Requirement::All(parts) | Requirement::Any(parts) | Requirement::Not(parts) => {
+                    pending.extend(parts)
+                }
                 Requirement::Opaque => found.opaque = true,
                 Requirement::Label(_) => {}
             }

@@ -19,7 +19,9 @@ use serde_json::json;
 pub(crate) use self::group::Groups;
 use crate::{
     Assessment, Evaluation, Intent, State, Write,
-    assessment::{Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
+    assessment::{
+        Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID,
+    },
     evaluate::{closing, summary as problem_summary},
     extensions,
     modes::make_manual,
@@ -42,26 +44,47 @@ impl Case<'_, '_> {
 }
 
 pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject) -> Assessment {
-    let (namespace, inventory, reading) = (evaluation.given.namespace, evaluation.given.inventory, subject.reading);
+    let (namespace, inventory, reading) = (
+        evaluation.given.namespace,
+        evaluation.given.inventory,
+        subject.reading,
+    );
     let subscription = subject.subscription();
     let mut out = Assessment {
         generation: reading.generation,
         package: reading.package.known().map(str::to_owned),
-        operator_key: reading.package.known().zip(reading.namespace.known()).map(|(p, n)| marks::operator_key(p, n)),
-        installed_csv: subject.provider.or(subject.installed()).map(|csv| csv.meta.name.clone()),
-        pending_csv: subscription.and_then(|subscription| subscription.pending_csv()).map(str::to_owned),
+        operator_key: reading
+            .package
+            .known()
+            .zip(reading.namespace.known())
+            .map(|(p, n)| marks::operator_key(p, n)),
+        installed_csv: subject
+            .provider
+            .or(subject.installed())
+            .map(|csv| csv.meta.name.clone()),
+        pending_csv: subscription
+            .and_then(|subscription| subscription.pending_csv())
+            .map(str::to_owned),
         overlapping: subject.overlapping_names(),
         holds: plan::holds(evaluation, subject),
         provisional: reading.offer_key.is_some() && subject.availability.is_none(),
         ..Assessment::default()
     };
-    out.findings
-        .extend(extensions::finding(&reading.extensions, subject.status.condition(extensions::CONDITION).is_some()));
+    out.findings.extend(extensions::finding(
+        &reading.extensions,
+        subject.status.condition(extensions::CONDITION).is_some(),
+    ));
     match &subject.state {
         State::Pending(_) => out.provisional = true,
         State::Invalid(problems) => blind(&mut out, subject, namespace, problem_summary(problems)),
         State::Valid(intent) => {
-            let case = Case { evaluation, subject, intent, namespace, inventory };
+            let case = Case {
+                evaluation,
+                subject,
+                intent,
+                namespace,
+                inventory,
+            };
             out.find(VALID, true, "PolicyValidated", "the policy is valid");
             if reading.must_have {
                 must_have(&case, groups, &mut out)
@@ -71,18 +94,27 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
             summary::assess(&case, &mut out);
         }
     }
-    if !reading.enforced || evaluation.paused_by.is_some() || closing(inventory, reading).is_some() {
+    if !reading.enforced || evaluation.paused_by.is_some() || closing(inventory, reading).is_some()
+    {
         out.write = None;
     }
     // Whatever else is going on, OLM must not approve by itself what a claim restricts.
     if reading.enforced && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
         // The mode rides along with the marks only: a change that the policy states can be refused, and for good.
         let mends_it = |write: &Write| {
-            write.kind == Kind::Subscription && !write.reported && reading.must_have && subject.provider.is_none()
+            write.kind == Kind::Subscription
+                && !write.reported
+                && reading.must_have
+                && subject.provider.is_none()
         };
         let alone = subject.subscriptions.len() == 1;
         if !(alone && out.write.as_ref().is_some_and(mends_it)) {
-            out.write = subject.subscriptions.iter().copied().find_map(make_manual).or(out.write);
+            out.write = subject
+                .subscriptions
+                .iter()
+                .copied()
+                .find_map(make_manual)
+                .or(out.write);
         }
     }
     out
@@ -90,9 +122,14 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
 
 fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
     if case.inventory.namespaces.get("", case.namespace).is_none() {
-        let message = format!("spec.subscription.namespace: the namespace {} does not exist", case.namespace);
+        let message = format!(
+            "spec.subscription.namespace: the namespace {} does not exist",
+            case.namespace
+        );
         out.find(VALID, false, "InvalidPolicySpec", message);
-        out.want(Write::create(Kind::Namespace, Name::new("", case.namespace), json!({})).unreported());
+        out.want(
+            Write::create(Kind::Namespace, Name::new("", case.namespace), json!({})).unreported(),
+        );
     }
     if let Some(provider) = case.subject.provider {
         operator::provided(case, provider, out);
@@ -119,16 +156,30 @@ fn blind(out: &mut Assessment, subject: &Subject, namespace: &str, problem: Stri
     out.find(CRD, true, "RelevantCRDNotFound", UNCHECKED);
     out.find(DEPLOYMENT, true, "NoRelevantDeployments", UNCHECKED);
     out.find(MINOR_CHANNEL, true, "Skipped", UNCHECKED);
-    out.find(summary::PROGRESSING, false, "InvalidPolicySpec", "nothing is done while the policy is invalid");
+    out.find(
+        summary::PROGRESSING,
+        false,
+        "InvalidPolicySpec",
+        "nothing is done while the policy is invalid",
+    );
     if !subject.reading.must_have {
         removal::not_applicable(out);
     }
-    out.relate_absent(Kind::ClusterServiceVersion, Name::new(namespace, "-"), Bearing::Inapplicable, UNCHECKED);
+    out.relate_absent(
+        Kind::ClusterServiceVersion,
+        Name::new(namespace, "-"),
+        Bearing::Inapplicable,
+        UNCHECKED,
+    );
 }
 
 /// One of OLM's reasons as a condition's reason, which the schema wants non-empty and plain.
 fn token(reason: &str, fallback: &'static str) -> Text {
-    let plain =
-        reason.starts_with(|c: char| c.is_ascii_alphabetic()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
-    if plain && reason.len() <= 128 { reason.to_owned().into() } else { fallback.into() }
+    let plain = reason.starts_with(|c: char| c.is_ascii_alphabetic())
+        && reason.chars().all(|c| c.is_ascii_alphanumeric());
+    if plain && reason.len() <= 128 {
+        reason.to_owned().into()
+    } else {
+        fallback.into()
+    }
 }

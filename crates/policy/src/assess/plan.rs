@@ -27,8 +27,14 @@ pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatu
         Some(subscription) if wants_it_here => evaluation.holds_on(subscription),
         Some(subscription) => evaluation.verdict_on(subscription).into_iter().collect(),
         None => {
-            let blocker = evaluation.decision.blocker.iter().filter(|_| subject.rules().is_some());
-            blocker.map(|blocker| Trouble::blocked(blocker).describe(None)).collect()
+            let blocker = evaluation
+                .decision
+                .blocker
+                .iter()
+                .filter(|_| subject.rules().is_some());
+            blocker
+                .map(|blocker| Trouble::blocked(blocker).describe(None))
+                .collect()
         }
     };
     holds.truncate(HOLDS_SHOWN);
@@ -36,8 +42,16 @@ pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatu
     let plan = pending.and_then(|csv| evaluation.decision.waiting_plan(csv));
     let on_its_account = (evaluation.decision.plans.iter().flat_map(JudgedPlan::holds))
         .filter(|(_, hold)| hold.policy() == Some(&subject.reading.name));
-    for (csv, hold) in plan.into_iter().flat_map(JudgedPlan::holds).chain(on_its_account) {
-        if holds.len() < HOLDS_SHOWN && holds.iter().all(|known| known.csv.as_ref() != Some(&csv.name)) {
+    for (csv, hold) in plan
+        .into_iter()
+        .flat_map(JudgedPlan::holds)
+        .chain(on_its_account)
+    {
+        if holds.len() < HOLDS_SHOWN
+            && holds
+                .iter()
+                .all(|known| known.csv.as_ref() != Some(&csv.name))
+        {
             holds.push(hold.describe(&csv.name));
         }
     }
@@ -46,21 +60,41 @@ pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatu
 
 /// The plans that hold the Subscription's current or installed CSV.
 pub(super) fn relevant<'a>(case: &Case<'a, '_>) -> impl Iterator<Item = &'a Plan> + use<'a> {
-    let status = case.subject.subscription().map(|subscription| &subscription.status);
+    let status = case
+        .subject
+        .subscription()
+        .map(|subscription| &subscription.status);
     let plans = case.inventory.plans.in_namespace(case.namespace).iter();
-    plans.filter(move |plan| status.is_some_and(|s| plan.csv(&s.current_csv).or(plan.csv(&s.installed_csv)).is_some()))
+    plans.filter(move |plan| {
+        status.is_some_and(|s| {
+            plan.csv(&s.current_csv)
+                .or(plan.csv(&s.installed_csv))
+                .is_some()
+        })
+    })
 }
 
 pub(super) fn none_found(case: &Case, out: &mut Assessment) {
-    out.find(PLAN, true, "NoInstallPlansFound", "there is no InstallPlan for the operator");
+    out.find(
+        PLAN,
+        true,
+        "NoInstallPlansFound",
+        "there is no InstallPlan for the operator",
+    );
     out.relate_absent(Kind::InstallPlan, case.here("-"), true, "none found");
 }
 
 pub(super) fn assess(case: &Case, out: &mut Assessment) {
     assess_chosen(case, out);
     let is_tolerated = passes(case.intent.compliance.upgrades_available);
-    let unoffered = out.holds.iter().find(|hold| hold.reason == "NoUpgradePath" && out.pending_csv.is_none());
-    if let Some(message) = unoffered.filter(|_| !is_tolerated).map(|hold| hold.message.clone()) {
+    let unoffered = out
+        .holds
+        .iter()
+        .find(|hold| hold.reason == "NoUpgradePath" && out.pending_csv.is_none());
+    if let Some(message) = unoffered
+        .filter(|_| !is_tolerated)
+        .map(|hold| hold.message.clone())
+    {
         out.find(PLAN, false, "NoUpgradePath", message);
     }
 }
@@ -76,8 +110,11 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
         Phase::RequiresApproval | Phase::Installing => upgrades_pass,
         _ => false,
     };
-    let problem =
-        if plan.problem.is_empty() { String::new() } else { format!(": {}", cut(plan.problem.clone(), 1024)) };
+    let problem = if plan.problem.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", cut(plan.problem.clone(), 1024))
+    };
     if plan.phase == Phase::Installing {
         out.find(
             PLAN,
@@ -86,10 +123,16 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
             format!("InstallPlan {name} is installing {}{problem}", named(plan)),
         );
     } else if failed_on(plan, current) {
-        let message = format!("InstallPlan {name} failed before {current} was fully installed{problem}");
+        let message =
+            format!("InstallPlan {name} failed before {current} was fully installed{problem}");
         out.find(PLAN, false, "InstallPlanFailed", message);
     } else if plan.phase != Phase::RequiresApproval || subscription.pending_csv().is_none() {
-        out.find(PLAN, true, "NoInstallPlansRequiringApproval", "no InstallPlan for the operator waits for approval");
+        out.find(
+            PLAN,
+            true,
+            "NoInstallPlansRequiringApproval",
+            "no InstallPlan for the operator waits for approval",
+        );
         // A split leaves the source plan waiting for others, and a neighbor's failed step is not this operator's fault.
         compliant = true;
     } else if plan.approved {
@@ -97,35 +140,60 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
             PLAN,
             true,
             "InstallPlanApproved",
-            format!("InstallPlan {name} for {} is approved{problem}", named(plan)),
+            format!(
+                "InstallPlan {name} for {} is approved{problem}",
+                named(plan)
+            ),
         );
     } else {
         let mut message = format!("InstallPlan {name} for {} waits for approval", named(plan));
-        for hold in out.holds.iter().filter(|hold| case.subject.reading.enforced && hold.reason != "OlmBlocked").take(4)
+        for hold in out
+            .holds
+            .iter()
+            .filter(|hold| case.subject.reading.enforced && hold.reason != "OlmBlocked")
+            .take(4)
         {
             message = format!("{message}; {}", hold.message);
         }
         out.find(PLAN, upgrades_pass, "InstallPlanRequiresApproval", message);
     }
-    out.relate(plan, compliant, format!("the InstallPlan is {:?}", plan.phase));
+    out.relate(
+        plan,
+        compliant,
+        format!("the InstallPlan is {:?}", plan.phase),
+    );
 }
 
 /// Only an operator whose own steps did not finish is blamed for a failed plan.
 fn failed_on(plan: &Plan, csv: &str) -> bool {
-    plan.phase == Phase::Failed && plan.csv(csv).is_some_and(|own| !own.finished || plan.csvs.len() == 1)
+    plan.phase == Phase::Failed
+        && plan
+            .csv(csv)
+            .is_some_and(|own| !own.finished || plan.csvs.len() == 1)
 }
 
 /// OLM leaves old plans lying about, so several can hold the same CSV.
 fn chosen<'a>(case: &Case<'a, '_>) -> Option<&'a Plan> {
     let subscription = case.subject.subscription()?;
     let current = &subscription.status.current_csv;
-    let waiting = case.evaluation.decision.waiting_plan(current).map(|judged| &judged.name);
+    let waiting = case
+        .evaluation
+        .decision
+        .waiting_plan(current)
+        .map(|judged| &judged.name);
     relevant(case).max_by_key(|plan| {
         let holds_current = plan.csv(current).is_some();
-        let decided = matches!(plan.phase, Phase::Complete | Phase::Failed) || waiting == Some(&plan.meta.name);
+        let decided = matches!(plan.phase, Phase::Complete | Phase::Failed)
+            || waiting == Some(&plan.meta.name);
         // Within one generation, a split plan's outcome says more than its source, which still waits.
         let outcome = (plan.phase == Phase::Complete, plan.phase == Phase::Failed);
-        (holds_current && plan.is_running(), holds_current, decided, plan.generation, outcome)
+        (
+            holds_current && plan.is_running(),
+            holds_current,
+            decided,
+            plan.generation,
+            outcome,
+        )
     })
 }
 

@@ -24,15 +24,29 @@ const BY_REMOVAL_BEHAVIOR: &str = "removalBehavior says so";
 pub(super) fn assess(case: &Case, out: &mut Assessment) {
     let (subject, removal) = (case.subject, &case.intent.removal);
     let spared = spared(case);
-    let keep = |behavior| spared.clone().or((behavior == Removal::Keep).then(|| BY_REMOVAL_BEHAVIOR.to_owned()));
+    let keep = |behavior| {
+        spared
+            .clone()
+            .or((behavior == Removal::Keep).then(|| BY_REMOVAL_BEHAVIOR.to_owned()))
+    };
     let subscription_kept = keep(removal.subscriptions);
     if subject.subscriptions.is_empty() {
-        out.relate_absent(Kind::Subscription, case.here(subject.package), true, "absent as expected");
+        out.relate_absent(
+            Kind::Subscription,
+            case.here(subject.package),
+            true,
+            "absent as expected",
+        );
     }
     remove(&subject.subscriptions, |_| subscription_kept.clone(), out);
     let csv_kept = keep(removal.cluster_service_versions);
     if subject.csvs.is_empty() {
-        out.relate_absent(Kind::ClusterServiceVersion, case.here("-"), true, "absent as expected");
+        out.relate_absent(
+            Kind::ClusterServiceVersion,
+            case.here("-"),
+            true,
+            "absent as expected",
+        );
     }
     remove(&subject.csvs, |_| csv_kept.clone(), out);
     match &operator::crds(case)[..] {
@@ -41,28 +55,60 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
     }
     let stays = (subscription_kept.is_some() && !subject.subscriptions.is_empty())
         || (csv_kept.is_some() && !subject.csvs.is_empty());
-    operator_group(case, spared.or(stays.then(|| "the operator is kept".into())), out);
+    operator_group(
+        case,
+        spared.or(stays.then(|| "the operator is kept".into())),
+        out,
+    );
 
     if plan::relevant(case).next().is_none() {
         plan::none_found(case, out);
     } else {
-        out.find(PLAN, true, "InstallPlanNotApplicable", "InstallPlans are not checked under mustnothave");
-        plan::relevant(case).for_each(|plan| out.relate(plan, true, "not checked under mustnothave"));
+        out.find(
+            PLAN,
+            true,
+            "InstallPlanNotApplicable",
+            "InstallPlans are not checked under mustnothave",
+        );
+        plan::relevant(case)
+            .for_each(|plan| out.relate(plan, true, "not checked under mustnothave"));
     }
     let deployments = subject.csvs.iter().flat_map(|csv| &csv.deployments);
-    for deployment in deployments.filter_map(|name| case.inventory.deployments.get(case.namespace, name)) {
+    for deployment in
+        deployments.filter_map(|name| case.inventory.deployments.get(case.namespace, name))
+    {
         out.relate(deployment, true, "not checked under mustnothave");
     }
     if let Some(subscription) = subject.subscription() {
-        out.relate_absent(Kind::CatalogSource, subscription.catalog(), true, "not checked under mustnothave");
+        out.relate_absent(
+            Kind::CatalogSource,
+            subscription.catalog(),
+            true,
+            "not checked under mustnothave",
+        );
     }
-    out.find(MINOR_CHANNEL, true, "Skipped", "channels are not checked under mustnothave");
+    out.find(
+        MINOR_CHANNEL,
+        true,
+        "Skipped",
+        "channels are not checked under mustnothave",
+    );
     not_applicable(out);
 }
 
 pub(super) fn not_applicable(out: &mut Assessment) {
-    out.find(DEPLOYMENT, true, "DeploymentNotApplicable", "Deployments are not checked under mustnothave");
-    out.find(CATALOG, false, "CatalogSourceNotApplicable", "the CatalogSource is not checked under mustnothave");
+    out.find(
+        DEPLOYMENT,
+        true,
+        "DeploymentNotApplicable",
+        "Deployments are not checked under mustnothave",
+    );
+    out.find(
+        CATALOG,
+        false,
+        "CatalogSourceNotApplicable",
+        "the CatalogSource is not checked under mustnothave",
+    );
 }
 
 /// Why nothing at all may be deleted: the policy states versions, and this installation is not shown to be one of them.
@@ -73,25 +119,43 @@ fn spared(case: &Case) -> Option<String> {
     }
     let outside = |name: &str| format!("{name} is not among the versions that the policy forbids");
     if !subject.csvs.is_empty() {
-        let other = subject.csvs.iter().find(|csv| !versions.contain(&csv.meta.name, csv.bundle.version()));
+        let other = subject
+            .csvs
+            .iter()
+            .find(|csv| !versions.contain(&csv.meta.name, csv.bundle.version()));
         return other.map(|csv| outside(&csv.meta.name));
     }
-    if let Some(name) = subject.subscription().and_then(|s| s.installed_csv().or(s.pending_csv())) {
+    if let Some(name) = subject
+        .subscription()
+        .and_then(|s| s.installed_csv().or(s.pending_csv()))
+    {
         let planned = plan::relevant(case).find_map(|plan| plan.csv(name)?.bundle.version());
         return (!versions.contain(name, planned)).then(|| outside(name));
     }
     // With the CSV gone, only the last status of this generation can tell that its removal is what is under way.
     let to_go = |(r#type, kind): (&str, Kind)| {
-        let state = subject.status.condition(r#type).and_then(|c| c.reason.strip_prefix(&kind.to_string()));
+        let state = subject
+            .status
+            .condition(r#type)
+            .and_then(|c| c.reason.strip_prefix(&kind.to_string()));
         matches!(state, Some("Present" | "Deleting" | "Deleted"))
     };
     let under_way = subject.status.observed_generation == Some(subject.reading.generation)
-        && [(CRD, Kind::CustomResourceDefinition), (GROUP, Kind::OperatorGroup)].into_iter().any(to_go);
+        && [
+            (CRD, Kind::CustomResourceDefinition),
+            (GROUP, Kind::OperatorGroup),
+        ]
+        .into_iter()
+        .any(to_go);
     (!under_way).then(|| "none of the versions that the policy forbids is installed".into())
 }
 
 /// Reports on the objects of one kind, and wants the first deleted that nothing keeps.
-fn remove<T: Object>(objects: &[&T], kept_because: impl Fn(&T) -> Option<String>, out: &mut Assessment) {
+fn remove<T: Object>(
+    objects: &[&T],
+    kept_because: impl Fn(&T) -> Option<String>,
+    out: &mut Assessment,
+) {
     let kind = T::KIND;
     let (mut present, mut deleting, mut kept) = (false, false, None);
     for object in objects.iter().copied() {
@@ -108,10 +172,30 @@ fn remove<T: Object>(objects: &[&T], kept_because: impl Fn(&T) -> Option<String>
         }
     }
     match kept {
-        _ if present => out.find_of(kind, false, "Present", format!("the operator's {kind} is present")),
-        _ if deleting => out.find_of(kind, false, "Deleting", format!("the operator's {kind} is being deleted")),
-        Some(why) => out.find_of(kind, true, "Kept", format!("the operator's {kind} is kept, because {why}")),
-        None => out.find_of(kind, true, "NotPresent", format!("the operator's {kind} is not present")),
+        _ if present => out.find_of(
+            kind,
+            false,
+            "Present",
+            format!("the operator's {kind} is present"),
+        ),
+        _ if deleting => out.find_of(
+            kind,
+            false,
+            "Deleting",
+            format!("the operator's {kind} is being deleted"),
+        ),
+        Some(why) => out.find_of(
+            kind,
+            true,
+            "Kept",
+            format!("the operator's {kind} is kept, because {why}"),
+        ),
+        None => out.find_of(
+            kind,
+            true,
+            "NotPresent",
+            format!("the operator's {kind} is not present"),
+        ),
     }
 }
 
@@ -121,8 +205,19 @@ fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Asses
         .filter(|_| kept.is_none())
         .filter_map(|crd| Some((&crd.meta.name, other_use(case, crd)?)))
         .collect();
-    remove(crds, |crd| kept.clone().or_else(|| uses.get(&crd.meta.name).map(Use::words)), out);
-    let undescribed = uses.iter().filter(|(_, found)| matches!(found, Use::KindNeeded)).map(|(name, _)| *name).min();
+    remove(
+        crds,
+        |crd| {
+            kept.clone()
+                .or_else(|| uses.get(&crd.meta.name).map(Use::words))
+        },
+        out,
+    );
+    let undescribed = uses
+        .iter()
+        .filter(|(_, found)| matches!(found, Use::KindNeeded))
+        .map(|(name, _)| *name)
+        .min();
     if let Some(name) = undescribed {
         out.undescribed_crd = Some(name.clone());
         out.find_of(
@@ -143,23 +238,50 @@ fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessme
             && matches!(other.state, State::Valid(_))
             && other.provider.is_none()
     };
-    let in_use = inventory.subscriptions.in_namespace(case.namespace).iter().any(|other| other.spec.package != package)
-        || inventory.csvs.in_namespace(case.namespace).iter().any(|other| !other.belongs_to(package))
+    let in_use = inventory
+        .subscriptions
+        .in_namespace(case.namespace)
+        .iter()
+        .any(|other| other.spec.package != package)
+        || inventory
+            .csvs
+            .in_namespace(case.namespace)
+            .iter()
+            .any(|other| !other.belongs_to(package))
         || case.evaluation.subjects.iter().any(wanted_here);
     let kept = match case.intent.removal.operator_groups {
         GroupRemoval::Keep => Some(BY_REMOVAL_BEHAVIOR.into()),
-        GroupRemoval::DeleteIfUnused if in_use => Some("another operator in the namespace uses it".into()),
+        GroupRemoval::DeleteIfUnused if in_use => {
+            Some("another operator in the namespace uses it".into())
+        }
         GroupRemoval::DeleteIfUnused => operator_kept,
     };
     match groups {
         [_, _, ..] => group::too_many(groups, out),
         [group] if kept.is_some() || group::is_named_right(case, group) => {
             let owned = !group.meta.owner_references.is_empty();
-            remove(&[group], |_| kept.clone().or(owned.then(|| "another object owns it".into())), out);
+            remove(
+                &[group],
+                |_| {
+                    kept.clone()
+                        .or(owned.then(|| "another object owns it".into()))
+                },
+                out,
+            );
         }
         _ => {
-            out.find_of(Kind::OperatorGroup, true, "NotPresent", "the operator's OperatorGroup is not present");
-            out.relate_absent(Kind::OperatorGroup, group::wanted_name(case), true, "absent as expected");
+            out.find_of(
+                Kind::OperatorGroup,
+                true,
+                "NotPresent",
+                "the operator's OperatorGroup is not present",
+            );
+            out.relate_absent(
+                Kind::OperatorGroup,
+                group::wanted_name(case),
+                true,
+                "absent as expected",
+            );
         }
     }
 }

@@ -15,14 +15,30 @@ use crate::{
 const REPAIR_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
 /// Reports on a Subscription that is as the policy states. Returns the repair, once it is due.
-pub(super) fn assess(case: &Case, subscription: &Subscription, out: &mut Assessment) -> Option<Write> {
+pub(super) fn assess(
+    case: &Case,
+    subscription: &Subscription,
+    out: &mut Assessment,
+) -> Option<Write> {
     let now = case.evaluation.given.now;
-    let planned: Option<Timestamp> =
-        case.subject.status.subscription_intervention_time.as_ref().and_then(|time| time.parse().ok());
+    let planned: Option<Timestamp> = case
+        .subject
+        .status
+        .subscription_intervention_time
+        .as_ref()
+        .and_then(|time| time.parse().ok());
     out.intervention = planned.filter(|time| now.duration_since(*time) < REPAIR_WINDOW);
-    let operator = case.evaluation.decision.operators.get(&subscription.meta.name);
-    let is_unresolved =
-        |blocker: &&Blocker| matches!(blocker, Blocker::Unresolved { .. } | Blocker::CatalogDown { .. });
+    let operator = case
+        .evaluation
+        .decision
+        .operators
+        .get(&subscription.meta.name);
+    let is_unresolved = |blocker: &&Blocker| {
+        matches!(
+            blocker,
+            Blocker::Unresolved { .. } | Blocker::CatalogDown { .. }
+        )
+    };
     let blocker = operator.and_then(|operator| operator.blockers.iter().find(is_unresolved));
     let is_a_neighbors = |blocker: &&Blocker| {
         matches!(blocker, Blocker::Unresolved { named, reason, .. }
@@ -40,20 +56,39 @@ pub(super) fn assess(case: &Case, subscription: &Subscription, out: &mut Assessm
         return None;
     };
     let said = Trouble::blocked(blocker).describe(Some(subscription));
-    let reason = match subscription.shows("ResolutionFailed").map_or("", |failure| &failure.reason) {
+    let reason = match subscription
+        .shows("ResolutionFailed")
+        .map_or("", |failure| &failure.reason)
+    {
         reason if reason.eq_ignore_ascii_case(UNSATISFIABLE) => UNSATISFIABLE.into(),
         reason => token(reason, "ResolutionFailed"),
     };
-    out.find(SUBSCRIPTION, false, reason.clone(), format!("{}; {}", said.message, said.remedy));
+    out.find(
+        SUBSCRIPTION,
+        false,
+        reason.clone(),
+        format!("{}; {}", said.message, said.remedy),
+    );
     out.relate(subscription, false, reason);
 
-    let Blocker::Unresolved { conflict: Conflict::CutOff { csv, package }, .. } = blocker else { return None };
+    let Blocker::Unresolved {
+        conflict: Conflict::CutOff { csv, package },
+        ..
+    } = blocker
+    else {
+        return None;
+    };
     if package != case.subject.package || !case.subject.reading.enforced {
         return None;
     }
-    let due =
-        *out.intervention.get_or_insert(Timestamp::from_second(now.as_second()).ok()?.checked_add(REPAIR_DELAY).ok()?);
-    let status = json!({"currentCSV": csv, "installedCSV": csv, "lastUpdated": format!("{now:.0}")});
+    let due = *out.intervention.get_or_insert(
+        Timestamp::from_second(now.as_second())
+            .ok()?
+            .checked_add(REPAIR_DELAY)
+            .ok()?,
+    );
+    let status =
+        json!({"currentCSV": csv, "installedCSV": csv, "lastUpdated": format!("{now:.0}")});
     (now >= due).then(|| Write::patch_status(subscription, status))
 }
 

@@ -18,19 +18,49 @@ fn available(case: &Case, out: &mut Assessment) {
     let subject = case.subject;
     // During an upgrade the old CSV serves until the new one has succeeded.
     let csvs = || subject.csvs.iter().copied().chain(subject.provider);
-    let mut installed = csvs().filter(|csv| matches!(csv.status.phase.as_str(), "Succeeded" | "Replacing"));
-    let running = installed.clone().find(|csv| operator::unavailable(case, csv).is_empty());
-    let expected = |otherwise| if running.is_some() == subject.reading.must_have { "AsExpected" } else { otherwise };
+    let mut installed =
+        csvs().filter(|csv| matches!(csv.status.phase.as_str(), "Succeeded" | "Replacing"));
+    let running = installed
+        .clone()
+        .find(|csv| operator::unavailable(case, csv).is_empty());
+    let expected = |otherwise| {
+        if running.is_some() == subject.reading.must_have {
+            "AsExpected"
+        } else {
+            otherwise
+        }
+    };
     match (running, installed.next(), csvs().next()) {
-        (Some(csv), ..) => out.find(AVAILABLE, true, expected("StillRunning"), format!("{} is running", csv.meta.name)),
+        (Some(csv), ..) => out.find(
+            AVAILABLE,
+            true,
+            expected("StillRunning"),
+            format!("{} is running", csv.meta.name),
+        ),
         (_, Some(csv), _) => {
-            let message = format!("these Deployments are unavailable: {}", list(operator::unavailable(case, csv)));
-            out.find(AVAILABLE, false, expected("DeploymentsUnavailable"), message);
+            let message = format!(
+                "these Deployments are unavailable: {}",
+                list(operator::unavailable(case, csv))
+            );
+            out.find(
+                AVAILABLE,
+                false,
+                expected("DeploymentsUnavailable"),
+                message,
+            );
         }
-        (.., Some(csv)) => {
-            out.find(AVAILABLE, false, expected("NotReady"), format!("{} has not succeeded", csv.meta.name))
-        }
-        _ => out.find(AVAILABLE, false, expected("NotInstalled"), "the operator is not installed"),
+        (.., Some(csv)) => out.find(
+            AVAILABLE,
+            false,
+            expected("NotReady"),
+            format!("{} has not succeeded", csv.meta.name),
+        ),
+        _ => out.find(
+            AVAILABLE,
+            false,
+            expected("NotInstalled"),
+            "the operator is not installed",
+        ),
     }
 }
 
@@ -38,48 +68,124 @@ fn progressing(case: &Case, out: &mut Assessment) {
     let subject = case.subject;
     let subscription = subject.subscription();
     let name = subscription.map_or("", |subscription| &subscription.meta.name);
-    let troubles = case.evaluation.troubles.get(name).filter(|_| subject.rules().is_some());
-    let paused_by = case.evaluation.paused_by.filter(|_| subject.reading.enforced);
+    let troubles = case
+        .evaluation
+        .troubles
+        .get(name)
+        .filter(|_| subject.rules().is_some());
+    let paused_by = case
+        .evaluation
+        .paused_by
+        .filter(|_| subject.reading.enforced);
     let closing = case.evaluation.decision.blocker == Some(Blocker::Closing);
-    let writing = subject.reading.enforced && !closing && out.write.as_ref().is_some_and(|write| write.reported);
-    let starting = subject.csvs.iter().any(|csv| !matches!(csv.status.phase.as_str(), "Succeeded" | "Failed"));
+    let writing = subject.reading.enforced
+        && !closing
+        && out.write.as_ref().is_some_and(|write| write.reported);
+    let starting = subject
+        .csvs
+        .iter()
+        .any(|csv| !matches!(csv.status.phase.as_str(), "Succeeded" | "Failed"));
     let expecting = subject.provider.is_none()
         && subscription.is_some_and(|s| s.installed_csv().is_none() || s.pending_csv().is_some());
-    let is_own =
-        |hold: &&HoldStatus| hold.csv == out.pending_csv || hold.reason == "NoUpgradePath" && out.pending_csv.is_none();
-    let counts = |hold: &HoldStatus| !writing && (hold.reason == "OlmBlocked" || !is_being_installed(case));
-    let own_hold = out.holds.iter().find(is_own).filter(|hold| counts(hold)).cloned();
+    let is_own = |hold: &&HoldStatus| {
+        hold.csv == out.pending_csv || hold.reason == "NoUpgradePath" && out.pending_csv.is_none()
+    };
+    let counts =
+        |hold: &HoldStatus| !writing && (hold.reason == "OlmBlocked" || !is_being_installed(case));
+    let own_hold = out
+        .holds
+        .iter()
+        .find(is_own)
+        .filter(|hold| counts(hold))
+        .cloned();
     if let Some(namespace) = paused_by {
         let remedy = resume(namespace);
-        out.find(PROGRESSING, false, "Paused", format!("plangate is paused; to resume, {remedy}"));
+        out.find(
+            PROGRESSING,
+            false,
+            "Paused",
+            format!("plangate is paused; to resume, {remedy}"),
+        );
         if out.holds.iter().all(|hold| hold.reason != "Paused") {
             let message = "plangate is paused, and changes nothing here".into();
-            out.holds.push(HoldStatus { csv: None, reason: "Paused".into(), message, remedy, until: None });
+            out.holds.push(HoldStatus {
+                csv: None,
+                reason: "Paused".into(),
+                message,
+                remedy,
+                until: None,
+            });
         }
     } else if !subject.reading.must_have {
-        if writing || out.findings.iter().any(|finding| finding.reason.ends_with("Deleting")) {
-            out.find(PROGRESSING, true, "Removing", "the operator is being removed");
+        if writing
+            || out
+                .findings
+                .iter()
+                .any(|finding| finding.reason.ends_with("Deleting"))
+        {
+            out.find(
+                PROGRESSING,
+                true,
+                "Removing",
+                "the operator is being removed",
+            );
         } else {
             out.find(PROGRESSING, false, "AsExpected", "nothing is under way");
         }
-    } else if let Some(failed @ Trouble::Failed(_, way_out)) = troubles.and_then(|troubles| troubles.holding.first()) {
+    } else if let Some(failed @ Trouble::Failed(_, way_out)) =
+        troubles.and_then(|troubles| troubles.holding.first())
+    {
         // Another controller's CRD drops the holds, so the remedy is here too.
-        let HoldStatus { message, remedy, reason, .. } = failed.describe(subscription);
+        let HoldStatus {
+            message,
+            remedy,
+            reason,
+            ..
+        } = failed.describe(subscription);
         match way_out {
-            WayOut::UnderWay { to } => out.find(PROGRESSING, true, "Recovering", format!("{to} is being put in place")),
+            WayOut::UnderWay { to } => out.find(
+                PROGRESSING,
+                true,
+                "Recovering",
+                format!("{to} is being put in place"),
+            ),
             _ => out.find(PROGRESSING, false, reason, format!("{message}; {remedy}")),
         }
-    } else if let Some(HoldStatus { reason, message, .. }) = own_hold {
+    } else if let Some(HoldStatus {
+        reason, message, ..
+    }) = own_hold
+    {
         let is_olms = ["OlmBlocked", "NoUpgradePath"].contains(&&*reason);
-        out.find(PROGRESSING, false, if is_olms { reason } else { "Held".into() }, message);
+        out.find(
+            PROGRESSING,
+            false,
+            if is_olms { reason } else { "Held".into() },
+            message,
+        );
     } else if !(writing || starting || expecting || is_being_installed(case)) {
         match troubles.and_then(|troubles| troubles.harmless.first().or(troubles.holding.first())) {
-            Some(trouble) => out.find(PROGRESSING, false, "OlmBlocked", trouble.describe(subscription).message),
+            Some(trouble) => out.find(
+                PROGRESSING,
+                false,
+                "OlmBlocked",
+                trouble.describe(subscription).message,
+            ),
             None => out.find(PROGRESSING, false, "AsExpected", "nothing is under way"),
         }
-    } else if subject.installed().is_some() && (out.pending_csv.is_some() || subject.csvs.len() > 1) {
-        out.find(PROGRESSING, true, "Upgrading", "the operator is being upgraded");
+    } else if subject.installed().is_some() && (out.pending_csv.is_some() || subject.csvs.len() > 1)
+    {
+        out.find(
+            PROGRESSING,
+            true,
+            "Upgrading",
+            "the operator is being upgraded",
+        );
     } else {
-        out.find(PROGRESSING, true, "Installing", "the operator is being installed");
+        out.find(
+            PROGRESSING,
+            true,
+            "Installing",
+            "the operator is being installed",
+        );
     }
 }

@@ -7,8 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use super::{functions, limits};
 
 const KEYWORDS: [&str; 15] = [
-    "and", "block", "break", "continue", "define", "else", "end", "false", "if", "nil", "or", "range", "template",
-    "true", "with",
+    "and", "block", "break", "continue", "define", "else", "end", "false", "if", "nil", "or",
+    "range", "template", "true", "with",
 ];
 
 /// What the strings of one field add up to.
@@ -44,16 +44,27 @@ impl Actions {
         let mut is_typed = false;
         let mut rest = string;
         while let Some((before, action)) = rest.split_once("{{") {
-            let line = string[..string.len() - action.len()].rsplit('\n').next().unwrap_or_default();
+            let line = string[..string.len() - action.len()]
+                .rsplit('\n')
+                .next()
+                .unwrap_or_default();
             let indentation = line.len() - line.trim_start_matches(' ').len();
             let tokens;
             (tokens, rest) = split_action(action)?;
-            let words: Vec<_> = tokens.iter().copied().filter(|token| !token.trim().is_empty()).collect();
+            let words: Vec<_> = tokens
+                .iter()
+                .copied()
+                .filter(|token| !token.trim().is_empty())
+                .collect();
             let words = words.strip_prefix(&["-"]).unwrap_or(&words);
             self.measure(words)?;
             let extra_ends = self.track_blocks(words)?;
-            is_typed |= words.windows(2).any(|pair| matches!(pair, ["|", "toInt" | "toBool" | "toLiteral"]))
-                || words.iter().any(|word| matches!(*word, "copyConfigMapData" | "copySecretData"));
+            is_typed |= words
+                .windows(2)
+                .any(|pair| matches!(pair, ["|", "toInt" | "toBool" | "toLiteral"]))
+                || words
+                    .iter()
+                    .any(|word| matches!(*word, "copyConfigMapData" | "copySecretData"));
 
             text.extend([before, "{{"]);
             for token in &tokens {
@@ -62,18 +73,27 @@ impl Actions {
                     "indent" => text.push_str(&format!("indentPast {margin}")),
                     "else" if words.starts_with(&["else", "with"]) => text.push_str("else}}{{"),
                     "end" => text.extend(["end", &"}}{{end".repeat(extra_ends)]),
-                    token if token.starts_with(['"', '`']) && token.contains('\\') => text.push_str(&encoded(token)?),
+                    token if token.starts_with(['"', '`']) && token.contains('\\') => {
+                        text.push_str(&encoded(token)?)
+                    }
                     token => text.push_str(token),
                 }
             }
             text.push_str("}}");
             // The engine reads its clock at each call, but seldom in a loop without one.
             if let ["range" | "define" | "block", ..] = words {
-                text.push_str(if words.ends_with(&["-"]) { "{{print -}}" } else { "{{print}}" });
+                text.push_str(if words.ends_with(&["-"]) {
+                    "{{print -}}"
+                } else {
+                    "{{print}}"
+                });
             }
         }
         text.push_str(rest);
-        Ok(Rewritten { text, is_typed: is_typed && string.trim_start().starts_with("{{") })
+        Ok(Rewritten {
+            text,
+            is_typed: is_typed && string.trim_start().starts_with("{{"),
+        })
     }
 
     /// How many values the template can hold at one time. The engine copies a value wherever it is used.
@@ -81,19 +101,29 @@ impl Actions {
         if !self.open.is_empty() {
             return Err("an if, with, range or define has no {{ end }}".into());
         }
-        let depth = if self.calls_templates { limits::ENGINE_CALL_DEPTH } else { 1 };
+        let depth = if self.calls_templates {
+            limits::ENGINE_CALL_DEPTH
+        } else {
+            1
+        };
         Ok((2 * self.holders + self.widest + 1) * depth)
     }
 
     fn measure(&mut self, words: &[&str]) -> Result<(), String> {
         if words.first() == Some(&"hub") {
-            return Err("a hub template ({{hub ... hub}}) was not resolved; only a hub can resolve it".into());
+            return Err(
+                "a hub template ({{hub ... hub}}) was not resolved; only a hub can resolve it"
+                    .into(),
+            );
         }
         let (mut parentheses, mut operands) = (0_usize, 0);
         for word in words {
             match *word {
                 "(" if parentheses == limits::PARENTHESES => {
-                    return Err(format!("parentheses are nested more than {} deep", limits::PARENTHESES));
+                    return Err(format!(
+                        "parentheses are nested more than {} deep",
+                        limits::PARENTHESES
+                    ));
                 }
                 "(" => parentheses += 1,
                 ")" => parentheses = parentheses.saturating_sub(1),
@@ -116,18 +146,35 @@ impl Actions {
     /// Returns how many more `end`s this action needs.
     fn track_blocks(&mut self, words: &[&str]) -> Result<usize, String> {
         match (words, self.open.last_mut()) {
-            (["if" | "with" | "range" | "define" | "block", ..], _) => self.open.push(Block::default()),
+            (["if" | "with" | "range" | "define" | "block", ..], _) => {
+                self.open.push(Block::default())
+            }
             (["else", kind @ ("if" | "with"), ..], Some(block)) => {
                 block.branches += 1;
                 block.extra_ends += usize::from(*kind == "with");
             }
-            (["end", ..], _) => return Ok(self.open.pop().ok_or("an {{ end }} has nothing to end")?.extra_ends),
+            (["end", ..], _) => {
+                return Ok(self
+                    .open
+                    .pop()
+                    .ok_or("an {{ end }} has nothing to end")?
+                    .extra_ends);
+            }
             _ => return Ok(0),
         }
 
         self.holders += 1;
-        if self.open.iter().map(|block| 1 + block.branches).sum::<usize>() > limits::BLOCKS {
-            return Err(format!("blocks are nested more than {} deep, counting each else if", limits::BLOCKS));
+        if self
+            .open
+            .iter()
+            .map(|block| 1 + block.branches)
+            .sum::<usize>()
+            > limits::BLOCKS
+        {
+            return Err(format!(
+                "blocks are nested more than {} deep, counting each else if",
+                limits::BLOCKS
+            ));
         }
         Ok(0)
     }
@@ -148,14 +195,18 @@ fn split_action(mut rest: &str) -> Result<(Vec<&str>, &str), String> {
             '`' => after.find('`').ok_or("a raw string has no end")? + 1,
             // The engine and Go disagree on where a character with an escape ends.
             '\'' => {
-                let end = after.find('\'').filter(|end| after[..*end].chars().count() == 1 && !after.starts_with('\\'));
+                let end = after
+                    .find('\'')
+                    .filter(|end| after[..*end].chars().count() == 1 && !after.starts_with('\\'));
                 end.ok_or("text in a template goes in double quotes")? + 1
             }
             '/' if after.starts_with('*') && matches!(tokens[..], [] | ["-", _]) => {
                 after[1..].find("*/").ok_or("a comment has no end")? + 3
             }
             // A chain of fields is one operand.
-            '$' | '.' | '0'..='9' => after.find(|c| !is_word(c) && c != '.').unwrap_or(after.len()),
+            '$' | '.' | '0'..='9' => after
+                .find(|c| !is_word(c) && c != '.')
+                .unwrap_or(after.len()),
             _ if is_word(first) => after.find(|c| !is_word(c)).unwrap_or(after.len()),
             _ => 0,
         };

@@ -94,22 +94,44 @@ pub const PUBLIC: &[(&str, Func)] = table! {
 
 /// The calls that `source` and `actions` put in. A template cannot name them itself.
 pub const INTERNAL: &[(&str, Func)] = &[
-    ("beginString", |_| begin_string().map_err(FuncError::Generic)),
-    ("endString", |_| end_string(|text| Ok(text.into())).map_err(FuncError::Generic)),
-    ("endYaml", |_| end_string(sprig::parse_yaml).map_err(FuncError::Generic)),
-    ("indentPast", |arguments| call("indent", Kind::Text, sprig::indent_past, arguments)),
+    ("beginString", |_| {
+        begin_string().map_err(FuncError::Generic)
+    }),
+    ("endString", |_| {
+        end_string(|text| Ok(text.into())).map_err(FuncError::Generic)
+    }),
+    ("endYaml", |_| {
+        end_string(sprig::parse_yaml).map_err(FuncError::Generic)
+    }),
+    ("indentPast", |arguments| {
+        call("indent", Kind::Text, sprig::indent_past, arguments)
+    }),
 ];
 
 /// Fails unless a template may call `name`.
 pub fn require(name: &str) -> Result<(), String> {
-    let known = || PUBLIC.iter().map(|(name, _)| *name).chain(["indent", "autoindent"]);
+    let known = || {
+        PUBLIC
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(["indent", "autoindent"])
+    };
     if known().any(|known| known == name) {
         return Ok(());
     }
     let name: String = name.chars().take(64).collect();
-    let nearest = known().map(|known| (strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()), known)).min();
+    let nearest = known()
+        .map(|known| {
+            (
+                strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()),
+                known,
+            )
+        })
+        .min();
     match nearest.filter(|(distance, _)| 4 * distance < name.len()) {
-        Some((_, nearest)) => Err(format!("unknown function {name:?}; did you mean {nearest:?}?")),
+        Some((_, nearest)) => Err(format!(
+            "unknown function {name:?}; did you mean {nearest:?}?"
+        )),
         None => Err(format!("unknown function {name:?}")),
     }
 }
@@ -118,7 +140,12 @@ fn builtin(function: Func, arguments: &[Value]) -> Outcome {
     function(arguments).map_err(|error| error.to_string())
 }
 
-fn call(name: &str, kind: Kind, function: fn(&[Value]) -> Outcome, arguments: &[Value]) -> Result<Value, FuncError> {
+fn call(
+    name: &str,
+    kind: Kind,
+    function: fn(&[Value]) -> Outcome,
+    arguments: &[Value],
+) -> Result<Value, FuncError> {
     let bounded = || {
         if kind == Kind::Text {
             let given = Size::of(arguments)?;
@@ -127,7 +154,10 @@ fn call(name: &str, kind: Kind, function: fn(&[Value]) -> Outcome, arguments: &[
         let result = function(arguments)?;
         let largest = session::with(|session| Ok(session.largest_value))?;
         if Size::of(std::slice::from_ref(&result))?.memory() > largest {
-            return Err(format!("the result takes more than the {} KiB that this template has for it", largest / 1024));
+            return Err(format!(
+                "the result takes more than the {} KiB that this template has for it",
+                largest / 1024
+            ));
         }
         Ok(result)
     };
@@ -144,8 +174,14 @@ fn begin_string() -> Outcome {
 /// Replaces what the string has rendered to with the JSON for it.
 fn end_string(read: fn(&str) -> Result<serde_json::Value, String>) -> Outcome {
     session::with(|session| {
-        let rendered = session.output.split_off(session.string_start.min(session.output.len()));
-        session.write(read(&String::from_utf8_lossy(&rendered))?.to_string().as_bytes())?;
+        let rendered = session
+            .output
+            .split_off(session.string_start.min(session.output.len()));
+        session.write(
+            read(&String::from_utf8_lossy(&rendered))?
+                .to_string()
+                .as_bytes(),
+        )?;
         Ok("".into())
     })
 }

@@ -24,5 +24,8 @@ const TIME: Duration = Duration::from_secs(1);
 
 pub fn for_engine() -> gtmpl_ng::Limits {
     // Output and the size of values are measured by the session.
-    gtmpl_ng::Limits::unlimited().with_iterations(ITERATIONS).with_total_iterations(ITERATIONS).with_deadline(TIME)
+    gtmpl_ng::Limits::unlimited()
+        .with_iterations(ITERATIONS)
+        .with_total_iterations(ITERATIONS)
+        .with_deadline(TIME)
 }

@@ -85,7 +85,9 @@ pub fn has_template(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains("{{"),
         Value::Array(items) => items.iter().any(has_template),
-        Value::Object(map) => map.iter().any(|(key, value)| key.contains("{{") || has_template(value)),
+        Value::Object(map) => map
+            .iter()
+            .any(|(key, value)| key.contains("{{") || has_template(value)),
         _ => false,
     }
 }
@@ -99,14 +101,23 @@ pub fn check(value: &Value) -> Result<(), String> {
 }
 
 /// Resolves the templates of the field `key`.
-pub fn render(key: &str, value: &Value, lookups: &Arc<dyn Lookups>, secrets: Secrets) -> Result<Rendered, Error> {
+pub fn render(
+    key: &str,
+    value: &Value,
+    lookups: &Arc<dyn Lookups>,
+    secrets: Secrets,
+) -> Result<Rendered, Error> {
     if !has_template(value) {
-        return Ok(Rendered { value: value.clone(), read_secret: false });
+        return Ok(Rendered {
+            value: value.clone(),
+            read_secret: false,
+        });
     }
     let source = Source::new(key, value).map_err(Error::Failed)?;
     let template = parse(&source).map_err(Error::Failed)?;
     let session = Session::new(Arc::clone(lookups), secrets, source.largest_value);
-    let (outcome, session) = session.run(|| guarded(|| template.execute(&mut Output, &Context::empty())));
+    let (outcome, session) =
+        session.run(|| guarded(|| template.execute(&mut Output, &Context::empty())));
     let (line, cause) = match outcome {
         _ if session.pending => return Err(Error::Pending),
         Some(Ok(())) => match serde_json::from_slice(&session.output) {
@@ -119,7 +130,9 @@ pub fn render(key: &str, value: &Value, lookups: &Arc<dyn Lookups>, secrets: Sec
     };
     let cause = match (session.read_secret, session.lookup_failed) {
         (false, _) => &cause,
-        (true, true) => "an object that it looks up is missing or cannot be read (not named, since a Secret was read)",
+        (true, true) => {
+            "an object that it looks up is missing or cannot be read (not named, since a Secret was read)"
+        }
         (true, false) => "the template failed (the cause is not shown, since a Secret was read)",
     };
     Err(Error::Failed(source.locate(line, cause)))
@@ -138,7 +151,9 @@ fn parse(source: &Source) -> Result<Template, String> {
     template.add_funcs(functions::INTERNAL);
     match guarded(|| template.parse(source.text.as_str())) {
         Some(Ok(())) => Ok(template),
-        Some(Err(ParseError::WithContext(context, cause))) => Err(source.locate(context.line, &cause)),
+        Some(Err(ParseError::WithContext(context, cause))) => {
+            Err(source.locate(context.line, &cause))
+        }
         Some(Err(error)) => Err(source.locate(0, &error.to_string())),
         None => Err(source.locate(0, ENGINE_FAILED)),
     }

@@ -46,13 +46,21 @@ impl Session {
     pub fn run<T>(self, work: impl FnOnce() -> T) -> (T, Self) {
         let outer = CURRENT.replace(Some(self));
         let result = work();
-        (result, CURRENT.replace(outer).expect("only this function takes the session away"))
+        (
+            result,
+            CURRENT
+                .replace(outer)
+                .expect("only this function takes the session away"),
+        )
     }
 
     /// Adds to the output, within its limit.
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
         if self.output.len() + bytes.len() > limits::TEXT {
-            return Err(format!("the result is larger than {} KiB", limits::TEXT / 1024));
+            return Err(format!(
+                "the result is larger than {} KiB",
+                limits::TEXT / 1024
+            ));
         }
         self.output.extend(bytes);
         Ok(())
@@ -61,7 +69,8 @@ impl Session {
 
 /// Uses the thread's session.
 pub fn with<T>(work: impl FnOnce(&mut Session) -> Result<T, String>) -> Result<T, String> {
-    CURRENT.with_borrow_mut(|session| work(session.as_mut().ok_or("no template is being rendered")?))
+    CURRENT
+        .with_borrow_mut(|session| work(session.as_mut().ok_or("no template is being rendered")?))
 }
 
 /// Writes to the output of the thread's session.
@@ -69,7 +78,9 @@ pub struct Output;
 
 impl io::Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        with(|session| session.write(bytes)).map(|()| bytes.len()).map_err(io::Error::other)
+        with(|session| session.write(bytes))
+            .map(|()| bytes.len())
+            .map_err(io::Error::other)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -29,28 +29,65 @@ impl Source {
         };
         let length = value.to_string().len();
         if length > limits::SOURCE {
-            return Err(source.locate(0, &format!("a field with templates may hold {} KiB", limits::SOURCE / 1024)));
+            return Err(source.locate(
+                0,
+                &format!(
+                    "a field with templates may hold {} KiB",
+                    limits::SOURCE / 1024
+                ),
+            ));
         }
         source.value(field, value, 1, true)?;
-        let copies = source.actions.finish().map_err(|cause| source.locate(0, &cause))?;
+        let copies = source
+            .actions
+            .finish()
+            .map_err(|cause| source.locate(0, &cause))?;
         source.largest_value = limits::MEMORY / copies;
         // Its own literals are values too.
         if source.largest_value < length {
-            return Err(source.locate(0, "the template has too many variables or arguments for its size"));
+            return Err(source.locate(
+                0,
+                "the template has too many variables or arguments for its size",
+            ));
         }
         Ok(source)
     }
 
     /// Words a failure at a line of the template, or at line 0 for the whole field.
     pub fn locate(&self, line: usize, cause: &str) -> String {
-        let path = self.strings.iter().rfind(|(first, _)| *first <= line).map_or(&self.field, |(_, path)| path);
-        let short = |text: &str| text.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        if path.is_empty() { short(cause) } else { short(path) + ": " + &short(cause) }
+        let path = self
+            .strings
+            .iter()
+            .rfind(|(first, _)| *first <= line)
+            .map_or(&self.field, |(_, path)| path);
+        let short = |text: &str| {
+            text.chars()
+                .take(300)
+                .map(|c| if c.is_control() { ' ' } else { c })
+                .collect()
+        };
+        if path.is_empty() {
+            short(cause)
+        } else {
+            short(path) + ": " + &short(cause)
+        }
     }
 
-    fn value(&mut self, path: &str, value: &Value, depth: usize, in_map: bool) -> Result<(), String> {
+    fn value(
+        &mut self,
+        path: &str,
+        value: &Value,
+        depth: usize,
+        in_map: bool,
+    ) -> Result<(), String> {
         if depth > limits::VALUE_DEPTH {
-            return Err(self.locate(0, &format!("a field with templates may nest {} deep", limits::VALUE_DEPTH)));
+            return Err(self.locate(
+                0,
+                &format!(
+                    "a field with templates may nest {} deep",
+                    limits::VALUE_DEPTH
+                ),
+            ));
         }
         match value {
             Value::String(text) => self.string(path, text, depth, in_map)?,
@@ -68,7 +105,11 @@ impl Source {
                     self.text.push_str(if index == 0 { "" } else { "," });
                     self.string(path, key, depth, false)?;
                     self.text.push(':');
-                    let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                    let path = if path.is_empty() {
+                        key.clone()
+                    } else {
+                        format!("{path}.{key}")
+                    };
                     self.value(&path, item, depth + 1, true)?;
                 }
                 self.text.push('}');
@@ -78,20 +119,39 @@ impl Source {
         Ok(())
     }
 
-    fn string(&mut self, path: &str, text: &str, depth: usize, is_map_value: bool) -> Result<(), String> {
+    fn string(
+        &mut self,
+        path: &str,
+        text: &str,
+        depth: usize,
+        is_map_value: bool,
+    ) -> Result<(), String> {
         if !text.contains("{{") {
             self.text.push_str(&Value::from(text).to_string());
             return Ok(());
         }
         self.lines += 1;
-        self.strings.push((self.lines, path.chars().take(200).collect()));
+        self.strings
+            .push((self.lines, path.chars().take(200).collect()));
         // In YAML, a string of several lines is indented by two for each level, and `indent` is written for that.
         let margin = if text.contains('\n') { 2 * depth } else { 0 };
-        let string = self.actions.rewrite(text, margin).map_err(|cause| self.locate(self.lines, &cause))?;
-        let end = if is_map_value && string.is_typed { "endYaml" } else { "endString" };
+        let string = self
+            .actions
+            .rewrite(text, margin)
+            .map_err(|cause| self.locate(self.lines, &cause))?;
+        let end = if is_map_value && string.is_typed {
+            "endYaml"
+        } else {
+            "endString"
+        };
         // A brace at the end would run into the next delimiter.
-        let gap = if string.text.ends_with('{') { " {{- " } else { "{{" };
-        self.text.extend(["\n{{beginString}}", &string.text, gap, end, "}}"]);
+        let gap = if string.text.ends_with('{') {
+            " {{- "
+        } else {
+            "{{"
+        };
+        self.text
+            .extend(["\n{{beginString}}", &string.text, gap, end, "}}"]);
         self.lines += string.text.matches('\n').count();
         Ok(())
     }

@@ -42,8 +42,14 @@ fn entry<'a>(map: &'a Value, key: &Value) -> Result<Option<&'a Value>, String> {
 }
 
 pub fn default(arguments: &[Value]) -> Outcome {
-    let (fallback, given) = arguments.split_first().ok_or("takes a default and a value")?;
-    Ok(given.first().filter(|value| !is_empty(value)).unwrap_or(fallback).clone())
+    let (fallback, given) = arguments
+        .split_first()
+        .ok_or("takes a default and a value")?;
+    Ok(given
+        .first()
+        .filter(|value| !is_empty(value))
+        .unwrap_or(fallback)
+        .clone())
 }
 
 pub fn ternary(arguments: &[Value]) -> Outcome {
@@ -54,15 +60,24 @@ pub fn ternary(arguments: &[Value]) -> Outcome {
 }
 
 pub fn dict(arguments: &[Value]) -> Outcome {
-    let pairs = arguments.chunks(2).map(|pair| (pair[0].to_string(), pair.get(1).cloned().unwrap_or("".into())));
+    let pairs = arguments.chunks(2).map(|pair| {
+        (
+            pair[0].to_string(),
+            pair.get(1).cloned().unwrap_or("".into()),
+        )
+    });
     Ok(Value::Map(pairs.collect::<HashMap<_, _>>()))
 }
 
 pub fn dig(arguments: &[Value]) -> Outcome {
-    let [keys @ .., fallback, map] = arguments else { return Err("takes keys, a default and a map".into()) };
+    let [keys @ .., fallback, map] = arguments else {
+        return Err("takes keys, a default and a map".into());
+    };
     let mut value = map;
     for key in keys {
-        let Some(inner) = entry(value, key)? else { return Ok(fallback.clone()) };
+        let Some(inner) = entry(value, key)? else {
+            return Ok(fallback.clone());
+        };
         value = inner;
     }
     Ok(value.clone())
@@ -85,7 +100,9 @@ pub fn has(arguments: &[Value]) -> Outcome {
 
 pub fn append(arguments: &[Value]) -> Outcome {
     let [list, item] = exactly(arguments)?;
-    Ok(Value::Array(items(list)?.iter().chain([item]).cloned().collect()))
+    Ok(Value::Array(
+        items(list)?.iter().chain([item]).cloned().collect(),
+    ))
 }
 
 pub fn join(arguments: &[Value]) -> Outcome {
@@ -93,13 +110,21 @@ pub fn join(arguments: &[Value]) -> Outcome {
     let list = items(list).unwrap_or(std::slice::from_ref(list));
     let separator = text(separator)?;
     fits(list.len() * separator.len())?;
-    Ok(list.iter().filter(is_present).map(Value::to_string).collect::<Vec<_>>().join(separator).into())
+    Ok(list
+        .iter()
+        .filter(is_present)
+        .map(Value::to_string)
+        .collect::<Vec<_>>()
+        .join(separator)
+        .into())
 }
 
 pub fn split_list(arguments: &[Value]) -> Outcome {
     let [separator, text] = texts(arguments)?;
     // Unlike Go, Rust puts an empty piece at each end when it splits on nothing.
-    let pieces = text.split(separator).filter(|piece| !(separator.is_empty() && piece.is_empty()));
+    let pieces = text
+        .split(separator)
+        .filter(|piece| !(separator.is_empty() && piece.is_empty()));
     Ok(Value::Array(pieces.map(Value::from).collect()))
 }
 
@@ -110,31 +135,54 @@ pub fn replace(arguments: &[Value]) -> Outcome {
 }
 
 pub fn quote(arguments: &[Value]) -> Outcome {
-    let quoted = arguments.iter().filter(is_present).map(|value| Json::from(value.to_string()).to_string());
+    let quoted = arguments
+        .iter()
+        .filter(is_present)
+        .map(|value| Json::from(value.to_string()).to_string());
     Ok(quoted.collect::<Vec<_>>().join(" ").into())
 }
 
 /// `indent`, less the margin that the string would have had in YAML.
 pub fn indent_past(arguments: &[Value]) -> Outcome {
-    let [margin, spaces, lines] = arguments else { return Err("takes a number and a string".into()) };
+    let [margin, spaces, lines] = arguments else {
+        return Err("takes a number and a string".into());
+    };
     let width = usize::try_from(integer(spaces).saturating_sub(integer(margin))).unwrap_or(0);
     let lines = text(lines)?;
     fits(width.saturating_mul(lines.lines().count().max(1)))?;
-    Ok(lines.replace('\n', &format!("\n{}", " ".repeat(width))).trim().into())
+    Ok(lines
+        .replace('\n', &format!("\n{}", " ".repeat(width)))
+        .trim()
+        .into())
 }
 
 /// Go's `printf`, once it is sure that widths and repeated arguments cannot make the result huge.
 pub fn printf(arguments: &[Value]) -> Outcome {
     let (format, operands) = arguments.split_first().ok_or("takes a format")?;
     let size = super::values::Size::of(operands)?;
-    let from_operand = operands.iter().map(|operand| integer(operand).unsigned_abs() as usize).max().unwrap_or(0);
+    let from_operand = operands
+        .iter()
+        .map(|operand| integer(operand).unsigned_abs() as usize)
+        .max()
+        .unwrap_or(0);
     let mut length = size.bytes;
     for verb in text(format)?.split('%').skip(1) {
         let flags = verb.split(char::is_alphabetic).next().unwrap_or_default();
-        let widths = flags.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<usize>().ok());
-        let width = widths.chain(flags.contains('*').then_some(from_operand)).max().unwrap_or(0);
-        let repeated = if flags.contains('[') { size.bytes + size.values } else { 0 };
-        length = length.saturating_add(width.saturating_mul(size.values)).saturating_add(repeated);
+        let widths = flags
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|digits| digits.parse::<usize>().ok());
+        let width = widths
+            .chain(flags.contains('*').then_some(from_operand))
+            .max()
+            .unwrap_or(0);
+        let repeated = if flags.contains('[') {
+            size.bytes + size.values
+        } else {
+            0
+        };
+        length = length
+            .saturating_add(width.saturating_mul(size.values))
+            .saturating_add(repeated);
     }
     fits(length)?;
     gtmpl_ng::funcs::printf(arguments).map_err(|error| error.to_string())
@@ -144,20 +192,34 @@ pub fn printf(arguments: &[Value]) -> Outcome {
 pub fn integer(value: &Value) -> i64 {
     match value {
         Value::Bool(flag) => i64::from(*flag),
-        Value::Number(number) => number.as_i64().unwrap_or_else(|| number.as_f64().unwrap_or_default() as i64),
-        Value::String(text) => text.split('.').next().and_then(|whole| whole.parse().ok()).unwrap_or(0),
+        Value::Number(number) => number
+            .as_i64()
+            .unwrap_or_else(|| number.as_f64().unwrap_or_default() as i64),
+        Value::String(text) => text
+            .split('.')
+            .next()
+            .and_then(|whole| whole.parse().ok())
+            .unwrap_or(0),
         _ => 0,
     }
 }
 
 pub fn to_bool(arguments: &[Value]) -> Outcome {
     let [value] = exactly(arguments)?;
-    Ok(matches!(value.to_string().as_str(), "1" | "t" | "T" | "true" | "True" | "TRUE").into())
+    Ok(matches!(
+        value.to_string().as_str(),
+        "1" | "t" | "T" | "true" | "True" | "TRUE"
+    )
+    .into())
 }
 
 pub fn to_literal(arguments: &[Value]) -> Outcome {
     let [text] = texts(arguments)?;
-    if text.contains('\n') { Err("the text must be on one line".into()) } else { Ok(text.into()) }
+    if text.contains('\n') {
+        Err("the text must be on one line".into())
+    } else {
+        Ok(text.into())
+    }
 }
 
 pub fn base64_encode(arguments: &[Value]) -> Outcome {
@@ -166,8 +228,12 @@ pub fn base64_encode(arguments: &[Value]) -> Outcome {
 
 pub fn base64_decode(arguments: &[Value]) -> Outcome {
     let [text] = texts(arguments)?;
-    let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| "the text is not base64")?;
-    Ok(String::from_utf8(bytes).map_err(|_| "the decoded value is not UTF-8 text")?.into())
+    let bytes = BASE64_STANDARD
+        .decode(text.replace(['\r', '\n'], ""))
+        .map_err(|_| "the text is not base64")?;
+    Ok(String::from_utf8(bytes)
+        .map_err(|_| "the decoded value is not UTF-8 text")?
+        .into())
 }
 
 pub fn raw_json(arguments: &[Value]) -> Outcome {
@@ -177,12 +243,18 @@ pub fn raw_json(arguments: &[Value]) -> Outcome {
 /// As Go writes JSON unless told otherwise: safe to put in HTML.
 pub fn json(arguments: &[Value]) -> Outcome {
     let raw = raw_json(arguments)?;
-    Ok(text(&raw)?.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into())
+    Ok(text(&raw)?
+        .replace('<', "\\u003c")
+        .replace('>', "\\u003e")
+        .replace('&', "\\u0026")
+        .into())
 }
 
 pub fn parse_json(arguments: &[Value]) -> Outcome {
     let [text] = texts(arguments)?;
-    serde_json::from_str(text).map(|json| from_json(&json)).map_err(|error| error.to_string())
+    serde_json::from_str(text)
+        .map(|json| from_json(&json))
+        .map_err(|error| error.to_string())
 }
 
 pub fn print_yaml(arguments: &[Value]) -> Outcome {

@@ -10,7 +10,9 @@ pub type Outcome = Result<Value, String>;
 
 /// Exactly `N` arguments.
 pub fn exactly<const N: usize>(arguments: &[Value]) -> Result<&[Value; N], String> {
-    arguments.try_into().map_err(|_| format!("takes {N} argument(s), not {}", arguments.len()))
+    arguments
+        .try_into()
+        .map_err(|_| format!("takes {N} argument(s), not {}", arguments.len()))
 }
 
 /// Exactly `N` arguments, all strings.
@@ -45,10 +47,16 @@ pub fn from_json(json: &Json) -> Value {
     match json {
         Json::Null => Value::Nil,
         Json::Bool(flag) => Value::Bool(*flag),
-        Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Value::from),
+        Json::Number(number) => number
+            .as_i64()
+            .map_or_else(|| number.as_f64().unwrap_or_default().into(), Value::from),
         Json::String(text) => Value::String(text.clone()),
         Json::Array(items) => Value::Array(items.iter().map(from_json).collect()),
-        Json::Object(map) => Value::Map(map.iter().map(|(key, value)| (key.clone(), from_json(value))).collect()),
+        Json::Object(map) => Value::Map(
+            map.iter()
+                .map(|(key, value)| (key.clone(), from_json(value)))
+                .collect(),
+        ),
     }
 }
 
@@ -65,7 +73,10 @@ pub fn to_json(value: &Value) -> Json {
         Value::Map(map) => {
             let mut entries: Vec<_> = map.iter().collect();
             entries.sort_unstable_by_key(|(key, _)| *key);
-            entries.into_iter().map(|(key, value)| (key.clone(), to_json(value))).collect()
+            entries
+                .into_iter()
+                .map(|(key, value)| (key.clone(), to_json(value)))
+                .collect()
         }
         _ => Json::Null,
     }
@@ -95,16 +106,22 @@ impl Size {
 
     fn add(&mut self, value: &Value, depth: usize) -> Result<(), String> {
         if depth > limits::VALUE_DEPTH {
-            return Err(format!("a value is nested more than {} deep", limits::VALUE_DEPTH));
+            return Err(format!(
+                "a value is nested more than {} deep",
+                limits::VALUE_DEPTH
+            ));
         }
         self.values += 1;
         match value {
             Value::String(text) => self.bytes += text.len(),
-            Value::Array(items) => items.iter().try_for_each(|item| self.add(item, depth + 1))?,
+            Value::Array(items) => items
+                .iter()
+                .try_for_each(|item| self.add(item, depth + 1))?,
             Value::Map(map) => {
                 self.maps += 1;
                 self.bytes += map.keys().map(String::len).sum::<usize>();
-                map.values().try_for_each(|item| self.add(item, depth + 1))?;
+                map.values()
+                    .try_for_each(|item| self.add(item, depth + 1))?;
             }
             _ => {}
         }
@@ -114,5 +131,9 @@ impl Size {
 
 /// Refuses text of `length` bytes before it is made.
 pub fn fits(length: usize) -> Result<(), String> {
-    if length > limits::TEXT { Err(format!("the text could exceed {} KiB", limits::TEXT / 1024)) } else { Ok(()) }
+    if length > limits::TEXT {
+        Err(format!("the text could exceed {} KiB", limits::TEXT / 1024))
+    } else {
+        Ok(())
+    }
 }

@@ -49,7 +49,10 @@ impl Trouble {
     }
 
     pub fn blocked(blocker: &Blocker) -> Self {
-        Self::Blocked { blocker: blocker.clone(), no_start_left: false }
+        Self::Blocked {
+            blocker: blocker.clone(),
+            no_start_left: false,
+        }
     }
 }
 
@@ -68,11 +71,21 @@ pub struct Troubles {
 pub(crate) fn find(evaluation: &Evaluation) -> BTreeMap<String, Troubles> {
     let mut all = BTreeMap::new();
     for subscription in evaluation.subscriptions() {
-        let troubles = of(evaluation, subscription, evaluation.subject_for(&subscription.spec.package));
-        if !troubles.holding.is_empty() || !troubles.harmless.is_empty() || troubles.wake_at.is_some() {
+        let troubles = of(
+            evaluation,
+            subscription,
+            evaluation.subject_for(&subscription.spec.package),
+        );
+        if !troubles.holding.is_empty()
+            || !troubles.harmless.is_empty()
+            || troubles.wake_at.is_some()
+        {
             all.insert(
                 subscription.meta.name.clone(),
-                Troubles { package: subscription.spec.package.clone(), ..troubles },
+                Troubles {
+                    package: subscription.spec.package.clone(),
+                    ..troubles
+                },
             );
         }
     }
@@ -81,32 +94,57 @@ pub(crate) fn find(evaluation: &Evaluation) -> BTreeMap<String, Troubles> {
 
 fn of(evaluation: &Evaluation, subscription: &Subscription, subject: Option<&Subject>) -> Troubles {
     let mut troubles = Troubles::default();
-    let Some(operator) = evaluation.decision.operators.get(&subscription.meta.name) else { return troubles };
+    let Some(operator) = evaluation.decision.operators.get(&subscription.meta.name) else {
+        return troubles;
+    };
     // OLM copies the config into a Deployment, and quotes the API server's refusal of that.
     let may_quote_a_secret = subject.is_some_and(|subject| match &subject.state {
         State::Valid(intent) => intent.sensitive,
         State::Invalid(_) | State::Pending(_) => subject.reading.templated,
     });
     if let Some(failure) = operator.state.failure() {
-        let words = if may_quote_a_secret { String::new() } else { failure.words.clone() };
+        let words = if may_quote_a_secret {
+            String::new()
+        } else {
+            failure.words.clone()
+        };
         let way_out = recovery::way_out(evaluation, subscription, subject, failure);
-        troubles.holding.push(Trouble::Failed(Failure { words, ..failure.clone() }, way_out));
+        troubles.holding.push(Trouble::Failed(
+            Failure {
+                words,
+                ..failure.clone()
+            },
+            way_out,
+        ));
     }
     let wanted = subject.and_then(|subject| path::wanted(evaluation, subject, operator));
     for blocker in &operator.blockers {
         let trouble = match blocker {
-            Blocker::Unresolved { conflict: Conflict::Missing { subscription: name, .. }, .. }
-                if abandoned::is_going(evaluation, name) =>
-            {
-                Trouble::Abandoned { subscription: name.clone() }
-            }
+            Blocker::Unresolved {
+                conflict:
+                    Conflict::Missing {
+                        subscription: name, ..
+                    },
+                ..
+            } if abandoned::is_going(evaluation, name) => Trouble::Abandoned {
+                subscription: name.clone(),
+            },
             Blocker::Unresolved { .. } if evaluation.decision.start == Some(Start::NoneLeft) => {
-                Trouble::Blocked { blocker: blocker.clone(), no_start_left: true }
+                Trouble::Blocked {
+                    blocker: blocker.clone(),
+                    no_start_left: true,
+                }
             }
             _ => Trouble::blocked(blocker),
         };
-        let is_done = wanted.as_ref().is_some_and(Vec::is_empty) && blocker.is_a_neighbors(subscription);
-        if is_done { &mut troubles.harmless } else { &mut troubles.holding }.push(trouble);
+        let is_done =
+            wanted.as_ref().is_some_and(Vec::is_empty) && blocker.is_a_neighbors(subscription);
+        if is_done {
+            &mut troubles.harmless
+        } else {
+            &mut troubles.holding
+        }
+        .push(trouble);
     }
     if let Some((subject, wanted)) = subject.zip(wanted.as_ref().and_then(|wanted| wanted.first()))
         && operator.blockers.is_empty()
@@ -119,10 +157,19 @@ fn of(evaluation: &Evaluation, subscription: &Subscription, subject: Option<&Sub
 impl Evaluation<'_> {
     /// Why the Subscription's operator waits, in the order in which status and the command line show it.
     pub fn holds_on(&self, subscription: &Subscription) -> Vec<HoldStatus> {
-        let troubles = self.troubles.get(&subscription.meta.name).map_or(&[][..], |troubles| &troubles.holding);
-        let mut holds: Vec<_> = troubles.iter().map(|trouble| trouble.describe(Some(subscription))).collect();
+        let troubles = self
+            .troubles
+            .get(&subscription.meta.name)
+            .map_or(&[][..], |troubles| &troubles.holding);
+        let mut holds: Vec<_> = troubles
+            .iter()
+            .map(|trouble| trouble.describe(Some(subscription)))
+            .collect();
         let after_a_failure = usize::from(matches!(troubles.first(), Some(Trouble::Failed(..))));
-        holds.splice(after_a_failure..after_a_failure, self.verdict_on(subscription));
+        holds.splice(
+            after_a_failure..after_a_failure,
+            self.verdict_on(subscription),
+        );
         holds
     }
 

@@ -22,40 +22,88 @@ pub enum Gap {
 }
 
 /// The upgrades that the policy would take, newest first. `None` unless the operator is healthy and its channel known.
-pub(super) fn wanted(evaluation: &Evaluation, subject: &Subject, operator: &Operator) -> Option<Vec<String>> {
+pub(super) fn wanted(
+    evaluation: &Evaluation,
+    subject: &Subject,
+    operator: &Operator,
+) -> Option<Vec<String>> {
     let (rules, installed) = (subject.rules()?, subject.installed()?);
-    let channel = subject.listing(&evaluation.given)?.channel.filter(|channel| !channel.entries.is_empty())?;
-    let version = installed.bundle.version().filter(|_| matches!(operator.state, State::Healthy { .. }))?;
-    Some(if rules.upgrades { upgrades(rules, channel, (&installed.meta.name, version)) } else { Vec::new() })
+    let channel = subject
+        .listing(&evaluation.given)?
+        .channel
+        .filter(|channel| !channel.entries.is_empty())?;
+    let version = installed
+        .bundle
+        .version()
+        .filter(|_| matches!(operator.state, State::Healthy { .. }))?;
+    Some(if rules.upgrades {
+        upgrades(rules, channel, (&installed.meta.name, version))
+    } else {
+        Vec::new()
+    })
 }
 
-pub(super) fn check(evaluation: &Evaluation, subject: &Subject, wanted: &str, troubles: &mut Troubles) -> Option<()> {
-    let (subscription, rules, installed) = (subject.subscription()?, subject.rules()?, subject.installed()?);
+pub(super) fn check(
+    evaluation: &Evaluation,
+    subject: &Subject,
+    wanted: &str,
+    troubles: &mut Troubles,
+) -> Option<()> {
+    let (subscription, rules, installed) = (
+        subject.subscription()?,
+        subject.rules()?,
+        subject.installed()?,
+    );
     let (given, decision) = (&evaluation.given, &evaluation.decision);
     let is_offered = subscription.pending_csv().is_some_and(|csv| {
-        given.inventory.plans.in_namespace(given.namespace).iter().any(|plan| plan.csv(csv).is_some())
+        given
+            .inventory
+            .plans
+            .in_namespace(given.namespace)
+            .iter()
+            .any(|plan| plan.csv(csv).is_some())
     });
     // OLM resolves nothing while any operator of the namespace has two CSVs.
-    let is_busy = decision.operators.values().any(|operator| matches!(operator.state, State::Upgrading { .. }));
-    if is_offered || is_busy || subject.csvs.len() > 1 || !rules.subscription.differences(subscription).is_empty() {
+    let is_busy = decision
+        .operators
+        .values()
+        .any(|operator| matches!(operator.state, State::Upgrading { .. }));
+    if is_offered
+        || is_busy
+        || subject.csvs.len() > 1
+        || !rules.subscription.differences(subscription).is_empty()
+    {
         return None;
     }
     let quiet_since = quiet_since(evaluation, subscription);
-    let [due, unpacked] = [OLM_GETS, GIVE_UP_AFTER].map(|wait| quiet_since.checked_add(wait).unwrap_or(Timestamp::MAX));
+    let [due, unpacked] = [OLM_GETS, GIVE_UP_AFTER]
+        .map(|wait| quiet_since.checked_add(wait).unwrap_or(Timestamp::MAX));
     if given.now < due {
         troubles.wake_at = Some(due);
     } else if given.now < unpacked && is_unpacking(evaluation, subscription, quiet_since) {
         troubles.wake_at = Some(unpacked);
-        troubles.holding.push(Trouble::Unpacking { wanted: wanted.to_owned() });
+        troubles.holding.push(Trouble::Unpacking {
+            wanted: wanted.to_owned(),
+        });
     } else {
         let (listing, name) = (subject.listing(given)?, &installed.meta.name);
         let gap = match listing.channel?.entry(name) {
             Some(_) => Gap::Unknown,
-            None => better_channel(rules, listing.offer?, listing.channel?, (name, installed.bundle.version()?))
-                .map_or(Gap::NoEdge, Gap::OtherChannel),
+            None => better_channel(
+                rules,
+                listing.offer?,
+                listing.channel?,
+                (name, installed.bundle.version()?),
+            )
+            .map_or(Gap::NoEdge, Gap::OtherChannel),
         };
         let policy = subject.reading.name.clone();
-        troubles.holding.push(Trouble::NoPath { policy, installed: name.clone(), wanted: wanted.to_owned(), gap });
+        troubles.holding.push(Trouble::NoPath {
+            policy,
+            installed: name.clone(),
+            wanted: wanted.to_owned(),
+            gap,
+        });
     }
     Some(())
 }
@@ -63,9 +111,15 @@ pub(super) fn check(evaluation: &Evaluation, subject: &Subject, wanted: &str, tr
 /// The last change to its catalog, its Subscription or its CSV.
 fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestamp {
     let (inventory, catalog) = (evaluation.given.inventory, subscription.catalog());
-    let csv = inventory.csvs.get(evaluation.given.namespace, &subscription.status.installed_csv);
+    let csv = inventory.csvs.get(
+        evaluation.given.namespace,
+        &subscription.status.installed_csv,
+    );
     let changes = [
-        inventory.catalogs.get(&catalog.namespace, &catalog.name).and_then(|catalog| catalog.last_connect()),
+        inventory
+            .catalogs
+            .get(&catalog.namespace, &catalog.name)
+            .and_then(|catalog| catalog.last_connect()),
         subscription.status.last_updated,
         subscription.retargeted_at().and_then(Result::ok),
         csv.and_then(|csv| csv.status.since.or(csv.meta.creation_timestamp)),
@@ -73,14 +127,31 @@ fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestam
     let mut changes: Vec<_> = changes.into();
     // OLM last failed over a neighbor's upgrade, and has yet to see that this is over.
     if subscription.shows("ResolutionFailed").is_some() {
-        changes.extend(inventory.csvs.in_namespace(evaluation.given.namespace).iter().map(|csv| csv.status.since));
-        changes.extend(evaluation.subscriptions().iter().map(|other| other.status.last_updated));
+        changes.extend(
+            inventory
+                .csvs
+                .in_namespace(evaluation.given.namespace)
+                .iter()
+                .map(|csv| csv.status.since),
+        );
+        changes.extend(
+            evaluation
+                .subscriptions()
+                .iter()
+                .map(|other| other.status.last_updated),
+        );
     }
     changes.into_iter().flatten().max().unwrap_or_default()
 }
 
 /// OLM leaves the condition standing while the plan that it unpacked for waits.
 fn is_unpacking(evaluation: &Evaluation, subscription: &Subscription, since: Timestamp) -> bool {
-    let mut plans = evaluation.given.inventory.plans.in_namespace(evaluation.given.namespace).iter();
-    subscription.shows("BundleUnpacking").is_some() && plans.all(|plan| plan.meta.creation_timestamp < Some(since))
+    let mut plans = evaluation
+        .given
+        .inventory
+        .plans
+        .in_namespace(evaluation.given.namespace)
+        .iter();
+    subscription.shows("BundleUnpacking").is_some()
+        && plans.all(|plan| plan.meta.creation_timestamp < Some(since))
 }

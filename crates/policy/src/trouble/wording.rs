@@ -15,10 +15,20 @@ impl Trouble {
     pub fn describe(&self, subscription: Option<&Subscription>) -> HoldStatus {
         let pending = subscription.and_then(Subscription::pending_csv);
         let (csv, (message, remedy)) = match self {
-            Self::Failed(failure, way_out) => (Some(&*failure.csv), (failed(failure), way_out.words(failure))),
-            Self::Blocked { blocker, no_start_left } => {
+            Self::Failed(failure, way_out) => (
+                Some(&*failure.csv),
+                (failed(failure), way_out.words(failure)),
+            ),
+            Self::Blocked {
+                blocker,
+                no_start_left,
+            } => {
                 let (message, remedy) = blocked(blocker, subscription);
-                let tried = if *no_start_left { "; no allowed startingCSV is left to try" } else { "" };
+                let tried = if *no_start_left {
+                    "; no allowed startingCSV is left to try"
+                } else {
+                    ""
+                };
                 (pending, (format!("{message}{tried}"), remedy))
             }
             Self::Abandoned { subscription } => {
@@ -29,38 +39,63 @@ impl Trouble {
                 let remedy = "none is needed: plangate deletes it, at the latest two minutes after the policy went";
                 (pending, (message, remedy.into()))
             }
-            Self::NoPath { policy, installed, wanted, gap } => {
-                let message =
-                    format!("policy {policy} would take {wanted}, but OLM offers no upgrade from {installed}");
+            Self::NoPath {
+                policy,
+                installed,
+                wanted,
+                gap,
+            } => {
+                let message = format!(
+                    "policy {policy} would take {wanted}, but OLM offers no upgrade from {installed}"
+                );
                 let no_edge = format!("{message}, which the channel does not have");
-                let add_an_edge = format!("have the catalog's publisher add an edge from {installed}");
+                let add_an_edge =
+                    format!("have the catalog's publisher add an edge from {installed}");
                 let words = match gap {
-                    Gap::OtherChannel(channel) => {
-                        (no_edge, format!("first set spec.subscription.channel of {policy} to {channel}"))
-                    }
+                    Gap::OtherChannel(channel) => (
+                        no_edge,
+                        format!("first set spec.subscription.channel of {policy} to {channel}"),
+                    ),
                     Gap::NoEdge => (no_edge, add_an_edge),
                     Gap::Unknown => (
                         format!(
                             "{message}: the channel has no edge from it, or the next version needs a dependency that \
                              is more than a step away, or its APIs clash with a neighbor's"
                         ),
-                        format!("let the operators that {wanted} requires upgrade; if they have, {add_an_edge}"),
+                        format!(
+                            "let the operators that {wanted} requires upgrade; if they have, {add_an_edge}"
+                        ),
                     ),
                 };
                 (Some(wanted.as_str()), words)
             }
             Self::Unpacking { wanted } => {
-                let message = format!("OLM has offered no way to {wanted} yet, and says that it is unpacking a bundle");
+                let message = format!(
+                    "OLM has offered no way to {wanted} yet, and says that it is unpacking a bundle"
+                );
                 let remedy = "wait; OLM gives up after ten minutes if the cluster cannot pull the bundle image";
                 (Some(wanted.as_str()), (message, remedy.into()))
             }
         };
-        HoldStatus { csv: csv.map(str::to_owned), reason: self.reason().into(), message, remedy, until: None }
+        HoldStatus {
+            csv: csv.map(str::to_owned),
+            reason: self.reason().into(),
+            message,
+            remedy,
+            until: None,
+        }
     }
 }
 
 fn failed(failure: &Failure) -> String {
-    let Failure { csv, previous, cause, words, stops_the_namespace, .. } = failure;
+    let Failure {
+        csv,
+        previous,
+        cause,
+        words,
+        stops_the_namespace,
+        ..
+    } = failure;
     let what = match previous {
         Some(previous) => format!("the upgrade from {previous} to {csv}"),
         None => format!("the installation of {csv}"),
@@ -72,8 +107,16 @@ fn failed(failure: &Failure) -> String {
         Cause::TimedOut => format!("has not succeeded in {} minutes", GIVE_UP_AFTER.as_mins()),
         Cause::CsvGone => format!("did not finish before {csv} was deleted"),
     };
-    let quote = if words.is_empty() { String::new() } else { format!(" ({})", cut(words.clone(), 1024)) };
-    let effect = if *stops_the_namespace { "; OLM makes no plan in this namespace until that is mended" } else { "" };
+    let quote = if words.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", cut(words.clone(), 1024))
+    };
+    let effect = if *stops_the_namespace {
+        "; OLM makes no plan in this namespace until that is mended"
+    } else {
+        ""
+    };
     format!("{what} {how}{quote}{effect}")
 }
 
@@ -82,32 +125,54 @@ impl WayOut {
         let from = &failure.csv;
         let warning = match failure.changed_crds {
             Some(true) => {
-                format!("; the CRDs have already changed to those of {from} and stay so: check first that they suit")
+                format!(
+                    "; the CRDs have already changed to those of {from} and stay so: check first that they suit"
+                )
             }
-            None => format!("; the CRDs may already have changed to those of {from}: check first that they suit"),
+            None => format!(
+                "; the CRDs may already have changed to those of {from}: check first that they suit"
+            ),
             Some(false) => String::new(),
         };
         match self {
-            Self::Recover { policy, to, must_allow } => {
+            Self::Recover {
+                policy,
+                to,
+                must_allow,
+            } => {
                 let line = format!("recover: {{from: {from}, to: {to}}}");
                 let add = match policy {
                     Some(policy) => format!("add {line} to the spec of {policy}"),
                     None => format!("write an enforced policy for its package with {line}"),
                 };
-                let allow = if *must_allow { format!(", and {to} to its spec.versions") } else { String::new() };
+                let allow = if *must_allow {
+                    format!(", and {to} to its spec.versions")
+                } else {
+                    String::new()
+                };
                 let effect = match &failure.previous {
-                    Some(previous) if previous != to => format!("deletes {from} and {previous}, and installs {to}"),
+                    Some(previous) if previous != to => {
+                        format!("deletes {from} and {previous}, and installs {to}")
+                    }
                     Some(_) => format!("deletes {from}, and {to} runs again"),
                     None => format!("deletes {from}, and installs {to}"),
                 };
-                let warning = if warning.is_empty() { warning } else { format!("{warning} {to}") };
-                format!("{add}{allow}; plangate then {effect}, with every CRD and its objects kept{warning}")
+                let warning = if warning.is_empty() {
+                    warning
+                } else {
+                    format!("{warning} {to}")
+                };
+                format!(
+                    "{add}{allow}; plangate then {effect}, with every CRD and its objects kept{warning}"
+                )
             }
             Self::AwaitRelease => format!(
                 "wait until the channel has another version that suits the policy and the operators that require this \
                  one, then add recover: {{from: {from}, to: that version}} to the policy"
             ),
-            Self::UnderWay { to } => format!("none is needed: plangate is putting {to} in its place"),
+            Self::UnderWay { to } => {
+                format!("none is needed: plangate is putting {to} in its place")
+            }
             Self::AfterOthers { package } => format!(
                 "first follow the remedy for {}: until then OLM could not install anything in its place",
                 package.as_deref().unwrap_or("OlmBlocked")
@@ -191,14 +256,22 @@ fn blocked(blocker: &Blocker, subscription: Option<&Subscription>) -> (String, S
 
 fn unresolved(conflict: &Conflict) -> (String, String) {
     match conflict {
-        Conflict::Missing { field, subscription } => {
+        Conflict::Missing {
+            field,
+            subscription,
+        } => {
             let cause = match *field {
                 "source" => "the catalog was not found",
                 "name" => "the catalog has no such package",
                 "channel" => "the package has no such channel",
                 _ => "the channel has no such startingCSV",
             };
-            (cause.into(), format!("correct the {field} of Subscription {subscription}, in its policy if it has one"))
+            (
+                cause.into(),
+                format!(
+                    "correct the {field} of Subscription {subscription}, in its policy if it has one"
+                ),
+            )
         }
         Conflict::CutOff { csv, package } => (
             format!("{csv} belongs to no Subscription"),
@@ -208,10 +281,15 @@ fn unresolved(conflict: &Conflict) -> (String, String) {
         ),
         Conflict::Stray { csv } => (
             format!("{csv} is there beside the CSV that its Subscription tracks"),
-            format!("delete ClusterServiceVersion {csv}; that version stops, and the CRDs and their objects stay"),
+            format!(
+                "delete ClusterServiceVersion {csv}; that version stops, and the CRDs and their objects stay"
+            ),
         ),
         Conflict::Unmet(unmet) => {
-            let needs: Vec<_> = unmet.iter().map(|unmet| format!("{} requires {}", unmet.csv, unmet.what)).collect();
+            let needs: Vec<_> = unmet
+                .iter()
+                .map(|unmet| format!("{} requires {}", unmet.csv, unmet.what))
+                .collect();
             (
                 format!("{}, which cannot be had in one step", some_of(&needs)),
                 "let that dependency upgrade until it fits; if no catalog has such a version, add one that does".into(),
@@ -224,8 +302,9 @@ fn unresolved(conflict: &Conflict) -> (String, String) {
                  is lost"
             ),
         ),
-        Conflict::Other(words) => {
-            (format!("it says: {words}"), "change the Subscriptions that OLM names so that they fit together".into())
-        }
+        Conflict::Other(words) => (
+            format!("it says: {words}"),
+            "change the Subscriptions that OLM names so that they fit together".into(),
+        ),
     }
 }

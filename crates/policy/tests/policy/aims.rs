@@ -17,7 +17,8 @@ fn claim(subscription: &Value, was_valid: bool) -> Option<String> {
     }
     let reading = reading(&edited);
     assert!(!matches!(reading.state, State::Valid(_)), "{subscription}");
-    let [package, namespace] = [&reading.package, &reading.namespace].map(|aim| Aim::known(aim).unwrap_or("*"));
+    let [package, namespace] =
+        [&reading.package, &reading.namespace].map(|aim| Aim::known(aim).unwrap_or("*"));
     reading.claims().then(|| format!("{package}/{namespace}"))
 }
 
@@ -27,17 +28,27 @@ fn a_policy_claims_whatever_it_could_turn_out_to_mean_and_no_more() {
         (json!({"chanel": "typo"}), Some("acorn/ops")),
         (json!({"channel": FAILING}), Some("acorn/ops")),
         (json!({"channel": WAITING}), Some("acorn/ops")),
-        (json!({"name": r#"{{ "birch" }}"#, "config": {"env": FAILING}}), Some("birch/ops")),
+        (
+            json!({"name": r#"{{ "birch" }}"#, "config": {"env": FAILING}}),
+            Some("birch/ops"),
+        ),
         (json!({"name": FAILING}), Some("*/ops")),
         (json!({"name": "{{hub .Package hub}}"}), Some("*/ops")),
         (json!({"namespace": WAITING}), Some("acorn/*")),
         (json!({"namespace": "Not A Name"}), Some("acorn/*")),
         (json!({"namespace": null, FAILING: "ops"}), Some("acorn/*")),
         (json!({"name": WAITING, "namespace": WAITING}), Some("*/*")),
-        (json!({"name": "Acorn_Operator"}), Some("Acorn_Operator/ops")),
+        (
+            json!({"name": "Acorn_Operator"}),
+            Some("Acorn_Operator/ops"),
+        ),
         (json!({"name": null}), None),
     ] {
-        assert_eq!(claim(&subscription, false).as_deref(), expected, "{subscription}");
+        assert_eq!(
+            claim(&subscription, false).as_deref(),
+            expected,
+            "{subscription}"
+        );
     }
 }
 
@@ -53,16 +64,25 @@ fn a_spoiled_name_keeps_the_last_claim_but_only_in_the_stated_namespace() {
         (json!({"name": null, "namespace": null}), Some("acorn/ops")),
         // A tenant can write its own policy's status, which must not lead into another's namespace.
         (json!({"name": null, "namespace": "tenant"}), None),
-        (json!({"name": "Acorn", "namespace": "tenant"}), Some("Acorn/tenant")),
+        (
+            json!({"name": "Acorn", "namespace": "tenant"}),
+            Some("Acorn/tenant"),
+        ),
     ] {
-        assert_eq!(claim(&subscription, true).as_deref(), expected, "{subscription}");
+        assert_eq!(
+            claim(&subscription, true).as_deref(),
+            expected,
+            "{subscription}"
+        );
     }
 }
 
 #[test]
 fn the_first_write_of_a_restricting_policy_sets_its_subscription_manual_and_nothing_else() {
-    let marks = json!({"labels": {marks::MANAGED: ""}, "annotations": {marks::MANAGED: "policies.acorn"}});
-    let automatic = json!({"metadata": marks, "spec": {"name": "acorn", "installPlanApproval": "Automatic"}});
+    let marks =
+        json!({"labels": {marks::MANAGED: ""}, "annotations": {marks::MANAGED: "policies.acorn"}});
+    let automatic =
+        json!({"metadata": marks, "spec": {"name": "acorn", "installPlanApproval": "Automatic"}});
     let cluster = Cluster::new().and::<Subscription>("ops", "sub", automatic);
     for spec in [
         json!({"versions": ["acorn.v1.0.0"], "subscription": {"config": {"nodeSelector": {"a": "b"}}}}),
@@ -72,10 +92,17 @@ fn the_first_write_of_a_restricting_policy_sets_its_subscription_manual_and_noth
         json!({"subscription": {"name": FAILING}}),
         json!({"subscription": {"namespace": FAILING}}),
     ] {
-        for (action, expected) in [("enforce", vec![json!({"installPlanApproval": "Manual"})]), ("inform", vec![])] {
-            let policy = policy(&json!({"spec": with(spec.clone(), &json!({"remediationAction": action}))}));
+        for (action, expected) in [
+            ("enforce", vec![json!({"installPlanApproval": "Manual"})]),
+            ("inform", vec![]),
+        ] {
+            let policy =
+                policy(&json!({"spec": with(spec.clone(), &json!({"remediationAction": action}))}));
             let patched: Vec<_> = cluster.evaluate(&policy, |evaluation| {
-                let own = evaluation.assessments().into_iter().filter_map(|(_, assessment)| assessment.write);
+                let own = evaluation
+                    .assessments()
+                    .into_iter()
+                    .filter_map(|(_, assessment)| assessment.write);
                 let spec = |write: plangate_policy::Write| match write.operation {
                     Operation::Patch(mut patch) => patch["spec"].take(),
                     other => panic!("{other:?}"),

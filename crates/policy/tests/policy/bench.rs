@@ -5,14 +5,17 @@ use std::{collections::HashMap, sync::Arc};
 use jiff::Timestamp;
 use plangate_api::{Inventory, Policy, Stored, marks, status::Status};
 use plangate_policy::{
-    Assessment, Evaluation, Member, Offers, Reading, State, Surroundings, Templates, evaluate, read, report, summary,
+    Assessment, Evaluation, Member, Offers, Reading, State, Surroundings, Templates, evaluate,
+    read, report, summary,
     template::{Answer, Lookups, Query},
 };
 use serde_json::{Value, json};
 
 /// Sets each field that `patch` has, at any depth.
 pub fn with(mut base: Value, patch: &Value) -> Value {
-    let Some(fields) = patch.as_object().filter(|_| base.is_object()) else { return patch.clone() };
+    let Some(fields) = patch.as_object().filter(|_| base.is_object()) else {
+        return patch.clone();
+    };
     for (key, value) in fields {
         base[key] = with(base[key].take(), value);
     }
@@ -21,8 +24,7 @@ pub fn with(mut base: Value, patch: &Value) -> Value {
 
 /// An enforced `musthave` policy in its first generation, with `patch` applied.
 pub fn policy(patch: &Value) -> Policy {
-    let subscription =
-        json!({"name": "acorn", "namespace": "ops", "channel": "stable", "source": "main", "sourceNamespace": "olm"});
+    let subscription = json!({"name": "acorn", "namespace": "ops", "channel": "stable", "source": "main", "sourceNamespace": "olm"});
     let base = json!({
         "metadata": {"name": "acorn", "namespace": "policies", "uid": "1", "generation": 1},
         "spec": {
@@ -38,17 +40,29 @@ struct Bare;
 
 impl Lookups for Bare {
     fn get(&self, query: &Query) -> Answer {
-        if query.name == "slow" { Answer::Pending } else { Answer::Found(Arc::default()) }
+        if query.name == "slow" {
+            Answer::Pending
+        } else {
+            Answer::Found(Arc::default())
+        }
     }
 }
 
 pub fn reading(policy: &Policy) -> Reading {
-    read(policy, Templates::Render(&(Arc::new(Bare) as Arc<dyn Lookups>)), None)
+    read(
+        policy,
+        Templates::Render(&(Arc::new(Bare) as Arc<dyn Lookups>)),
+        None,
+    )
 }
 
 /// Empty unless it is invalid.
 pub fn problems(reading: &Reading) -> String {
-    if let State::Invalid(problems) = &reading.state { summary(problems) } else { String::new() }
+    if let State::Invalid(problems) = &reading.state {
+        summary(problems)
+    } else {
+        String::new()
+    }
 }
 
 pub struct Cluster(pub Inventory);
@@ -59,7 +73,10 @@ impl Cluster {
     }
 
     pub fn and<T: Stored>(mut self, namespace: &str, name: &str, fields: Value) -> Self {
-        let object = with(json!({"metadata": {"namespace": namespace, "name": name, "uid": name}}), &fields);
+        let object = with(
+            json!({"metadata": {"namespace": namespace, "name": name, "uid": name}}),
+            &fields,
+        );
         T::table(&mut self.0).insert(plangate_api::read(&object.to_string()).unwrap());
         self
     }
@@ -69,7 +86,10 @@ impl Cluster {
         look(evaluate(Surroundings {
             namespace: "ops",
             inventory: &self.0,
-            policies: &[Member { reading: &reading(policy), status: &policy.status }],
+            policies: &[Member {
+                reading: &reading(policy),
+                status: &policy.status,
+            }],
             removed_claims: &[],
             offers: &Offers::new(),
             own_namespace: None,
@@ -84,7 +104,12 @@ impl Cluster {
 
     /// The status that the policy gets here.
     pub fn status(&self, policy: &Policy) -> Status {
-        let report = report(&policy.status, &self.assess(policy), Timestamp::UNIX_EPOCH, 10);
+        let report = report(
+            &policy.status,
+            &self.assess(policy),
+            Timestamp::UNIX_EPOCH,
+            10,
+        );
         report.map_or_else(|| policy.status.clone(), |report| report.status)
     }
 }

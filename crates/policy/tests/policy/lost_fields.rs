@@ -10,7 +10,9 @@ const DROPPED: &str = "spec.versionRange: was dropped";
 
 /// A policy whose `managedFields` may list `versionRange`, and whose spec may have it.
 fn stored(generation: i64, listed: bool, kept: bool, status: &Status) -> Policy {
-    let managers = listed.then(|| json!([{"fieldsV1": {"f:spec": {"f:versionRange": {}}}}])).unwrap_or(json!([]));
+    let managers = listed
+        .then(|| json!([{"fieldsV1": {"f:spec": {"f:versionRange": {}}}}]))
+        .unwrap_or(json!([]));
     policy(&json!({
         "metadata": {"generation": generation, "managedFields": managers},
         "spec": {"versionRange": kept.then_some("1.x")},
@@ -31,19 +33,55 @@ fn a_dropped_field_makes_the_policy_invalid_until_it_is_edited() {
     let edited = cluster.status(&stored(2, true, false, &told));
     let removed = cluster.status(&stored(2, false, false, &ranged));
     for (case, policy, lost) in [
-        ("removed, and added again by an edit that was not evaluated", stored(3, true, false, &removed), true),
-        ("after it was evaluated", stored(1, false, false, &ranged), true),
+        (
+            "removed, and added again by an edit that was not evaluated",
+            stored(3, true, false, &removed),
+            true,
+        ),
+        (
+            "after it was evaluated",
+            stored(1, false, false, &ranged),
+            true,
+        ),
         ("still, once reported", stored(1, false, false, &told), true),
         ("before any evaluation", stored(1, true, false, &none), true),
-        ("edited before any evaluation", stored(3, true, false, &none), true),
-        ("added by an edit that was not evaluated", stored(2, true, false, &plain), true),
-        ("kept by an edit that was not evaluated", stored(2, true, false, &ranged), true),
-        ("removed on purpose", stored(2, false, false, &ranged), false),
-        ("edited after the report", stored(2, true, false, &told), false),
-        ("evaluated after that edit", stored(2, true, false, &edited), false),
+        (
+            "edited before any evaluation",
+            stored(3, true, false, &none),
+            true,
+        ),
+        (
+            "added by an edit that was not evaluated",
+            stored(2, true, false, &plain),
+            true,
+        ),
+        (
+            "kept by an edit that was not evaluated",
+            stored(2, true, false, &ranged),
+            true,
+        ),
+        (
+            "removed on purpose",
+            stored(2, false, false, &ranged),
+            false,
+        ),
+        (
+            "edited after the report",
+            stored(2, true, false, &told),
+            false,
+        ),
+        (
+            "evaluated after that edit",
+            stored(2, true, false, &edited),
+            false,
+        ),
         ("edited once more", stored(3, true, false, &edited), false),
     ] {
-        assert_eq!(problems(&reading(&policy)).contains(DROPPED), lost, "{case}");
+        assert_eq!(
+            problems(&reading(&policy)).contains(DROPPED),
+            lost,
+            "{case}"
+        );
     }
 }
 
@@ -51,13 +89,19 @@ fn a_dropped_field_makes_the_policy_invalid_until_it_is_edited() {
 fn a_running_controller_remembers_the_field_before_any_status_does() {
     let none = Status::default();
     let before = reading(&stored(1, false, true, &none));
-    assert!(problems(&read(&stored(1, false, false, &none), Templates::Defer, Some(&before))).contains(DROPPED));
+    assert!(
+        problems(&read(
+            &stored(1, false, false, &none),
+            Templates::Defer,
+            Some(&before)
+        ))
+        .contains(DROPPED)
+    );
 }
 
 #[test]
 fn the_annotation_means_what_the_fields_mean() {
-    let fields =
-        json!({"versionRange": "1.x", "minimumAge": "72h", "upgradeWindows": [{"start": "22:00", "duration": "4h"}]});
+    let fields = json!({"versionRange": "1.x", "minimumAge": "72h", "upgradeWindows": [{"start": "22:00", "duration": "4h"}]});
     let in_spec = reading(&policy(&json!({"spec": fields})));
     assert_eq!(problems(&in_spec), "");
     let yaml = "versionRange: 1.x\r\nminimumAge: 72h\r\nupgradeWindows:\r\n- {start: \"22:00\", duration: 4h}\r\n";
@@ -65,14 +109,22 @@ fn the_annotation_means_what_the_fields_mean() {
         let mut annotated = policy(&annotating(text, &json!({})));
         assert_eq!(reading(&annotated).state, in_spec.state, "{text}");
         annotated.status = Cluster::new().status(&policy(&json!({"spec": fields})));
-        assert_eq!(reading(&annotated).state, in_spec.state, "it makes up for dropped fields: {text}");
+        assert_eq!(
+            reading(&annotated).state,
+            in_spec.state,
+            "it makes up for dropped fields: {text}"
+        );
     }
 }
 
 #[test]
 fn a_wrong_annotation_makes_the_policy_invalid_and_never_unrestricted() {
     for (text, spec, words) in [
-        ("versionRange: 1.x", json!({"versionRange": "1.x"}), "is also given"),
+        (
+            "versionRange: 1.x",
+            json!({"versionRange": "1.x"}),
+            "is also given",
+        ),
         ("versionrange: 1.x", json!({}), "did you mean versionRange"),
         ("versionRange: 1.10", json!({}), "put it in quotes"),
         ("versionRange: >=1.4", json!({}), "is not YAML"),
@@ -85,6 +137,10 @@ fn a_wrong_annotation_makes_the_policy_invalid_and_never_unrestricted() {
         ("dependencies: none", json!({}), "did you mean None"),
     ] {
         let reading = reading(&policy(&annotating(text, &spec)));
-        assert!(problems(&reading).contains(words) && reading.claims(), "{text}: {}", problems(&reading));
+        assert!(
+            problems(&reading).contains(words) && reading.claims(),
+            "{text}: {}",
+            problems(&reading)
+        );
     }
 }

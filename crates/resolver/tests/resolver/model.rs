@@ -94,9 +94,13 @@ pub struct Terms {
 
 impl Terms {
     fn rules(&self) -> Rules {
-        let window = |open| Window::new(&[], if open { "11:00" } else { "13:00" }, "2h", None).unwrap();
+        let window =
+            |open| Window::new(&[], if open { "11:00" } else { "13:00" }, "2h", None).unwrap();
         Rules {
-            subscription: Wanted { channel: Some("stable".into()), ..Wanted::default() },
+            subscription: Wanted {
+                channel: Some("stable".into()),
+                ..Wanted::default()
+            },
             upgrades: !self.no_upgrades,
             minimum_age: self
                 .old_enough
@@ -106,25 +110,35 @@ impl Terms {
             parts: Parts(self.any_part.then(|| "*".to_owned()).into_iter().collect()),
             neighbors: self.neighbors,
             shared_plans: self.shared_plans,
-            ..self.up_to.map_or_else(open, |version| within(&format!("<={version}")))
+            ..self
+                .up_to
+                .map_or_else(open, |version| within(&format!("<={version}")))
         }
     }
 }
 
 impl Need {
     fn property(&self) -> Value {
-        let package = |name: &str| json!({"package": {"packageName": name, "versionRange": ">=0.0.0"}});
+        let package =
+            |name: &str| json!({"package": {"packageName": name, "versionRange": ">=0.0.0"}});
         let (r#type, value) = match self {
             Self::Versions(name, versions) => {
                 let range = format!(">={}.0.0 <={}.0.0", versions.start(), versions.end());
-                ("olm.package.required", json!({"packageName": name, "versionRange": range}))
+                (
+                    "olm.package.required",
+                    json!({"packageName": name, "versionRange": range}),
+                )
             }
             Self::Api(name) => ("olm.gvk.required", api(name)),
             Self::Label(name) => ("olm.label.required", json!({"label": name})),
-            Self::Either(one, other) => {
-                ("olm.constraint", json!({"any": {"constraints": [package(one), package(other)]}}))
-            }
-            Self::Not(name) => ("olm.constraint", json!({"not": {"constraints": [package(name)]}})),
+            Self::Either(one, other) => (
+                "olm.constraint",
+                json!({"any": {"constraints": [package(one), package(other)]}}),
+            ),
+            Self::Not(name) => (
+                "olm.constraint",
+                json!({"not": {"constraints": [package(name)]}}),
+            ),
             Self::Cel => ("olm.constraint", json!({"cel": {"rule": "true"}})),
         };
         json!({"type": r#type, "value": value})
@@ -156,22 +170,40 @@ impl Operator {
     }
 
     fn steps(&self) -> Vec<Value> {
-        let Some(release) = &self.planned else { return vec![] };
+        let Some(release) = &self.planned else {
+            return vec![];
+        };
         let name = self.csv(release);
         let step = |kind: &str, manifest: Value| {
             let manifest = manifest.to_string();
             let resource = json!({"kind": kind, "name": name, "manifest": manifest, "sourceName": "main", "sourceNamespace": "olm"});
             json!({"resolving": name, "resource": resource, "status": "Unknown"})
         };
-        let properties = if self.has(Fault::Unreadable) { "{".to_owned() } else { self.properties(release) };
-        let csv = step("ClusterServiceVersion", json!({"kind": "ConfigMap", "properties": properties}));
-        let subscription = self.plan_subscribes.then(|| step("Subscription", json!({"spec": {"name": self.package}})));
+        let properties = if self.has(Fault::Unreadable) {
+            "{".to_owned()
+        } else {
+            self.properties(release)
+        };
+        let csv = step(
+            "ClusterServiceVersion",
+            json!({"kind": "ConfigMap", "properties": properties}),
+        );
+        let subscription = self
+            .plan_subscribes
+            .then(|| step("Subscription", json!({"spec": {"name": self.package}})));
         [csv].into_iter().chain(subscription).collect()
     }
 
     fn subscription(&self, name: &str) -> Value {
-        let installed = self.installed.as_ref().map(|release| self.csv(release)).unwrap_or_default();
-        let current = self.planned.as_ref().map_or(installed.clone(), |release| self.csv(release));
+        let installed = self
+            .installed
+            .as_ref()
+            .map(|release| self.csv(release))
+            .unwrap_or_default();
+        let current = self
+            .planned
+            .as_ref()
+            .map_or(installed.clone(), |release| self.csv(release));
         let mut object = json!({
             "kind": "Subscription",
             "metadata": {"name": name, "namespace": NAMESPACE, "uid": name},
@@ -190,7 +222,9 @@ impl Operator {
             },
         });
         match &self.subscriber {
-            Subscriber::Olm => object["metadata"]["annotations"][marks::OLM_GENERATED_BY] = json!("install-0"),
+            Subscriber::Olm => {
+                object["metadata"]["annotations"][marks::OLM_GENERATED_BY] = json!("install-0")
+            }
             Subscriber::Suite(owner) => {
                 let owner = json!({
                     "apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "name": owner, "uid": owner,
@@ -217,14 +251,22 @@ pub fn build(operators: &[Operator]) -> World {
         let package = &operator.package;
         if operator.subscriber != Subscriber::Nobody {
             world.objects.push(operator.subscription(package));
-            world
-                .objects
-                .extend(operator.has(Fault::TwoSubscriptions).then(|| operator.subscription(&format!("{package}-2"))));
+            world.objects.extend(
+                operator
+                    .has(Fault::TwoSubscriptions)
+                    .then(|| operator.subscription(&format!("{package}-2"))),
+            );
         }
-        if let Some(release) = operator.installed.as_ref().filter(|_| !operator.csv_deleted) {
+        if let Some(release) = operator
+            .installed
+            .as_ref()
+            .filter(|_| !operator.csv_deleted)
+        {
             let annotations = json!({marks::OLM_PROPERTIES: operator.properties(release)});
             let metadata = json!({"name": operator.csv(release), "namespace": NAMESPACE, "annotations": annotations});
-            world.objects.push(json!({"kind": "ClusterServiceVersion", "metadata": metadata}));
+            world
+                .objects
+                .push(json!({"kind": "ClusterServiceVersion", "metadata": metadata}));
         }
         for (index, policy) in operator.policies.iter().enumerate() {
             let stance = match policy {
@@ -233,7 +275,11 @@ pub fn build(operators: &[Operator]) -> World {
                 Policy::Invalid => Stance::Invalid("a field is wrong".into()),
                 Policy::Unresolved => Stance::Unresolved("a look-up".into()),
             };
-            world.claims.push(claim(&format!("{package}{}", "-again".repeat(index)), package, stance));
+            world.claims.push(claim(
+                &format!("{package}{}", "-again".repeat(index)),
+                package,
+                stance,
+            ));
         }
     }
     world.objects.push(json!({
@@ -247,22 +293,43 @@ pub fn build(operators: &[Operator]) -> World {
 
 /// A first install of version 1, to which a person has subscribed.
 pub fn install(package: &str) -> Operator {
-    Operator { package: package.into(), planned: Some(Release { version: 1, needs: vec![] }), ..Operator::default() }
+    Operator {
+        package: package.into(),
+        planned: Some(Release {
+            version: 1,
+            needs: vec![],
+        }),
+        ..Operator::default()
+    }
 }
 
 /// An upgrade from version 1 to version 2.
 pub fn upgrade(package: &str) -> Operator {
-    Operator { planned: Some(Release { version: 2, needs: vec![] }), ..settled(package) }
+    Operator {
+        planned: Some(Release {
+            version: 2,
+            needs: vec![],
+        }),
+        ..settled(package)
+    }
 }
 
 /// Version 1, installed, and not in the plan.
 pub fn settled(package: &str) -> Operator {
-    Operator { installed: install(package).planned, planned: None, ..install(package) }
+    Operator {
+        installed: install(package).planned,
+        planned: None,
+        ..install(package)
+    }
 }
 
 /// A first install that OLM has brought in.
 pub fn dependency(package: &str) -> Operator {
-    Operator { subscriber: Subscriber::Nobody, plan_subscribes: true, ..install(package) }
+    Operator {
+        subscriber: Subscriber::Nobody,
+        plan_subscribes: true,
+        ..install(package)
+    }
 }
 
 impl Operator {
@@ -271,7 +338,10 @@ impl Operator {
     }
 
     pub fn but(self, fault: Fault) -> Self {
-        Self { fault: Some(fault), ..self }
+        Self {
+            fault: Some(fault),
+            ..self
+        }
     }
 
     pub fn under(mut self, policy: Policy) -> Self {
@@ -292,7 +362,12 @@ impl Operator {
 
     /// Adds a need to the planned release, or else to the installed one.
     pub fn needing(mut self, need: Need) -> Self {
-        self.planned.as_mut().or(self.installed.as_mut()).unwrap().needs.push(need);
+        self.planned
+            .as_mut()
+            .or(self.installed.as_mut())
+            .unwrap()
+            .needs
+            .push(need);
         self
     }
 

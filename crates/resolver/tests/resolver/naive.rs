@@ -27,18 +27,36 @@ fn is_subscribed(operator: &Operator) -> bool {
 
 fn is_upgrade(operator: &Operator) -> bool {
     // On purpose, a CSV that no Subscription tracks counts as installed too.
-    let before = if is_subscribed(operator) { operator.installed.as_ref() } else { existing(operator) };
-    before.zip(operator.planned.as_ref()).is_some_and(|(installed, planned)| installed.version != planned.version)
+    let before = if is_subscribed(operator) {
+        operator.installed.as_ref()
+    } else {
+        existing(operator)
+    };
+    before
+        .zip(operator.planned.as_ref())
+        .is_some_and(|(installed, planned)| installed.version != planned.version)
 }
 
 pub fn existing(operator: &Operator) -> Option<&Release> {
-    operator.installed.as_ref().filter(|_| !operator.csv_deleted)
+    operator
+        .installed
+        .as_ref()
+        .filter(|_| !operator.csv_deleted)
 }
 
 fn governor(operator: &Operator) -> Option<&Terms> {
-    let astray = [Fault::TwoSubscriptions, Fault::LabelStripped, Fault::LabelForged, Fault::ChannelDrifted];
+    let astray = [
+        Fault::TwoSubscriptions,
+        Fault::LabelStripped,
+        Fault::LabelForged,
+        Fault::ChannelDrifted,
+    ];
     match &operator.policies[..] {
-        [Policy::MustHave(terms)] if is_subscribed(operator) && !astray.iter().any(|f| operator.has(*f)) => Some(terms),
+        [Policy::MustHave(terms)]
+            if is_subscribed(operator) && !astray.iter().any(|f| operator.has(*f)) =>
+        {
+            Some(terms)
+        }
         _ => None,
     }
 }
@@ -48,7 +66,9 @@ fn would_upgrade(terms: &Terms) -> bool {
 }
 
 pub fn restricts(policy: &Policy) -> bool {
-    let Policy::MustHave(terms) = policy else { return true };
+    let Policy::MustHave(terms) = policy else {
+        return true;
+    };
     terms.up_to.is_some()
         || terms.no_upgrades
         || terms.old_enough.is_some()
@@ -60,7 +80,8 @@ pub fn restricts(policy: &Policy) -> bool {
 pub fn claimant_allows(operator: &Operator) -> bool {
     let version = operator.planned.as_ref().unwrap().version;
     governor(operator).is_some_and(|terms| {
-        terms.up_to.is_none_or(|highest| version <= highest) && (!is_upgrade(operator) || would_upgrade(terms))
+        terms.up_to.is_none_or(|highest| version <= highest)
+            && (!is_upgrade(operator) || would_upgrade(terms))
     })
 }
 
@@ -68,19 +89,33 @@ pub fn claimant_allows(operator: &Operator) -> bool {
 fn by_itself(operator: &Operator) -> Option<Outcome> {
     let planned = operator.planned.as_ref()?;
     let subscribed = is_subscribed(operator);
-    let stale = [Fault::WantsAnotherCsv, Fault::WantsAnotherCatalog, Fault::JustRetargeted];
+    let stale = [
+        Fault::WantsAnotherCsv,
+        Fault::WantsAnotherCatalog,
+        Fault::JustRetargeted,
+    ];
     if operator.has(Fault::Unreadable)
         || (subscribed && operator.has(Fault::TwoSubscriptions))
         || operator.policies.len() > 1
         || (subscribed && operator.plan_subscribes)
     {
         Some(Outcome::Held)
-    } else if subscribed && existing(operator).is_some_and(|release| release.version == planned.version) {
+    } else if subscribed
+        && existing(operator).is_some_and(|release| release.version == planned.version)
+    {
         Some(Outcome::Present)
-    } else if if subscribed { stale.iter().any(|fault| operator.has(*fault)) } else { !operator.plan_subscribes } {
+    } else if if subscribed {
+        stale.iter().any(|fault| operator.has(*fault))
+    } else {
+        !operator.plan_subscribes
+    } {
         Some(Outcome::Held)
     } else if !operator.policies.is_empty() {
-        Some(if claimant_allows(operator) { Outcome::Allowed } else { Outcome::Held })
+        Some(if claimant_allows(operator) {
+            Outcome::Allowed
+        } else {
+            Outcome::Held
+        })
     } else {
         None
     }
@@ -90,7 +125,9 @@ fn by_itself(operator: &Operator) -> Option<Outcome> {
 pub fn meets(need: &Need, provider: &Operator, release: &Release) -> Option<bool> {
     let package = &provider.package;
     match need {
-        Need::Versions(name, versions) => Some(name == package && versions.contains(&release.version)),
+        Need::Versions(name, versions) => {
+            Some(name == package && versions.contains(&release.version))
+        }
         Need::Api(name) | Need::Label(name) => Some(name == package),
         Need::Either(one, other) => Some(one == package || other == package),
         Need::Not(name) => Some(name != package),
@@ -102,7 +139,9 @@ pub fn meets(need: &Need, provider: &Operator, release: &Release) -> Option<bool
 type Node<'a> = (&'a Operator, &'a Release);
 
 fn requires((parent, release): Node, (child, child_release): Node) -> bool {
-    let brings_in = |need: &Need| !matches!(need, Need::Not(_)) && meets(need, child, child_release) == Some(true);
+    let brings_in = |need: &Need| {
+        !matches!(need, Need::Not(_)) && meets(need, child, child_release) == Some(true)
+    };
     release.needs.iter().any(brings_in)
         || (is_subscribed(parent) && child.subscriber == Subscriber::Suite(parent.package.clone()))
 }
@@ -112,30 +151,55 @@ fn may_be_dependency(operator: &Operator) -> bool {
     let is_marked = is_subscribed(operator) && operator.has(Fault::LabelForged);
     operator.policies.is_empty()
         && !is_marked
-        && !matches!(operator.subscriber, Subscriber::Manual | Subscriber::Automatic)
+        && !matches!(
+            operator.subscriber,
+            Subscriber::Manual | Subscriber::Automatic
+        )
 }
 
 /// Vetoes on packages that nobody subscribes to are all that keeps OLM from approving by itself.
 fn only_vetoes_restrict(all: &[Operator]) -> bool {
     let is_plain_veto = |operator: &Operator, policy: &Policy| {
-        matches!(policy, Policy::MustNotHave) || (matches!(policy, Policy::Invalid) && !is_subscribed(operator))
+        matches!(policy, Policy::MustNotHave)
+            || (matches!(policy, Policy::Invalid) && !is_subscribed(operator))
     };
-    let restricting = || all.iter().flat_map(|o| o.policies.iter().filter(|p| restricts(p)).map(move |p| (o, p)));
+    let restricting = || {
+        all.iter().flat_map(|o| {
+            o.policies
+                .iter()
+                .filter(|p| restricts(p))
+                .map(move |p| (o, p))
+        })
+    };
     restricting().next().is_some()
         && restricting().all(|(operator, policy)| is_plain_veto(operator, policy))
-        && all.iter().all(|operator| operator.subscriber != Subscriber::Manual)
+        && all
+            .iter()
+            .all(|operator| operator.subscriber != Subscriber::Manual)
 }
 
 fn is_planned((operator, release): Node) -> bool {
-    operator.planned.as_ref().is_some_and(|planned| std::ptr::eq(planned, release))
+    operator
+        .planned
+        .as_ref()
+        .is_some_and(|planned| std::ptr::eq(planned, release))
 }
 
 /// Everything that `root` requires, directly or through the nodes that `passes` lets through.
 fn reach<'a>(nodes: &[Node<'a>], root: Node<'a>, passes: impl Fn(Node) -> bool) -> Vec<Node<'a>> {
     let mut found: Vec<Node> = Vec::new();
     for _ in nodes {
-        let parents: Vec<_> = found.iter().copied().filter(|node| passes(*node)).chain([root]).collect();
-        found = nodes.iter().copied().filter(|node| parents.iter().any(|parent| requires(*parent, *node))).collect();
+        let parents: Vec<_> = found
+            .iter()
+            .copied()
+            .filter(|node| passes(*node))
+            .chain([root])
+            .collect();
+        found = nodes
+            .iter()
+            .copied()
+            .filter(|node| parents.iter().any(|parent| requires(*parent, *node)))
+            .collect();
     }
     found
 }
@@ -146,12 +210,21 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
         return outcome;
     }
     let wide = reading == Reading::Wide;
-    let nodes: Vec<Node> = all.iter().flat_map(|o| o.planned.iter().chain(existing(o)).map(move |r| (o, r))).collect();
-    let any_restricts = all.iter().flat_map(|operator| &operator.policies).any(restricts);
-    let left_pinned =
-        |o: &Operator| o.subscriber == Subscriber::Manual && o.policies.is_empty() && o.has(Fault::LabelForged);
-    let invites =
-        |terms: &Terms| terms.neighbors == Neighbors::AllowAutomatic || !(any_restricts || all.iter().any(left_pinned));
+    let nodes: Vec<Node> = all
+        .iter()
+        .flat_map(|o| o.planned.iter().chain(existing(o)).map(move |r| (o, r)))
+        .collect();
+    let any_restricts = all
+        .iter()
+        .flat_map(|operator| &operator.policies)
+        .any(restricts);
+    let left_pinned = |o: &Operator| {
+        o.subscriber == Subscriber::Manual && o.policies.is_empty() && o.has(Fault::LabelForged)
+    };
+    let invites = |terms: &Terms| {
+        terms.neighbors == Neighbors::AllowAutomatic
+            || !(any_restricts || all.iter().any(left_pinned))
+    };
     let is_neighbor = |operator: &Operator| {
         by_itself(operator).is_none()
             && is_subscribed(operator)
@@ -163,12 +236,19 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
         let Some(terms) = governor(root.0) else {
             // A neighbor has no policy of its own that could say `dependencies: None`.
             let reached = || reach(&nodes, root, |_| true);
-            return wide && is_planned(root) && is_neighbor(root.0) && reached().into_iter().any(|n| is(n, operator));
+            return wide
+                && is_planned(root)
+                && is_neighbor(root.0)
+                && reached().into_iter().any(|n| is(n, operator));
         };
         let follows = terms.dependencies == Dependencies::Follow && would_upgrade(terms);
         let carried = is_planned(root) && (is_upgrade(root.0) || would_upgrade(terms));
-        let is_named = |operator: &Operator| terms.any_part || !matches!(operator.subscriber, Subscriber::Suite(_));
-        let fits = |operator: &Operator| is_named(operator) && (carried || !is_upgrade(operator) || follows);
+        let is_named = |operator: &Operator| {
+            terms.any_part || !matches!(operator.subscriber, Subscriber::Suite(_))
+        };
+        let fits = |operator: &Operator| {
+            is_named(operator) && (carried || !is_upgrade(operator) || follows)
+        };
         let narrow = |node: Node| {
             may_be_dependency(node.0)
                 && node.0.fault.is_none()
@@ -180,9 +260,16 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
             (true, _) => by_itself(root.0) == Some(Outcome::Allowed),
             (false, true) => true,
             // On purpose, an operator at a version that its policy refuses earns nothing for its dependencies.
-            (false, false) => root.0.planned.is_none() && terms.up_to.is_none_or(|highest| root.1.version <= highest),
+            (false, false) => {
+                root.0.planned.is_none()
+                    && terms.up_to.is_none_or(|highest| root.1.version <= highest)
+            }
         };
-        let reaches = |from: Node| reach(&nodes, from, |n| wide || narrow(n)).into_iter().any(|n| is(n, operator));
+        let reaches = |from: Node| {
+            reach(&nodes, from, |n| wide || narrow(n))
+                .into_iter()
+                .any(|n| is(n, operator))
+        };
         // A dependency that is allowed is itself an allowed CSV of the plan, and so brings in what it requires.
         let carries = |node: Node| {
             is_planned(node)
@@ -196,12 +283,25 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
         counts
             && terms.dependencies != Dependencies::None
             && ((fits(operator) && reaches(root))
-                || reach(&nodes, root, |n| wide || narrow(n)).into_iter().any(carries))
+                || reach(&nodes, root, |n| wide || narrow(n))
+                    .into_iter()
+                    .any(carries))
     };
     let is_dependency = may_be_dependency(operator) && nodes.iter().copied().any(brings_in);
-    let is_required = || nodes.iter().any(|parent| nodes.iter().any(|n| is(*n, operator) && requires(*parent, *n)));
-    let olm_would_add = wide && only_vetoes_restrict(all) && !is_subscribed(operator) && is_required();
-    if is_dependency || olm_would_add || is_neighbor(operator) { Outcome::Allowed } else { Outcome::Held }
+    let is_required = || {
+        nodes.iter().any(|parent| {
+            nodes
+                .iter()
+                .any(|n| is(*n, operator) && requires(*parent, *n))
+        })
+    };
+    let olm_would_add =
+        wide && only_vetoes_restrict(all) && !is_subscribed(operator) && is_required();
+    if is_dependency || olm_would_add || is_neighbor(operator) {
+        Outcome::Allowed
+    } else {
+        Outcome::Held
+    }
 }
 
 fn is(node: Node, operator: &Operator) -> bool {

@@ -2,7 +2,8 @@ use plangate_resolver::range::{MAX_LENGTH, VersionRange};
 use semver::Version;
 
 fn range(text: &str) -> VersionRange {
-    text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
+    text.parse()
+        .unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 fn small_versions() -> impl Iterator<Item = Version> {
@@ -12,7 +13,11 @@ fn small_versions() -> impl Iterator<Item = Version> {
 #[test]
 fn a_range_holds_the_versions_that_it_spells() {
     for (text, inside, outside) in [
-        (">=1.4 <1.7 !=1.5.2", "1.4.0 1.5.1 1.6.99", "1.3.9 1.5.2 1.5.2-1 1.7.0"),
+        (
+            ">=1.4 <1.7 !=1.5.2",
+            "1.4.0 1.5.1 1.6.99",
+            "1.3.9 1.5.2 1.5.2-1 1.7.0",
+        ),
         ("1.2.3", "1.2.3 1.2.3-rhodf 1.2.3+5", "1.2.4 1.2.2 1.3.0"),
         ("1.10", "1.10.0 1.10.7", "1.1.0 1.11.0"),
         ("4.14.x", "4.14.0-1 4.14.3-rhodf", "4.15.0-0 4.13.9"),
@@ -21,7 +26,11 @@ fn a_range_holds_the_versions_that_it_spells() {
         (">1.2.3", "1.2.4-0", "1.2.3 1.2.3+1"),
         ("1.x || >=3.1, <3.2", "1.9.9 3.1.4", "2.0.0 3.2.0"),
         (">=1.0.0-rc.2", "1.0.0-rc.2 1.0.0-rc.10 1.0.0", "1.0.0-rc.1"),
-        ("4.14.3-rhodf", "4.14.3-rhodf 4.14.3-rhodf+1", "4.14.3 4.14.3-other"),
+        (
+            "4.14.3-rhodf",
+            "4.14.3-rhodf 4.14.3-rhodf+1",
+            "4.14.3 4.14.3-other",
+        ),
         ("!=3.2.1+0.17.p", "3.2.1 3.2.1+0.18.p", "3.2.1+0.17.p"),
         ("~1.2.3-rc.2", "1.2.3-rc.2 1.2.9", "1.2.3-rc.1 1.3.0-0"),
         ("*", "0.0.0-0 99.0.0", ""),
@@ -29,7 +38,11 @@ fn a_range_holds_the_versions_that_it_spells() {
     ] {
         for (versions, expected) in [(inside, true), (outside, false)] {
             for version in versions.split_whitespace() {
-                assert_eq!(range(text).contains(&version.parse().unwrap()), expected, "{version} in {text}");
+                assert_eq!(
+                    range(text).contains(&version.parse().unwrap()),
+                    expected,
+                    "{version} in {text}"
+                );
             }
         }
     }
@@ -63,7 +76,11 @@ fn each_shorthand_means_the_same_as_its_bounds() {
         ("\t>=1,\u{a0}<2\n", ">=1.0.0 <2.0.0"),
     ] {
         for version in small_versions() {
-            assert_eq!(range(short).contains(&version), range(bounds).contains(&version), "{version} in {short}");
+            assert_eq!(
+                range(short).contains(&version),
+                range(bounds).contains(&version),
+                "{version} in {short}"
+            );
         }
     }
 }
@@ -100,10 +117,26 @@ fn a_range_is_shown_as_it_was_written() {
 
 #[test]
 fn ranges_are_told_from_csv_names() {
-    for text in [">=1.2", "1.2.x", "v1.2.3", "4.14", "etcd.v1.*", "etcd.v1.x", "etcd >=1", "<"] {
+    for text in [
+        ">=1.2",
+        "1.2.x",
+        "v1.2.3",
+        "4.14",
+        "etcd.v1.*",
+        "etcd.v1.x",
+        "etcd >=1",
+        "<",
+    ] {
         assert!(VersionRange::looks_like_range(text), "{text}");
     }
-    for text in ["*", "", "etcd.v1.2.3", "3scale-operator.v0.10.1-0.1675914645.p", "nfd.4.14.0-202401151553", "vault"] {
+    for text in [
+        "*",
+        "",
+        "etcd.v1.2.3",
+        "3scale-operator.v0.10.1-0.1675914645.p",
+        "nfd.4.14.0-202401151553",
+        "vault",
+    ] {
         assert!(!VersionRange::looks_like_range(text), "{text}");
     }
 }

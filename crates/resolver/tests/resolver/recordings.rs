@@ -11,39 +11,66 @@ use crate::world::{World, approved, open, within, words};
 
 const OWN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/recordings");
 /// The full set, in a checkout that has it beside the repository.
-const ALL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/olm/recordings");
+const ALL: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../../shared/olm/recordings"
+);
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
 }
 
 fn is_step(path: &Path, step: &str) -> bool {
-    path.file_name().unwrap().to_str().unwrap().starts_with(step)
+    path.file_name()
+        .unwrap()
+        .to_str()
+        .unwrap()
+        .starts_with(step)
 }
 
 fn load(path: &Path) -> World {
     let list = yaml::parse(&fs::read_to_string(path).unwrap()).unwrap();
-    World { objects: list["items"].as_array().cloned().unwrap_or_default(), ..World::default() }
+    World {
+        objects: list["items"].as_array().cloned().unwrap_or_default(),
+        ..World::default()
+    }
 }
 
 /// `policies` is a list of `package`, `package=range`, `package:None` or `package:Follow`.
 fn recording(name: &str, policies: &str) -> World {
     let (scenario, step) = name.split_once('/').unwrap();
-    let mut world = load(&entries(&Path::new(OWN).join(scenario)).find(|path| is_step(path, step)).unwrap());
+    let mut world = load(
+        &entries(&Path::new(OWN).join(scenario))
+            .find(|path| is_step(path, step))
+            .unwrap(),
+    );
     for policy in policies.split_whitespace() {
         let (policy, dependencies) = match policy.split_once(':') {
             Some((policy, word)) => (policy, serde_json::from_value(word.into()).unwrap()),
             None => (policy, Dependencies::Required),
         };
-        let (package, rules) = policy.split_once('=').map_or((policy, open()), |(name, range)| (name, within(range)));
-        world.govern(package, Rules { dependencies, ..rules });
+        let (package, rules) = policy
+            .split_once('=')
+            .map_or((policy, open()), |(name, range)| (name, within(range)));
+        world.govern(
+            package,
+            Rules {
+                dependencies,
+                ..rules
+            },
+        );
     }
     world
 }
 
 #[test]
 fn every_snapshot_is_read_and_nothing_is_approved_without_a_policy_or_against_one() {
-    let scenarios = [OWN, ALL].into_iter().flat_map(|folder| entries(Path::new(folder)));
+    let scenarios = [OWN, ALL]
+        .into_iter()
+        .flat_map(|folder| entries(Path::new(folder)));
     let snapshots: Vec<_> = scenarios
         .flat_map(|scenario| entries(&scenario))
         .filter(|path| is_step(path, "0") || is_step(path, "1"))
@@ -59,13 +86,22 @@ fn every_snapshot_is_read_and_nothing_is_approved_without_a_policy_or_against_on
             .flat_map(|plan| plan.holds())
             .any(|(_, hold)| matches!(hold, Hold::Unreadable { .. }));
         // There the catalog and the image disagree on the CSV's name.
-        assert!(!unreadable || path.parent().unwrap().ends_with("bundle-name-mismatch"), "{path:?}");
+        assert!(
+            !unreadable || path.parent().unwrap().ends_with("bundle-name-mismatch"),
+            "{path:?}"
+        );
 
-        let mut packages: Vec<_> =
-            decision.plans.iter().flat_map(|plan| &plan.csvs).flat_map(|csv| &csv.package).collect();
+        let mut packages: Vec<_> = decision
+            .plans
+            .iter()
+            .flat_map(|plan| &plan.csvs)
+            .flat_map(|csv| &csv.package)
+            .collect();
         packages.sort();
         packages.dedup();
-        packages.iter().for_each(|package| world.govern(package, within("99")));
+        packages
+            .iter()
+            .for_each(|package| world.govern(package, within("99")));
         assert_eq!(approved(&world.decide()), None, "{path:?}");
     }
 }
@@ -127,10 +163,23 @@ dep-upgrade-not-needed/02              | acorn birch=1.0       | policy VersionN
 #[test]
 fn each_recording_gets_its_verdicts_under_allowing_and_refusing_policies() {
     for row in VERDICTS.trim().lines() {
-        let [name, policies, expected] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let [name, policies, expected] = row.split('|').map(str::trim).collect::<Vec<_>>()[..]
+        else {
+            panic!("{row}")
+        };
         let decision = recording(name, policies).decide();
-        let sign = |plan: &str| if approved(&decision) == Some(plan) { "+" } else { "" };
-        let found: Vec<_> = decision.plans.iter().map(|plan| format!("{}{}", sign(&plan.name), words(plan))).collect();
+        let sign = |plan: &str| {
+            if approved(&decision) == Some(plan) {
+                "+"
+            } else {
+                ""
+            }
+        };
+        let found: Vec<_> = decision
+            .plans
+            .iter()
+            .map(|plan| format!("{}{}", sign(&plan.name), words(plan)))
+            .collect();
         assert_eq!(found.join(", "), expected, "{name} under {policies}");
     }
 }
@@ -138,15 +187,33 @@ fn each_recording_gets_its_verdicts_under_allowing_and_refusing_policies() {
 #[test]
 fn a_recorded_plan_is_split_unless_the_allowed_part_needs_the_held_one() {
     for (name, allowed, held, expected) in [
-        ("held-upgrade-new-subscription/02", "birch", "acorn=1.0", Some("birch.v1.0.0")),
-        ("dep-upgrade-not-needed/02", "acorn", "birch=1.0", Some("acorn.v1.0.0")),
+        (
+            "held-upgrade-new-subscription/02",
+            "birch",
+            "acorn=1.0",
+            Some("birch.v1.0.0"),
+        ),
+        (
+            "dep-upgrade-not-needed/02",
+            "acorn",
+            "birch=1.0",
+            Some("acorn.v1.0.0"),
+        ),
         ("dep-must-upgrade-first/03", "acorn", "birch=1.1", None),
         ("split-with-dependency/03", "birch", "acorn=1.0", None),
     ] {
         let mut world = recording(name, held);
-        world.govern(allowed, Rules { shared_plans: SharedPlans::Split, ..open() });
+        world.govern(
+            allowed,
+            Rules {
+                shared_plans: SharedPlans::Split,
+                ..open()
+            },
+        );
         let part = match world.decide().action().cloned() {
-            Some(Action::Split { grants, .. }) => Some(grants.into_iter().map(|(csv, _)| csv).collect::<String>()),
+            Some(Action::Split { grants, .. }) => {
+                Some(grants.into_iter().map(|(csv, _)| csv).collect::<String>())
+            }
             None => None,
             other => panic!("{name}: {other:?}"),
         };

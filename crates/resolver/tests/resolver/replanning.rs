@@ -22,9 +22,17 @@ fn outdated() -> Operator {
 }
 
 fn offer(world: &mut World, head: u8) {
-    let entries = (1..=head).map(|n| json!({"name": format!("a.v{n}.0.0"), "version": format!("{n}.0.0")}));
-    let channel = json!({"currentCSV": format!("a.v{head}.0.0"), "entries": entries.collect::<Vec<_>>()});
-    world.channels.insert("a", (Some(serde_json::from_value::<Channel>(channel).unwrap()), NOW));
+    let entries =
+        (1..=head).map(|n| json!({"name": format!("a.v{n}.0.0"), "version": format!("{n}.0.0")}));
+    let channel =
+        json!({"currentCSV": format!("a.v{head}.0.0"), "entries": entries.collect::<Vec<_>>()});
+    world.channels.insert(
+        "a",
+        (
+            Some(serde_json::from_value::<Channel>(channel).unwrap()),
+            NOW,
+        ),
+    );
 }
 
 #[test]
@@ -39,14 +47,23 @@ fn a_plan_is_deleted_once_it_has_been_outdated_for_ten_seconds() {
 fn a_plan_is_kept_where_deleting_it_could_wedge_olm_or_is_not_our_business() {
     let with_conditions = |types: &[&str]| {
         let mut world = build(&[outdated().allowed(), upgrade("b")]);
-        let conditions: Vec<_> = types.iter().map(|name| json!({"type": name, "status": "True"})).collect();
+        let conditions: Vec<_> = types
+            .iter()
+            .map(|name| json!({"type": name, "status": "True"}))
+            .collect();
         world.object("Subscription", "b")["status"]["conditions"] = json!(conditions);
         world
     };
     assert!(ever_replans(&mut with_conditions(&["InstallPlanPending"])));
     assert!(!ever_replans(&mut with_conditions(&[])));
-    assert!(!ever_replans(&mut with_conditions(&["InstallPlanPending", "ResolutionFailed"])));
-    assert!(!ever_replans(&mut World { paused: true, ..with_conditions(&["InstallPlanPending"]) }));
+    assert!(!ever_replans(&mut with_conditions(&[
+        "InstallPlanPending",
+        "ResolutionFailed"
+    ])));
+    assert!(!ever_replans(&mut World {
+        paused: true,
+        ..with_conditions(&["InstallPlanPending"])
+    }));
     assert!(!ever_replans(&mut build(&[outdated()])));
 }
 
@@ -62,7 +79,13 @@ fn a_generated_subscription_is_released_once_installed_and_before_any_deletion()
     assert_eq!(generated(&mut world), [false, true]);
     assert!(replans(&world.pass(NOW)));
 
-    let mut world = build(&[outdated().allowed(), Operator { installed: None, ..upgrade("b").by(Subscriber::Olm) }]);
+    let mut world = build(&[
+        outdated().allowed(),
+        Operator {
+            installed: None,
+            ..upgrade("b").by(Subscriber::Olm)
+        },
+    ]);
     assert!(!ever_replans(&mut world));
     assert_eq!(generated(&mut world), [true, false]);
 }
@@ -85,8 +108,10 @@ fn a_refused_csv_is_replanned_once_for_each_head_that_has_an_allowed_version_pas
 
 #[test]
 fn an_age_or_a_window_never_replans() {
-    for operator in [upgrade("a").on(|t| t.old_enough = Some(false)), upgrade("a").on(|t| t.window_open = Some(false))]
-    {
+    for operator in [
+        upgrade("a").on(|t| t.old_enough = Some(false)),
+        upgrade("a").on(|t| t.window_open = Some(false)),
+    ] {
         let mut world = build(&[operator]);
         offer(&mut world, 3);
         assert!(!ever_replans(&mut world));
@@ -101,15 +126,34 @@ fn replace_the_plan(world: &mut World, uid: &str) {
 #[test]
 fn only_an_answer_that_is_newer_than_the_offer_and_has_entries_shows_a_csv_withdrawn() {
     let listing = |names: &[&str]| {
-        let entries: Vec<_> = names.iter().map(|name| json!({"name": name, "version": "1.0.0"})).collect();
+        let entries: Vec<_> = names
+            .iter()
+            .map(|name| json!({"name": name, "version": "1.0.0"}))
+            .collect();
         serde_json::from_value::<Channel>(json!({"entries": entries})).ok()
     };
     for (case, answer, expected) in [
         ("no answer", None, "policy"),
-        ("still listed", Some((listing(&["a.v1.0.0", "a.v2.0.0"]), NOW)), "policy"),
-        ("no longer listed", Some((listing(&["a.v1.0.0"]), NOW)), "Outdated"),
-        ("asked before the offer", Some((listing(&["a.v1.0.0"]), after(-PLAN_AGE))), "policy"),
-        ("a package server without entries", Some((listing(&[]), NOW)), "policy"),
+        (
+            "still listed",
+            Some((listing(&["a.v1.0.0", "a.v2.0.0"]), NOW)),
+            "policy",
+        ),
+        (
+            "no longer listed",
+            Some((listing(&["a.v1.0.0"]), NOW)),
+            "Outdated",
+        ),
+        (
+            "asked before the offer",
+            Some((listing(&["a.v1.0.0"]), after(-PLAN_AGE))),
+            "policy",
+        ),
+        (
+            "a package server without entries",
+            Some((listing(&[]), NOW)),
+            "policy",
+        ),
         ("the whole channel is gone", Some((None, NOW)), "Outdated"),
     ] {
         let mut world = build(&[upgrade("a").allowed()]);

@@ -9,7 +9,8 @@ use plangate_api::olm::{Csv, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Inventory, Name, Stored, marks};
 use plangate_resolver::{
-    Action, Basis, Claim, Decision, JudgedPlan, Listing, RemovedClaim, Rules, Situation, Stance, Verdict, Versions,
+    Action, Basis, Claim, Decision, JudgedPlan, Listing, RemovedClaim, Rules, Situation, Stance,
+    Verdict, Versions,
 };
 use serde_json::{Value, json};
 
@@ -65,7 +66,14 @@ impl World {
             removed_claims: &self.removed_claims,
             listings: &(self.channels.iter())
                 .map(|(package, (channel, asked))| {
-                    (*package, Listing { offer: None, channel: channel.as_ref(), asked: *asked })
+                    (
+                        *package,
+                        Listing {
+                            offer: None,
+                            channel: channel.as_ref(),
+                            asked: *asked,
+                        },
+                    )
                 })
                 .collect(),
             outdated_since: &self.outdated_since,
@@ -74,13 +82,21 @@ impl World {
     }
 
     pub fn object(&mut self, kind: &str, name: &str) -> &mut Value {
-        self.objects.iter_mut().find(|object| object["kind"] == kind && object["metadata"]["name"] == name).unwrap()
+        self.objects
+            .iter_mut()
+            .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+            .unwrap()
     }
 
     /// Adds the policy `policies/<package>`, and marks the package's Subscriptions as the controller would.
     pub fn govern(&mut self, package: &str, rules: Rules) {
-        self.claims.push(claim(package, package, Stance::Wants(Arc::new(rules))));
-        for subscription in self.objects.iter_mut().filter(|object| object["spec"]["name"] == package) {
+        self.claims
+            .push(claim(package, package, Stance::Wants(Arc::new(rules))));
+        for subscription in self
+            .objects
+            .iter_mut()
+            .filter(|object| object["spec"]["name"] == package)
+        {
             mark(subscription, package);
         }
     }
@@ -89,9 +105,13 @@ impl World {
     pub fn pass(&mut self, now: Timestamp) -> Decision {
         let decision = self.decide_at(now);
         for mark in &decision.marks {
-            let annotations = &mut self.object("Subscription", &mark.subscription)["metadata"]["annotations"];
+            let annotations =
+                &mut self.object("Subscription", &mark.subscription)["metadata"]["annotations"];
             annotations[mark.key] = json!(mark.value);
-            annotations.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+            annotations
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, value| !value.is_null());
         }
         self.outdated_since = decision.outdated_since.clone();
         decision
@@ -105,16 +125,32 @@ pub fn mark(subscription: &mut Value, policy: &str) {
 
 pub fn claim(policy: &str, package: &str, stance: Stance) -> Claim {
     let (package, namespace) = (Some(package.to_owned()), Some(NAMESPACE.to_owned()));
-    Claim { policy: Name::new("policies", policy), generation: 1, package, namespace, stance, closing: None }
+    Claim {
+        policy: Name::new("policies", policy),
+        generation: 1,
+        package,
+        namespace,
+        stance,
+        closing: None,
+    }
 }
 
 /// Allows every version and upgrade.
 pub fn open() -> Rules {
-    Rules { upgrades: true, ..Rules::default() }
+    Rules {
+        upgrades: true,
+        ..Rules::default()
+    }
 }
 
 pub fn within(range: &str) -> Rules {
-    Rules { versions: Versions { names: vec![], range: Some(range.parse().unwrap()) }, ..open() }
+    Rules {
+        versions: Versions {
+            names: vec![],
+            range: Some(range.parse().unwrap()),
+        },
+        ..open()
+    }
 }
 
 /// One word for each CSV of the plan, in the order of their names.
@@ -128,9 +164,17 @@ pub fn words(plan: &JudgedPlan) -> String {
             Basis::Neighbor => "neighbor",
         },
     };
-    plan.csvs.iter().map(|csv| word(&csv.verdict)).collect::<Vec<_>>().join(" ")
+    plan.csvs
+        .iter()
+        .map(|csv| word(&csv.verdict))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn approved(decision: &Decision) -> Option<&str> {
-    if let Some(Action::Approve { plan, .. }) = decision.action() { Some(plan) } else { None }
+    if let Some(Action::Approve { plan, .. }) = decision.action() {
+        Some(plan)
+    } else {
+        None
+    }
 }

@@ -109,14 +109,18 @@ pub fn all() -> Remedies {
             shared [blocked::unknown_conflict],
     }
     first.shared.append(&mut all.shared);
-    Remedies { shared: first.shared, ..all }
+    Remedies {
+        shared: first.shared,
+        ..all
+    }
 }
 
 /// Installs acorn 1.0.0 under a policy with this spec, and then publishes 1.1.0.
 async fn upgrade_under(w: &World, spec: impl FnOnce(&Package) -> Value) -> Result<Package> {
     let [acorn] = w.packages(["acorn"]);
     w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.policy(&acorn).spec(spec(&acorn)), &acorn, "1.0.0").await?;
+    w.install(&w.policy(&acorn).spec(spec(&acorn)), &acorn, "1.0.0")
+        .await?;
     w.publish([acorn.bundle("1.1.0")]).await?;
     Ok(acorn)
 }
@@ -134,13 +138,21 @@ async fn ends_at(w: &World, package: &Package, version: &str) -> Result<()> {
 async fn ends_losing(w: &World, package: &Package, version: &str, named: &[&str]) -> Result<()> {
     w.installed(package, version).await?;
     if w.find(POLICY, &w.ns, &package.name).await?.is_some() {
-        w.until_policy(&package.name, "no hold", |policy| policy["status"]["holds"].is_null()).await?;
+        w.until_policy(&package.name, "no hold", |policy| {
+            policy["status"]["holds"].is_null()
+        })
+        .await?;
     }
     assert_eq!(deleted(w, SUBSCRIPTION), named);
     let left = w.list(CSV, &w.ns).await?;
     for csv in w.ever_created(CSV) {
-        let is_of_its_package = |other: &Value| other["spec"]["displayName"] == csv["spec"]["displayName"];
-        ensure!(left.iter().any(is_of_its_package), "the operator of {} is gone", csv.name());
+        let is_of_its_package =
+            |other: &Value| other["spec"]["displayName"] == csv["spec"]["displayName"];
+        ensure!(
+            left.iter().any(is_of_its_package),
+            "the operator of {} is gone",
+            csv.name()
+        );
     }
     Ok(())
 }
@@ -150,6 +162,15 @@ async fn finish_deleting(w: &World, namespace: &str) -> Result<()> {
     for kind in [POLICY, SUBSCRIPTION, PLAN, CSV, OPERATOR_GROUP] {
         w.delete(kind, namespace, "").await?;
     }
-    let emptied = w.get(NAMESPACE, "", namespace).await?.spec(json!({"finalizers": []}));
-    w.call("PUT", &format!("{}/finalize", NAMESPACE.path("", namespace)), &emptied).await.map(drop)
+    let emptied = w
+        .get(NAMESPACE, "", namespace)
+        .await?
+        .spec(json!({"finalizers": []}));
+    w.call(
+        "PUT",
+        &format!("{}/finalize", NAMESPACE.path("", namespace)),
+        &emptied,
+    )
+    .await
+    .map(drop)
 }
