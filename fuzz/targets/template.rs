@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use plangate_policy::template::{Answer, Error, Lookups, Query, Secrets, render};
+use plangate_template::{Answer, Error, LookupError, Lookups, Query, Secrets, render};
 use serde_json::{Value, json};
 
 struct Cluster {
@@ -18,11 +18,11 @@ impl Lookups for Cluster {
             "a: [1, 'b']".into()
         };
         let object = json!({"metadata": {"labels": {"node-role.kubernetes.io/a": ""}}, "data": {"k": value}});
-        match query.name.len() {
-            0..=1 => Answer::Found(Arc::new(vec![object])),
+        match query.name.as_ref().map_or(0, String::len) {
+            0..=1 => Answer::found([&object]),
             2 => Answer::Found(Arc::default()),
             3 => Answer::Pending,
-            _ => Answer::Failed(format!("{query:?}")),
+            _ => Answer::Failed(LookupError::Forbidden),
         }
     }
 }
@@ -46,7 +46,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(rendered) => {
             assert!(rendered.read_secret || !rendered.value.to_string().contains(&secret))
         }
-        Err(Error::Failed(cause)) => assert!(!cause.contains(&secret) && cause.len() < 4096),
+        Err(Error::Failed(cause) | Error::TimedOut(cause)) => {
+            assert!(!cause.contains(&secret) && cause.len() < 4096)
+        }
         Err(Error::Pending) => {}
     }
 });

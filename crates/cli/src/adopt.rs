@@ -159,7 +159,7 @@ fn policy_for(
     if needed_a_person || is_pending || installed.is_none() {
         policy["spec"]["versions"] = json!([installed.unwrap_or(NOTHING)]);
     }
-    if plangate_policy::template::has_template(&policy["spec"]) {
+    if plangate_template::has_template(&policy["spec"]) {
         policy["metadata"]["annotations"][marks::DISABLE_TEMPLATES] = "true".into();
     }
     policy

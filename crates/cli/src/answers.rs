@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use plangate_policy::template::{Answer, Lookups, Query};
+use plangate_template::{Answer, Lookups, Query};
 
 #[derive(Default)]
 pub struct Answers(Mutex<BTreeMap<Query, Option<Answer>>>);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plangate_api::text::list;
-use plangate_policy::template::{Answer, Lookups, Query};
 use plangate_policy::{Aim, Problem, Reading, State, Templates};
+use plangate_template::{Answer, Lookups, Query};
 use serde::Serialize;
 use serde_json::Value;
 

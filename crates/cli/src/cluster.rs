@@ -10,7 +10,8 @@ use futures::future::join_all;
 use plangate_api::{Kind, Object, Stored, Table, olm::Csv};
 use plangate_controller::client::{Client, Error, Path};
 use plangate_controller::{fetch_lookup, fetch_offers, may_be_cached};
-use plangate_policy::{Answered, template::Answer};
+use plangate_policy::Answered;
+use plangate_template::{Answer, LookupError};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::answers::Answers;
@@ -193,8 +194,7 @@ impl Connection {
             .await;
             for (query, answer) in queries.into_iter().zip(fetched) {
                 // What the user may not read, the controller may: the policy is not invalid for that.
-                let is_forbidden =
-                    matches!(&answer, Answer::Failed(why) if why.contains("forbidden"));
+                let is_forbidden = answer == Answer::Failed(LookupError::Forbidden);
                 forbidden |= is_forbidden;
                 answers.give(
                     query,

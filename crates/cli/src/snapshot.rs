@@ -10,8 +10,8 @@ use plangate_api::catalog::{CatalogSource, PackageManifest};
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Inventory, Kind, Name, Object, Policy, Stored};
-use plangate_policy::template::{Answer, Lookups, Query};
 use plangate_policy::{Answered, Availability, Offers, Reading, Templates};
+use plangate_template::{Answer, Lookups, Query};
 use serde_json::Value;
 
 use crate::answers::Answers;
@@ -137,13 +137,17 @@ impl Snapshot {
         while let Some(query) = open.pop() {
             let is_named = |object: &&Value| {
                 let metadata = &object["metadata"];
-                let namespace = metadata["namespace"].as_str().unwrap_or_default();
+                let namespace = metadata["namespace"].as_str();
                 (object["apiVersion"] == *query.api_version && object["kind"] == *query.kind)
-                    && (metadata["name"] == *query.name && namespace == query.namespace)
+                    && query
+                        .name
+                        .as_ref()
+                        .is_some_and(|name| metadata["name"] == **name)
+                    && namespace == query.namespace.as_deref()
             };
             let found = objects(sources)
                 .find(is_named)
-                .map(|object| Answer::Found(Arc::new(vec![object.clone()])));
+                .map(|object| Answer::found([object]));
             answers.give(query, found.unwrap_or(Answer::Pending));
             if open.is_empty() {
                 open = snapshot.read_policies(&answers);

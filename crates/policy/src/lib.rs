@@ -20,7 +20,6 @@ mod recovery;
 mod report;
 mod shape;
 mod subject;
-pub mod template;
 mod trouble;
 mod write;
 

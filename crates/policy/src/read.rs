@@ -8,6 +8,7 @@ use plangate_api::{
     marks,
     spec::Spec,
 };
+use plangate_template::{self as template, Lookups, Secrets};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -15,7 +16,6 @@ use crate::{
     Intent, OfferKey, Problem, extensions, intent,
     locate::last_aim,
     shape::{self, Braces},
-    template::{self, Lookups, Secrets},
 };
 
 /// One generation of one policy, understood as far as it can be.
@@ -34,6 +34,8 @@ pub struct Reading {
     pub state: State,
     /// It has templates. With [`Templates::Defer`] they were parsed, and not rendered.
     pub templated: bool,
+    /// It is invalid because a template ran out of time, which another try may not.
+    pub timed_out: bool,
     /// A template gives its namespace, so a change to what that looks up can aim it anywhere.
     pub namespace_is_templated: bool,
     /// The PackageManifests that it needs.
@@ -117,6 +119,7 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         mut spec,
         mut problems,
         templated,
+        timed_out,
         unrendered,
         sensitive,
     } = parts;
@@ -151,6 +154,7 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         namespace,
         state: State::Pending("its templates"),
         templated,
+        timed_out,
         namespace_is_templated: templated && namespace_is_templated,
         extensions,
     };
@@ -194,6 +198,7 @@ struct Parts {
     spec: Value,
     problems: Vec<Problem>,
     templated: bool,
+    timed_out: bool,
     unrendered: Vec<&'static str>,
     /// The config may hold a Secret's value.
     sensitive: bool,
@@ -242,6 +247,10 @@ impl Parts {
                 }
                 Err(template::Error::Pending) => None,
                 Err(template::Error::Failed(why)) => Some(why),
+                Err(template::Error::TimedOut(why)) => {
+                    self.timed_out = true;
+                    Some(why)
+                }
             },
         };
         self.problems.extend(failure.map(|why| {

@@ -118,7 +118,7 @@ impl Cache {
                     .retain(|_, (at, reached)| *at > began || *reached > revision);
             }
             Scope::Namespace(name) => {
-                drop(rechecked.namespaces.insert(name.clone(), (began, revision)))
+                rechecked.namespaces.insert(name.clone(), (began, revision));
             }
         }
     }

@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use plangate_api::Name;
-use plangate_policy::template::{Answer, Query};
+use plangate_template::{Answer, LookupError, Query};
 use serde_json::Value;
 use tokio::{sync::Notify, time::sleep};
 
@@ -123,7 +123,7 @@ async fn discover(client: &Client, query: &Query) -> Result<(Path, bool), Error>
         .find(is_it);
     let resource = resource.ok_or_else(|| Error::from_status(404, b"", Duration::ZERO))?;
     let namespace = if resource["namespaced"] == true {
-        &query.namespace
+        query.namespace.as_deref().unwrap_or_default()
     } else {
         ""
     };
@@ -132,11 +132,11 @@ async fn discover(client: &Client, query: &Query) -> Result<(Path, bool), Error>
         resource["name"].as_str().unwrap_or_default(),
         namespace,
     );
-    if !query.name.is_empty() {
-        path = path.named(&query.name);
+    if let Some(name) = &query.name {
+        path = path.named(name);
     }
-    if !query.selector.is_empty() {
-        path = path.with("labelSelector", &query.selector);
+    if let Some(selector) = &query.selector {
+        path = path.with("labelSelector", selector);
     }
     Ok((
         path,
@@ -146,23 +146,14 @@ async fn discover(client: &Client, query: &Query) -> Result<(Path, bool), Error>
     ))
 }
 
-/// It may name the kind: the causes of a rendering that has read a Secret are withheld.
-fn failure(query: &Query, error: &Error) -> Answer {
-    let kind = format!("{:?} of {:?}", query.kind, query.api_version);
+fn failure(_: &Query, error: &Error) -> Answer {
     Answer::Failed(match error {
-        Error::Refused { code: 403, .. } => {
-            format!("it is forbidden; grant plangate list and watch on the kind {kind}")
-        }
-        Error::Refused { code: 404, .. } => format!("the cluster has no such kind as {kind}"),
-        Error::Refused { code: 400, .. } => {
-            "the API server finds its name or selector invalid".into()
-        }
-        Error::Refused { code, .. } => format!("the API server answered {code}"),
-        Error::TooLarge(limit) => format!(
-            "it finds more than {} MiB; narrow it by name or label",
-            limit >> 20
-        ),
-        _ => "the API server did not answer".into(),
+        Error::Refused { code: 403, .. } => LookupError::Forbidden,
+        Error::Refused { code: 404, .. } => LookupError::NoSuchKind,
+        Error::Refused { code: 400, .. } => LookupError::InvalidQuery,
+        Error::Refused { code, .. } => LookupError::Refused(*code),
+        Error::TooLarge(_) => LookupError::TooLarge,
+        _ => LookupError::Unreachable,
     })
 }
 
@@ -197,8 +188,6 @@ impl Found {
         if self.is_too_large() {
             return failure(query, &Error::TooLarge(MAX_BYTES));
         }
-        Answer::Found(Arc::new(
-            self.0.values().map(|(object, _)| object.clone()).collect(),
-        ))
+        Answer::found(self.0.values().map(|(object, _)| object))
     }
 }

@@ -10,10 +10,8 @@ use std::{
 
 use parking_lot::Mutex;
 use plangate_api::{Name, Policy};
-use plangate_policy::{
-    Reading, State, Templates, read,
-    template::{self, Answer, Query},
-};
+use plangate_policy::{Reading, State, Templates, read};
+use plangate_template::{self as template, Answer, Query};
 use tokio::{
     sync::Semaphore,
     task::{AbortHandle, spawn_blocking},

@@ -3,10 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use plangate_api::Name;
-use plangate_policy::{
-    Aim, Reading, State,
-    template::{self, Answer, Query},
-};
+use plangate_policy::{Aim, Reading, State};
+use plangate_template::{self as template, Answer, Query};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{fetch_lookup, read_off_thread, start};

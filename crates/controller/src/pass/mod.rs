@@ -231,7 +231,7 @@ impl Pass {
             match fact {
                 Fact::Policies | Fact::Objects(..) => caches = caches.and(outcome),
                 Fact::Lookups(policy) if outcome.is_ok() => {
-                    drop(self.looked_up.insert(policy, as_of))
+                    self.looked_up.insert(policy, as_of);
                 }
                 Fact::Lookups(_) | Fact::Package(_) => others = others.and(outcome),
             }

@@ -7,8 +7,8 @@ use plangate_api::{Inventory, Policy, Stored, marks, status::Status};
 use plangate_policy::{
     Assessment, Evaluation, Member, Offers, Reading, State, Surroundings, Templates, evaluate,
     read, report, summary,
-    template::{Answer, Lookups, Query},
 };
+use plangate_template::{Answer, Lookups, Query};
 use serde_json::{Value, json};
 
 /// Sets each field that `patch` has, at any depth.
@@ -40,7 +40,7 @@ struct Bare;
 
 impl Lookups for Bare {
     fn get(&self, query: &Query) -> Answer {
-        if query.name == "slow" {
+        if query.name.as_deref() == Some("slow") {
             Answer::Pending
         } else {
             Answer::Found(Arc::default())

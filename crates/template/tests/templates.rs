@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use plangate_policy::template::{
-    Answer, Error, Lookups, Query, Rendered, Secrets, check, has_template, render,
+use plangate_template::{
+    Answer, Error, LookupError, Lookups, Query, Rendered, Secrets, check, has_template, render,
 };
 use serde_json::{Value, json};
 
@@ -20,11 +20,11 @@ impl Lookups for Cluster {
         };
         let objects = match (
             query.kind.as_str(),
-            query.name.as_str(),
-            query.selector.as_str(),
+            query.name.as_deref().unwrap_or_default(),
+            query.selector.as_deref().unwrap_or_default(),
         ) {
             ("ConfigMap", "slow", _) => return Answer::Pending,
-            ("Pod", name, _) => return Answer::Failed(format!("pod {name} is forbidden")),
+            ("Pod", ..) => return Answer::Failed(LookupError::Forbidden),
             ("ConfigMap", "settings", _) => {
                 vec![json!({"data": {"minor": "10", "text": "it's\n  \"a\": b"}})]
             }
@@ -40,7 +40,7 @@ impl Lookups for Cluster {
             ("Node", "", "zone=a,gpu") => vec![node("c", &[])],
             _ => vec![],
         };
-        Answer::Found(Arc::new(objects))
+        Answer::found(&objects)
     }
 }
 
@@ -61,7 +61,7 @@ fn rendered(value: Value) -> Value {
 
 fn failure(text: &str) -> String {
     match try_render(&json!({"a": text}), Secrets::Allowed) {
-        Err(Error::Failed(cause)) => cause,
+        Err(Error::Failed(cause) | Error::TimedOut(cause)) => cause,
         other => panic!("{text}: {other:?}"),
     }
 }
@@ -249,7 +249,10 @@ fn a_failure_names_the_string_and_the_cause() {
             r#"{{ fromClusterClaim "absent" }}"#,
             r#"ClusterClaim "absent" does not exist"#,
         ),
-        (r#"{{ lookup "v1" "Pod" "ns" "p" }}"#, "pod p is forbidden"),
+        (
+            r#"{{ lookup "v1" "Pod" "ns" "p" }}"#,
+            r#"forbidden; grant plangate list and watch on the kind "Pod""#,
+        ),
         (r#"{{ lower 1 }}"#, "lower: expected a string, not a number"),
         (r#"{{ b64dec "!" }}"#, "not base64"),
         (r#"{{ "a\nb" | toLiteral }}"#, "one line"),
@@ -322,7 +325,7 @@ fn no_failure_repeats_anything_from_a_secret() {
         "range $s }}{{ end",
         "lt $s 1",
         r#"fromConfigMap "ns" $s "k""#,
-        r#"lookup "v1" "Pod" "ns" $s"#,
+        r#"lookup $s "Pod" "ns" "p""#,
         r#"printf "{%s: 1, %[1]s: 2}" $s | toLiteral"#,
     ] {
         let failure = failure(&format!(

@@ -4,7 +4,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{functions, limits};
+use crate::{functions, limits};
 
 const KEYWORDS: [&str; 15] = [
     "and", "block", "break", "continue", "define", "else", "end", "false", "if", "nil", "or",

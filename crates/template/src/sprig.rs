@@ -8,7 +8,7 @@ use gtmpl_ng::Value;
 use plangate_api::yaml;
 use serde_json::Value as Json;
 
-use super::values::{Outcome, exactly, expected, fits, from_json, text, texts, to_json};
+use crate::values::{Outcome, exactly, expected, fits, from_json, text, texts, to_json};
 
 pub fn is_empty(value: &Value) -> bool {
     match value {
@@ -159,7 +159,7 @@ pub fn indent_past(arguments: &[Value]) -> Outcome {
 /// Go's `printf`, once it is sure that widths and repeated arguments cannot make the result huge.
 pub fn printf(arguments: &[Value]) -> Outcome {
     let (format, operands) = arguments.split_first().ok_or("takes a format")?;
-    let size = super::values::Size::of(operands)?;
+    let size = crate::values::Size::of(operands)?;
     let from_operand = operands
         .iter()
         .map(|operand| integer(operand).unsigned_abs() as usize)

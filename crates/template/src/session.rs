@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::{Lookups, Query, Secrets, limits};
+use crate::limits;
+use crate::query::{Lookups, Objects, Query, Secrets};
 
 thread_local! {
     static CURRENT: RefCell<Option<Session>> = const { RefCell::new(None) };
@@ -18,7 +17,7 @@ pub struct Session {
     pub secrets: Secrets,
     pub largest_value: usize,
     /// Each look-up is asked once, so a template sees one state of an object.
-    pub answers: BTreeMap<Query, Arc<Vec<Value>>>,
+    pub answers: BTreeMap<Query, Objects>,
     pub output: Vec<u8>,
     /// Where in the output the string being rendered begins.
     pub string_start: usize,
@@ -71,6 +70,18 @@ impl Session {
 pub fn with<T>(work: impl FnOnce(&mut Session) -> Result<T, String>) -> Result<T, String> {
     CURRENT
         .with_borrow_mut(|session| work(session.as_mut().ok_or("no template is being rendered")?))
+}
+
+/// Fails if a value that takes this much memory is too large for the template being rendered.
+pub fn require_room(memory: usize) -> Result<(), String> {
+    let largest = with(|session| Ok(session.largest_value))?;
+    if memory > largest {
+        let room = largest / 1024;
+        return Err(format!(
+            "the result takes more than the {room} KiB that this template has for it"
+        ));
+    }
+    Ok(())
 }
 
 /// Writes to the output of the thread's session.

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::actions::Actions;
-use super::limits;
+use crate::actions::Actions;
+use crate::limits;
 
 /// A field as a template. Each templated string stands between calls that escape what it renders to.
 pub struct Source {

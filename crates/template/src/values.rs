@@ -3,7 +3,7 @@
 use gtmpl_ng::{NumberKind, Value};
 use serde_json::Value as Json;
 
-use super::limits;
+use crate::limits;
 
 /// What a template function gives.
 pub type Outcome = Result<Value, String>;

@@ -2,8 +2,8 @@
 
 use gtmpl_ng::{Func, FuncError, Value, funcs};
 
-use super::values::{Outcome, Size, exactly, fits, from_json, texts};
-use super::{lookup, session, sprig};
+use crate::values::{Outcome, Size, exactly, fits, from_json, texts};
+use crate::{lookup, session, sprig};
 
 /// What a function's result is made of.
 #[derive(Clone, Copy, PartialEq)]
@@ -152,13 +152,7 @@ fn call(
             fits(given.bytes + given.values)?;
         }
         let result = function(arguments)?;
-        let largest = session::with(|session| Ok(session.largest_value))?;
-        if Size::of(std::slice::from_ref(&result))?.memory() > largest {
-            return Err(format!(
-                "the result takes more than the {} KiB that this template has for it",
-                largest / 1024
-            ));
-        }
+        session::require_room(Size::of(std::slice::from_ref(&result))?.memory())?;
         Ok(result)
     };
     bounded().map_err(|cause: String| FuncError::Generic(format!("{name}: {cause}")))

@@ -16,11 +16,15 @@ pub const PARENTHESES: usize = 16;
 pub const VALUE_DEPTH: usize = 32;
 /// Different look-ups; each costs the controller a watch.
 pub const LOOKUPS: usize = 32;
+/// Bytes of JSON that one look-up may find, without `managedFields`.
+pub const LOOKUP_BYTES: usize = 4 << 20;
+/// The same, for the look-ups of all policies together.
+pub const ALL_LOOKUP_BYTES: usize = 32 << 20;
 /// How deep the engine lets templates call templates.
 pub const ENGINE_CALL_DEPTH: usize = 100;
 
 const ITERATIONS: usize = 10_000;
-const TIME: Duration = Duration::from_secs(1);
+pub const TIME: Duration = Duration::from_secs(1);
 
 pub fn for_engine() -> gtmpl_ng::Limits {
     // Output and the size of values are measured by the session.

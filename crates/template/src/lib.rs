@@ -13,6 +13,7 @@ mod actions;
 mod functions;
 mod limits;
 mod lookup;
+mod query;
 mod session;
 mod source;
 mod sprig;
@@ -20,48 +21,15 @@ mod values;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Instant;
 
 use gtmpl_ng::{Context, ExecError, ParseError, Template};
 use serde_json::Value;
 
+pub use limits::{ALL_LOOKUP_BYTES, LOOKUP_BYTES};
+pub use query::{Answer, LookupError, Lookups, Objects, Query, Secrets};
 use session::{Output, Session};
 use source::Source;
-
-/// One look-up. An empty namespace means cluster-scoped, or all namespaces; an empty name means a list.
-///
-/// Its fields may be computed from a Secret, so they do not belong in a log.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Query {
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-    /// A label selector, for a list.
-    pub selector: String,
-}
-
-/// What is known about a [`Query`].
-#[derive(Clone, Debug)]
-pub enum Answer {
-    /// It has not been answered yet.
-    Pending,
-    /// The matching objects; none for an absent object.
-    Found(Arc<Vec<Value>>),
-    /// Why it cannot be answered.
-    Failed(String),
-}
-
-/// Answers look-ups without blocking.
-pub trait Lookups: Send + Sync {
-    fn get(&self, query: &Query) -> Answer;
-}
-
-/// Whether a field may read Secrets. Only one whose value never reaches status, events or logs should.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Secrets {
-    Allowed,
-    Refused,
-}
 
 /// A field with its templates resolved.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +46,9 @@ pub enum Error {
     Pending,
     /// The cause, on one line, after the path of the string at fault. It holds nothing from a Secret.
     Failed(String),
+    /// Worded as a failure. The limit is on wall time, so a starved process can reach it with a
+    /// template that is fine, and another try can succeed.
+    TimedOut(String),
 }
 
 /// Whether any key or string of `value` holds a template.
@@ -115,6 +86,7 @@ pub fn render(
     }
     let source = Source::new(key, value).map_err(Error::Failed)?;
     let template = parse(&source).map_err(Error::Failed)?;
+    let began = Instant::now();
     let session = Session::new(Arc::clone(lookups), secrets, source.largest_value);
     let (outcome, session) =
         session.run(|| guarded(|| template.execute(&mut Output, &Context::empty())));
@@ -135,7 +107,11 @@ pub fn render(
         }
         (true, false) => "the template failed (the cause is not shown, since a Secret was read)",
     };
-    Err(Error::Failed(source.locate(line, cause)))
+    let cause = source.locate(line, cause);
+    if began.elapsed() >= limits::TIME {
+        return Err(Error::TimedOut(cause));
+    }
+    Err(Error::Failed(cause))
 }
 
 const ENGINE_FAILED: &str = "the template engine cannot handle this template";

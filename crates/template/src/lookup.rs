@@ -5,22 +5,30 @@ use std::sync::Arc;
 use gtmpl_ng::Value;
 use serde_json::Value as Json;
 
-use super::values::{Outcome, from_json, text, texts};
-use super::{Answer, Query, Secrets, limits, session};
+use crate::query::{Answer, Objects, Query, Secrets};
+use crate::values::{Outcome, Size, from_json, text, texts};
+use crate::{limits, session};
 
 const ROLE: &str = "node-role.kubernetes.io/";
 
+/// A template leaves a part out by passing `""`.
 fn query([api_version, kind, namespace, name, selector]: [&str; 5]) -> Query {
+    let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     Query {
         api_version: api_version.into(),
         kind: kind.into(),
-        namespace: namespace.into(),
-        name: name.into(),
-        selector: selector.into(),
+        namespace: given(namespace),
+        name: given(name),
+        selector: given(selector),
+        metadata_only: false,
     }
 }
 
-fn ask(query: Query) -> Result<Arc<Vec<Json>>, String> {
+fn parse(object: &str) -> Result<Json, String> {
+    serde_json::from_str(object).map_err(|_| "an object that it finds is nested too deeply".into())
+}
+
+fn ask(query: Query) -> Result<Objects, String> {
     session::with(|session| {
         if let Some(objects) = session.answers.get(&query) {
             return Ok(Arc::clone(objects));
@@ -47,7 +55,7 @@ fn ask(query: Query) -> Result<Arc<Vec<Json>>, String> {
             }
             Answer::Failed(cause) => {
                 session.lookup_failed = true;
-                Err(cause)
+                Err(cause.message(&query))
             }
         }
     })
@@ -55,14 +63,14 @@ fn ask(query: Query) -> Result<Arc<Vec<Json>>, String> {
 
 /// The value at `pointer` in an object that must exist.
 fn field_of(query: Query, pointer: &str) -> Result<Json, String> {
-    let place = if query.namespace.is_empty() {
-        String::new()
-    } else {
-        format!(" in namespace {:?}", query.namespace)
+    let place = match &query.namespace {
+        Some(namespace) => format!(" in namespace {namespace:?}"),
+        None => String::new(),
     };
-    let missing = format!("{} {:?} does not exist{place}", query.kind, query.name);
+    let name = query.name.as_deref().unwrap_or_default();
+    let missing = format!("{} {name:?} does not exist{place}", query.kind);
     match ask(query)?.first() {
-        Some(object) => Ok(object.pointer(pointer).cloned().unwrap_or_default()),
+        Some(object) => Ok(parse(object)?.pointer(pointer).cloned().unwrap_or_default()),
         None => session::with(|session| {
             session.lookup_failed = true;
             Err(missing)
@@ -83,14 +91,21 @@ fn string_or_empty(json: &Json) -> Value {
     json.as_str().unwrap_or_default().into()
 }
 
-fn list<'a>(objects: impl IntoIterator<Item = &'a Json>) -> Value {
-    Value::Map(
-        [(
-            "items".to_owned(),
-            Value::Array(objects.into_iter().map(from_json).collect()),
-        )]
-        .into(),
-    )
+/// `{items: [...]}`. It stops as soon as that is too large, before all of it is in memory.
+fn list(objects: &[Arc<str>], keep: impl Fn(&Json) -> bool) -> Outcome {
+    let (mut items, mut memory) = (Vec::new(), 0);
+    for object in objects {
+        let object = parse(object)?;
+        if keep(&object) {
+            let item = from_json(&object);
+            memory += Size::of(std::slice::from_ref(&item))?.memory();
+            session::require_room(memory)?;
+            items.push(item);
+        }
+    }
+    Ok(Value::Map(
+        [("items".to_owned(), Value::Array(items))].into(),
+    ))
 }
 
 pub fn data_key(kind: &str, arguments: &[Value]) -> Outcome {
@@ -126,9 +141,10 @@ pub fn required_claim(arguments: &[Value]) -> Outcome {
 }
 
 pub fn optional_claim(arguments: &[Value]) -> Outcome {
-    Ok(ask(claim(arguments)?)?
-        .first()
-        .map_or("".into(), |claim| string_or_empty(&claim["spec"]["value"])))
+    match ask(claim(arguments)?)?.first() {
+        Some(claim) => Ok(string_or_empty(&parse(claim)?["spec"]["value"])),
+        None => Ok("".into()),
+    }
 }
 
 pub fn any(arguments: &[Value]) -> Outcome {
@@ -141,14 +157,13 @@ pub fn any(arguments: &[Value]) -> Outcome {
     }
     if name.is_empty() {
         let selector = nonblank(selectors)?.join(",");
-        return Ok(list(
-            ask(query([api_version, kind, namespace, "", &selector]))?.iter(),
-        ));
+        let objects = ask(query([api_version, kind, namespace, "", &selector]))?;
+        return list(&objects, |_| true);
     }
-    let objects = ask(query([api_version, kind, namespace, name, ""]))?;
-    Ok(objects
-        .first()
-        .map_or_else(|| Value::Map([].into()), from_json))
+    match ask(query([api_version, kind, namespace, name, ""]))?.first() {
+        Some(object) => Ok(from_json(&parse(object)?)),
+        None => Ok(Value::Map([].into())),
+    }
 }
 
 fn nonblank(arguments: &[Value]) -> Result<Vec<&str>, String> {
@@ -159,30 +174,41 @@ fn nonblank(arguments: &[Value]) -> Result<Vec<&str>, String> {
         .collect()
 }
 
-/// Gives `answer` the Nodes that have all these roles, and no other but `worker`.
-fn with_nodes(arguments: &[Value], answer: fn(Vec<&Json>) -> Value) -> Outcome {
-    let roles = nonblank(arguments)?;
+/// The Nodes that have all these roles.
+fn nodes_query(roles: &[&str]) -> Result<Query, String> {
     if roles.is_empty() {
         return Err("takes at least one role".into());
     }
     let selector: Vec<_> = roles.iter().map(|role| format!("{ROLE}{role}")).collect();
-    let nodes = ask(query(["v1", "Node", "", "", &selector.join(",")]))?;
-    let has_no_other_role = |node: &&Json| {
-        let labels = node["metadata"]["labels"]
-            .as_object()
-            .into_iter()
-            .flat_map(|labels| labels.keys());
-        labels
-            .filter_map(|label| label.strip_prefix(ROLE))
-            .all(|role| role == "worker" || roles.contains(&role))
+    Ok(query(["v1", "Node", "", "", &selector.join(",")]))
+}
+
+/// Any Node may be a `worker` too.
+fn has_no_other_role(node: &Json, roles: &[&str]) -> bool {
+    let Some(labels) = node["metadata"]["labels"].as_object() else {
+        return true;
     };
-    Ok(answer(nodes.iter().filter(has_no_other_role).collect()))
+    let mut its_roles = labels.keys().filter_map(|label| label.strip_prefix(ROLE));
+    its_roles.all(|role| role == "worker" || roles.contains(&role))
 }
 
 pub fn nodes_with_roles(arguments: &[Value]) -> Outcome {
-    with_nodes(arguments, |nodes| list(nodes))
+    let roles = nonblank(arguments)?;
+    list(&ask(nodes_query(&roles)?)?, |node| {
+        has_no_other_role(node, &roles)
+    })
 }
 
 pub fn has_nodes_with_roles(arguments: &[Value]) -> Outcome {
-    with_nodes(arguments, |nodes| Value::Bool(!nodes.is_empty()))
+    let roles = nonblank(arguments)?;
+    let query = Query {
+        metadata_only: true,
+        ..nodes_query(&roles)?
+    };
+    for node in ask(query)?.iter() {
+        if has_no_other_role(&parse(node)?, &roles) {
+            return Ok(true.into());
+        }
+    }
+    Ok(false.into())
 }
