@@ -24,6 +24,16 @@ pub struct Inventory {
     pub subscriptions: Table<Subscription>,
 }
 
+impl Inventory {
+    pub fn namespace(&self, name: &str) -> Option<&Namespace> {
+        self.namespaces.get_cluster_scoped(name)
+    }
+
+    pub fn crd(&self, name: &str) -> Option<&Crd> {
+        self.crds.get_cluster_scoped(name)
+    }
+}
+
 /// A kind that an [`Inventory`] holds.
 pub trait Stored: Object {
     fn table(inventory: &mut Inventory) -> &mut Table<Self>;
@@ -108,6 +118,10 @@ impl<T: Stored> Table<T> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&T> {
         let objects = self.in_namespace(namespace);
         position(objects, name).ok().map(|at| &objects[at])
+    }
+
+    pub fn get_cluster_scoped(&self, name: &str) -> Option<&T> {
+        self.get("", name)
     }
 
     /// The objects that have this index key, sorted by namespace and name.

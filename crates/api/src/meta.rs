@@ -22,6 +22,15 @@ impl Name {
         }
     }
 
+    pub fn cluster_scoped(name: impl Into<String>) -> Self {
+        Self::new(String::new(), name)
+    }
+
+    /// `None` for a cluster-scoped object.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
+    }
+
     /// A policy's name as it stands in the managed annotation.
     pub fn dotted(&self) -> String {
         format!("{}.{}", self.namespace, self.name)

@@ -1,6 +1,6 @@
 //! The status of an `OperatorPolicy`. The doc comments are what `kubectl explain` shows.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -84,7 +84,8 @@ pub struct HoldStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub csv: Option<String>,
     /// The cause in one word.
-    pub reason: Text,
+    #[schemars(with = "String")]
+    pub reason: HoldReason,
     /// The cause in full, with the policy behind it.
     pub message: String,
     /// What would release it.
@@ -93,6 +94,77 @@ pub struct HoldStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub until: Option<String>,
+}
+
+/// The cause of a hold in one word. The words are a stored format, and metric labels.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize,
+)]
+pub enum HoldReason {
+    Unreadable,
+    Unpacking,
+    DuplicateSubscriptions,
+    OverlappingPolicies,
+    Outdated,
+    InvalidPolicy,
+    UnresolvedPolicy,
+    Forbidden,
+    NotGoverned,
+    ProvidedElsewhere,
+    NoUpgradePath,
+    VersionNotAllowed,
+    UpgradesDisabled,
+    TooYoung,
+    OutsideWindow,
+    DependencyNotAllowed,
+    NoPolicy,
+    PolicyRemoved,
+    Paused,
+    PlanInProgress,
+    SharedPlan,
+    UpgradeFailed,
+    OlmBlocked,
+    /// Read from a status that another release wrote. This one gives it to no hold.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl HoldReason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unreadable => "Unreadable",
+            Self::Unpacking => "Unpacking",
+            Self::DuplicateSubscriptions => "DuplicateSubscriptions",
+            Self::OverlappingPolicies => "OverlappingPolicies",
+            Self::Outdated => "Outdated",
+            Self::InvalidPolicy => "InvalidPolicy",
+            Self::UnresolvedPolicy => "UnresolvedPolicy",
+            Self::Forbidden => "Forbidden",
+            Self::NotGoverned => "NotGoverned",
+            Self::ProvidedElsewhere => "ProvidedElsewhere",
+            Self::NoUpgradePath => "NoUpgradePath",
+            Self::VersionNotAllowed => "VersionNotAllowed",
+            Self::UpgradesDisabled => "UpgradesDisabled",
+            Self::TooYoung => "TooYoung",
+            Self::OutsideWindow => "OutsideWindow",
+            Self::DependencyNotAllowed => "DependencyNotAllowed",
+            Self::NoPolicy => "NoPolicy",
+            Self::PolicyRemoved => "PolicyRemoved",
+            Self::Paused => "Paused",
+            Self::PlanInProgress => "PlanInProgress",
+            Self::SharedPlan => "SharedPlan",
+            Self::UpgradeFailed => "UpgradeFailed",
+            Self::OlmBlocked => "OlmBlocked",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+impl fmt::Display for HoldReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
 }
 
 /// One aspect of the policy's state.
@@ -196,4 +268,20 @@ pub struct Record {
     /// The message of the Compliant condition at that time.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reason_from_another_release_leaves_the_status_readable() {
+        let hold = |reason| json!({"reason": reason, "message": "", "remedy": ""});
+        let stored = json!({"holds": [hold("TooYoung"), hold("NotInventedYet")]});
+        let status = Status::deserialize(stored).unwrap();
+        let reasons: Vec<_> = status.holds.iter().map(|hold| hold.reason).collect();
+        assert_eq!(reasons, [HoldReason::TooYoung, HoldReason::Unknown]);
+    }
 }

@@ -2,14 +2,18 @@
 
 use std::collections::HashSet;
 
-use plangate_api::{Name, olm::Subscription, status::HoldStatus, text::list};
+use plangate_api::{
+    Name,
+    olm::Subscription,
+    status::{HoldReason, HoldStatus},
+    text::list,
+};
 use plangate_resolver::{Action, Decision, JudgedCsv, JudgedPlan, Verdict};
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
 use crate::output::{Color, Report, Text};
 use crate::snapshot::Snapshot;
-use crate::status::holds_on;
 
 /// Deeper levels of the tree are not indented further.
 const DEEPEST_INDENT: usize = 16;
@@ -71,7 +75,7 @@ struct ExplainedCsv {
     verdict: &'static str,
     policy: Option<Name>,
     /// Why it waits. An allowed CSV waits too while its plan does.
-    reason: Option<&'static str>,
+    reason: Option<HoldReason>,
     message: String,
     remedy: Option<String>,
     until: Option<String>,
@@ -120,7 +124,8 @@ pub fn explain(snapshot: &mut Snapshot, question: &Question, name: Option<&str>)
             ])
         }) {
             let verdict = evaluation.verdict_on(s);
-            for hold in holds_on(snapshot, evaluation, s)
+            for hold in evaluation
+                .holds_on(s)
                 .into_iter()
                 .filter(|hold| Some(hold) != verdict.as_ref())
             {
@@ -370,7 +375,7 @@ impl Report for Explanation {
         {
             text.line("");
             text.plain(format!("Subscription {namespace}/{subscription}: "))
-                .colored(Color::Red, &hold.reason)
+                .colored(Color::Red, hold.reason)
                 .line("");
             text.line(format!("  {}", hold.message));
             text.line(format!("  remedy: {}", hold.remedy));

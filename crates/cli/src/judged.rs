@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use plangate_api::{Name, marks, olm::Subscription};
-use plangate_policy::{Evaluation, Member, Reading, State, Surroundings, evaluate};
-use plangate_resolver::{Claim, Stance};
+use plangate_policy::{Evaluation, Member, Reading, State, Surroundings, Trouble, evaluate};
+use plangate_resolver::{Blocker, Claim, Stance};
 use serde::Serialize;
 use serde_json::json;
 
@@ -84,25 +84,21 @@ impl Snapshot {
             .inventory
             .subscriptions
             .iter()
-            .map(|subscription| subscription.meta.namespace.as_str());
-        // The empty namespace stands for the policies whose namespace is not known.
-        let all = subscribed.chain(
-            by_namespace
-                .keys()
-                .map(|namespace| namespace.unwrap_or_default()),
-        );
-        let namespaces: BTreeSet<_> = question
-            .namespace
-            .as_deref()
-            .map_or_else(|| all.collect(), |one| [one].into());
+            .map(|subscription| Some(subscription.meta.namespace.as_str()));
+        // `None` is for the policies whose namespace is not known.
+        let namespaces: BTreeSet<_> = match question.namespace.as_deref() {
+            Some(one) => [Some(one)].into(),
+            None => subscribed.chain(by_namespace.keys().copied()).collect(),
+        };
 
         let (mut faulty, outdated_since) = (BTreeSet::new(), HashMap::new());
         for namespace in namespaces {
-            let members = [Some(namespace), None]
-                .into_iter()
-                .filter_map(|aim| by_namespace.get(&aim));
-            let policies: Vec<_> = members.flatten().copied().collect();
-            let evaluation = evaluate(Surroundings {
+            let mut policies = Vec::<Member>::new();
+            if namespace.is_some() {
+                policies.extend(by_namespace.get(&namespace).into_iter().flatten());
+            }
+            policies.extend(by_namespace.get(&None).into_iter().flatten());
+            let mut evaluation = evaluate(Surroundings {
                 namespace,
                 inventory: &self.inventory,
                 policies: &policies,
@@ -113,7 +109,12 @@ impl Snapshot {
                 now: question.at,
             });
             faulty.extend(evaluation.claims.iter().filter_map(FaultyPolicy::of));
-            visit(self, namespace, &evaluation);
+            if !self.has_groups {
+                ignore_missing_groups(&mut evaluation);
+            }
+            if let Some(namespace) = namespace {
+                visit(self, namespace, &evaluation);
+            }
         }
         // One that names no package claims nothing, but whoever wrote it wants to know.
         for reading in located
@@ -170,5 +171,13 @@ impl Snapshot {
                 self.inventory.subscriptions.insert(changed);
             }
         }
+    }
+}
+
+/// A dump that was taken without the OperatorGroups does not show that a namespace has none.
+fn ignore_missing_groups(evaluation: &mut Evaluation) {
+    let no_group = Trouble::blocked(&Blocker::NoGroup);
+    for troubles in evaluation.troubles.values_mut() {
+        troubles.holding.retain(|trouble| *trouble != no_group);
     }
 }

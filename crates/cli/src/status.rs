@@ -2,12 +2,10 @@
 
 use plangate_api::{
     Name,
-    olm::Subscription,
-    status::HoldStatus,
+    status::{HoldReason, HoldStatus},
     text::{list, printable},
 };
-use plangate_policy::{Evaluation, Trouble};
-use plangate_resolver::Blocker;
+
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
@@ -64,7 +62,7 @@ pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
                     .iter()
                     .filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
                 let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
-                let mut holds = holds_on(snapshot, evaluation, subscription).into_iter();
+                let mut holds = evaluation.holds_on(subscription).into_iter();
                 let operator = evaluation.decision.operators.get(&subscription.meta.name);
                 Row {
                     namespace: namespace.to_owned(),
@@ -85,20 +83,6 @@ pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
         faulty_policies,
         namespace: question.namespace.clone(),
     }
-}
-
-/// Without the OperatorGroups, their absence says nothing.
-pub fn holds_on(
-    snapshot: &Snapshot,
-    evaluation: &Evaluation,
-    subscription: &Subscription,
-) -> Vec<HoldStatus> {
-    let mut holds = evaluation.holds_on(subscription);
-    if !snapshot.has_groups {
-        let groupless = Trouble::blocked(&Blocker::NoGroup).describe(Some(subscription));
-        holds.retain(|hold| *hold != groupless);
-    }
-    holds
 }
 
 impl Report for Status {
@@ -159,7 +143,7 @@ impl Report for Status {
         for (row, cells) in self.subscriptions.iter().zip(&table[1..]) {
             text.plain(padded(cells));
             match &row.hold {
-                Some(hold) => text.colored(Color::Yellow, &hold.reason).line(""),
+                Some(hold) => text.colored(Color::Yellow, hold.reason).line(""),
                 None => text.line("-"),
             }
         }
@@ -174,7 +158,7 @@ impl Report for Status {
         }
         for (row, hold) in holds {
             text.line(format!("{}/{}: {}", row.namespace, row.name, hold.message));
-            if hold.reason == "UpgradeFailed" {
+            if hold.reason == HoldReason::UpgradeFailed {
                 text.line(format!("  remedy: {}", hold.remedy));
             }
         }

@@ -18,6 +18,7 @@ pub(crate) enum Fate {
 /// With the policy that created it. `None` for a Subscription that stays.
 pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Option<(Name, Fate)> {
     let (given, package) = (&evaluation.given, subscription.spec.package.as_str());
+    let namespace = &subscription.meta.namespace;
     let annotations = &subscription.meta.annotations;
     let creator = annotations
         .get(marks::CREATED_BY)
@@ -28,23 +29,13 @@ pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Opti
     let is_wanted = readings.clone().any(|reading| {
         (reading.name == creator || reading.package != Aim::Unstated)
             && is_ever(&reading.package, package)
-            && is_ever(&reading.namespace, given.namespace)
+            && is_ever(&reading.namespace, namespace)
     });
-    let approved = given
-        .inventory
-        .plans
-        .in_namespace(given.namespace)
-        .iter()
-        .filter(|plan| plan.approved);
+    let approved = given.plans().iter().filter(|plan| plan.approved);
     let has_begun = approved
         .flat_map(|plan| &plan.csvs)
         .any(|csv| csv.bundle.package().is_none_or(|name| name == package))
-        || given
-            .inventory
-            .csvs
-            .in_namespace(given.namespace)
-            .iter()
-            .any(|csv| csv.belongs_to(package))
+        || given.csvs().iter().any(|csv| csv.belongs_to(package))
         || annotations.has(marks::RECOVERING);
     // Whoever made it Automatic has taken it over.
     let is_ours =
@@ -67,17 +58,14 @@ pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Opti
 }
 
 pub(crate) fn is_going(evaluation: &Evaluation, subscription: &str) -> bool {
-    let subscription = evaluation
-        .given
-        .inventory
-        .subscriptions
-        .get(evaluation.given.namespace, subscription);
+    let subscription = evaluation.given.subscription(subscription);
     subscription.is_some_and(|subscription| fate(evaluation, subscription).is_some())
 }
 
 /// When the next one goes.
 pub(crate) fn wake_at(evaluation: &Evaluation) -> Option<Timestamp> {
     let due = evaluation
+        .given
         .subscriptions()
         .iter()
         .filter_map(|subscription| match fate(evaluation, subscription)? {

@@ -209,8 +209,8 @@ impl Assessment {
         };
         let (state, done) = match operation {
             Operation::Create(_) => ("Created", "created"),
-            Operation::Patch(_) | Operation::PatchStatus(_) => ("Updated", "updated"),
-            Operation::Delete(_) => ("Deleted", "deleted"),
+            Operation::Patch { .. } | Operation::PatchStatus { .. } => ("Updated", "updated"),
+            Operation::Delete { .. } => ("Deleted", "deleted"),
         };
         let of_kind = |entry: &RelatedObject| entry.object.kind == kind.to_string();
         let written = |entry: &RelatedObject| {

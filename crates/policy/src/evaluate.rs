@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use plangate_api::{
-    Inventory, Name,
+    Inventory, Name, Stored, Table,
     olm::{Csv, Subscription},
+    plan::Plan,
     status::Status,
 };
 use plangate_resolver::{
@@ -26,8 +27,8 @@ pub struct Member<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
-    /// The empty namespace stands for the policies whose namespace is not known: they are assessed there.
-    pub namespace: &'a str,
+    /// `None` assesses the policies whose namespace is not known. It has no objects and no plans.
+    pub namespace: Option<&'a str>,
     pub inventory: &'a Inventory,
     /// At least those aimed at this namespace and those whose namespace is not known. Others are ignored.
     pub policies: &'a [Member<'a>],
@@ -39,6 +40,37 @@ pub struct Surroundings<'a> {
     /// [`Decision::outdated_since`] of the evaluation before.
     pub outdated_since: &'a HashMap<String, Timestamp>,
     pub now: Timestamp,
+}
+
+impl<'a> Surroundings<'a> {
+    fn here<T: Stored>(&self, table: &'a Table<T>) -> &'a [T] {
+        self.namespace
+            .map_or(&[], |namespace| table.in_namespace(namespace))
+    }
+
+    pub(crate) fn subscriptions(&self) -> &'a [Subscription] {
+        self.here(&self.inventory.subscriptions)
+    }
+
+    pub(crate) fn csvs(&self) -> &'a [Csv] {
+        self.here(&self.inventory.csvs)
+    }
+
+    pub(crate) fn plans(&self) -> &'a [Plan] {
+        self.here(&self.inventory.plans)
+    }
+
+    pub(crate) fn subscription(&self, name: &str) -> Option<&'a Subscription> {
+        self.inventory.subscriptions.get(self.namespace?, name)
+    }
+
+    pub(crate) fn csv(&self, name: &str) -> Option<&'a Csv> {
+        self.inventory.csvs.get(self.namespace?, name)
+    }
+
+    pub(crate) fn plan(&self, name: &str) -> Option<&'a Plan> {
+        self.inventory.plans.get(self.namespace?, name)
+    }
 }
 
 pub struct Evaluation<'a> {
@@ -63,16 +95,12 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
     let mut members: Vec<_> = given
         .policies
         .iter()
-        .filter(|m| m.reading.namespace.known().unwrap_or_default() == namespace)
+        .filter(|m| m.reading.namespace.known() == namespace)
         .collect();
     members.sort_by_key(|member| &member.reading.name);
     let mut claimants = BTreeMap::<_, Vec<_>>::new();
-    for reading in members
-        .iter()
-        .map(|member| member.reading)
-        .filter(|reading| reading.enforced)
-    {
-        if let Some(package) = reading.package.known().filter(|_| !namespace.is_empty()) {
+    for reading in members.iter().map(|member| member.reading) {
+        if let Some((_, package)) = reading.exact_claim() {
             claimants.entry(package).or_default().push(&reading.name);
         }
     }
@@ -98,14 +126,13 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
         .collect();
     let paused = |name: &&str| {
         inventory
-            .namespaces
-            .get("", name)
+            .namespace(name)
             .is_some_and(|namespace| namespace.is_paused())
     };
     let paused_by = given
         .own_namespace
         .into_iter()
-        .chain([namespace])
+        .chain(namespace)
         .find(paused);
     let mut evaluation = Evaluation {
         decision: Decision::default(),
@@ -116,7 +143,9 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
         listings,
         subjects,
     };
-    evaluation.decision = decide(evaluation.situation());
+    if let Some(situation) = evaluation.situation() {
+        evaluation.decision = decide(situation);
+    }
     evaluation.troubles = trouble::find(&evaluation);
     evaluation
 }
@@ -150,8 +179,7 @@ pub(crate) fn closing<'a>(inventory: &Inventory, reading: &'a Reading) -> Option
         .chain(reading.namespace.known());
     namespaces.find(|name| {
         inventory
-            .namespaces
-            .get("", name)
+            .namespace(name)
             .is_some_and(|namespace| namespace.meta.is_deleting())
     })
 }
@@ -167,32 +195,17 @@ pub fn summary(problems: &[Problem]) -> String {
 }
 
 impl<'a> Evaluation<'a> {
-    fn situation(&self) -> Situation<'_> {
-        let Surroundings {
-            namespace,
-            inventory,
-            removed_claims,
-            outdated_since,
-            now,
-            ..
-        } = self.given;
-        Situation {
-            namespace,
-            inventory,
+    fn situation(&self) -> Option<Situation<'_>> {
+        Some(Situation {
+            namespace: self.given.namespace?,
+            inventory: self.given.inventory,
             claims: &self.claims,
             paused_by: self.paused_by,
-            removed_claims,
+            removed_claims: self.given.removed_claims,
             listings: &self.listings,
-            outdated_since,
-            now,
-        }
-    }
-
-    pub(crate) fn subscriptions(&self) -> &'a [Subscription] {
-        self.given
-            .inventory
-            .subscriptions
-            .in_namespace(self.given.namespace)
+            outdated_since: self.given.outdated_since,
+            now: self.given.now,
+        })
     }
 
     /// The policy that speaks for a package here: an enforced one before one that informs.
@@ -237,8 +250,9 @@ impl<'a> Evaluation<'a> {
 
     /// What the CSVs' own policies have against a plan that somebody else has just approved.
     pub fn objections(&self, plan: &str) -> Vec<(String, Hold)> {
-        let plan = self.given.inventory.plans.get(self.given.namespace, plan);
-        plan.map(|plan| objections(self.situation(), plan))
-            .unwrap_or_default()
+        match (self.situation(), self.given.plan(plan)) {
+            (Some(situation), Some(plan)) => objections(situation, plan),
+            _ => Vec::new(),
+        }
     }
 }

@@ -32,4 +32,4 @@ pub use recovery::WayOut;
 pub use report::{DEGRADED, Report, condition, report};
 pub use shape::Problem;
 pub use trouble::{Gap, Trouble, Troubles};
-pub use write::{Operation, Write};
+pub use write::{Operation, Seen, Write};

@@ -4,17 +4,13 @@ use plangate_api::{Name, marks, olm::Subscription};
 use plangate_resolver::{Claim, Stance};
 use serde_json::{Value, json};
 
-use crate::{Evaluation, Reading, State, Surroundings, Write, abandoned};
+use crate::{Evaluation, Reading, State, Write, abandoned};
 
 impl Evaluation<'_> {
     /// A veto on a package that has no Subscription works only if OLM asks before it installs. Where no policy governs,
     /// the operators beside it are therefore made `Manual`. Returns those writes, with the claim that they are for.
     pub fn guards(&self) -> Option<(&Claim, Vec<Write>)> {
-        let subscriptions = self
-            .given
-            .inventory
-            .subscriptions
-            .in_namespace(self.given.namespace);
+        let subscriptions = self.given.subscriptions();
         let exact = || {
             self.claims
                 .iter()
@@ -49,12 +45,7 @@ impl Evaluation<'_> {
     /// The writes for marked Subscriptions that no assessment covers. Policies for which `in_scope` is false are
     /// another controller's.
     pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
-        let subscriptions = self
-            .given
-            .inventory
-            .subscriptions
-            .in_namespace(self.given.namespace)
-            .iter();
+        let subscriptions = self.given.subscriptions().iter();
         let next = |s| {
             let released = self
                 .release(s, &in_scope)
@@ -71,11 +62,7 @@ impl Evaluation<'_> {
         subscription: &Subscription,
         in_scope: impl Fn(&Name) -> bool,
     ) -> Option<Write> {
-        let Surroundings {
-            namespace,
-            policies,
-            ..
-        } = self.given;
+        let (namespace, policies) = (&subscription.meta.namespace, self.given.policies);
         let policy = subscription.marked_by().filter(in_scope)?;
         let could_be_aimed_here = |reading: &&Reading| {
             reading.name == policy
@@ -118,13 +105,7 @@ impl Evaluation<'_> {
             && !self.decision.restricted
             && self.paused_by.is_none()
             && !subscription.meta.is_deleting()
-            && !self
-                .given
-                .inventory
-                .subscriptions
-                .in_namespace(self.given.namespace)
-                .iter()
-                .any(awaits_approval);
+            && !self.given.subscriptions().iter().any(awaits_approval);
         let patch = json!({
             "metadata": {"annotations": {marks::MANUAL_FOR: null}},
             "spec": {"installPlanApproval": "Automatic"},

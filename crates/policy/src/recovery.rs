@@ -56,13 +56,7 @@ pub(crate) fn way_out(
     subject: Option<&Subject>,
     failure: &Failure,
 ) -> WayOut {
-    let csv = |name: &str| {
-        evaluation
-            .given
-            .inventory
-            .csvs
-            .get(evaluation.given.namespace, name)
-    };
+    let csv = |name: &str| evaluation.given.csv(name);
     match &failure.cause {
         Cause::PlanFailed { plan }
             if csv(&failure.csv).is_some_and(|csv| csv.status.phase == "Succeeded") =>
@@ -151,12 +145,7 @@ pub(crate) fn way_out(
 
 /// A neighbor that came in the failed plan may require the new version. With an older one, OLM could not resolve.
 fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<&Version>) -> bool {
-    let csvs = evaluation
-        .given
-        .inventory
-        .csvs
-        .in_namespace(evaluation.given.namespace)
-        .iter();
+    let csvs = evaluation.given.csvs().iter();
     csvs.flat_map(|csv| &csv.bundle.requires)
         .all(|requirement| match requirement {
             Requirement::Package { name, range, .. } if name == package => {
@@ -169,6 +158,7 @@ fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<
 /// Another package whose failure stops the namespace, and that no policy recovers from.
 fn stuck_neighbor(evaluation: &Evaluation, own: &Subscription) -> Option<String> {
     for other in evaluation
+        .given
         .subscriptions()
         .iter()
         .filter(|other| other.spec.package != own.spec.package)
@@ -233,12 +223,7 @@ pub(crate) fn next_step(
 }
 
 fn plans_with<'a>(evaluation: &Evaluation<'a>, csv: &str) -> impl Iterator<Item = &'a Plan> {
-    let plans = evaluation
-        .given
-        .inventory
-        .plans
-        .in_namespace(evaluation.given.namespace)
-        .iter();
+    let plans = evaluation.given.plans().iter();
     plans.filter(move |plan| plan.csv(csv).is_some() && !plan.meta.is_deleting())
 }
 
@@ -270,13 +255,13 @@ fn replace(
         return (!plan.problem.is_empty() || failure.cause == Cause::TimedOut)
             .then(|| Write::delete(plan));
     }
-    let csv = |name: &str| given.inventory.csvs.get(given.namespace, name);
+    let csv = |name: &str| given.csv(name);
     let previous = failure.previous.as_deref().and_then(csv);
     if let Some(unwanted) = csv(from).or(previous.filter(|_| !goes_back)) {
         return (!unwanted.meta.is_deleting()).then(|| Write::delete(unwanted));
     }
     // OLM's finalizer removes the cluster-wide rights of a CSV, and must not meet those of the next.
-    let mut csvs = given.inventory.csvs.in_namespace(given.namespace).iter();
+    let mut csvs = given.csvs().iter();
     if csvs.any(|csv| csv.meta.is_deleting() && csv.belongs_to(&subscription.spec.package)) {
         return None;
     }
@@ -302,12 +287,7 @@ fn replace(
 /// Operators whose steps came after the failed one wait on that plan until it is gone.
 fn tidy_up(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) -> Option<Write> {
     let from = subscription.meta.annotations.get(marks::RECOVERING)?;
-    let is_gone = evaluation
-        .given
-        .inventory
-        .csvs
-        .get(evaluation.given.namespace, from)
-        .is_none();
+    let is_gone = evaluation.given.csv(from).is_none();
     let failed = plans_with(evaluation, from).find(|plan| plan.phase == Phase::Failed);
     if let Some(plan) = failed.filter(|_| is_gone && rules.recover_from(from)) {
         return Some(Write::delete(plan));

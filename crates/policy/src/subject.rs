@@ -37,16 +37,9 @@ impl<'a> Subject<'a> {
         member: &Member<'a>,
         claimants: &BTreeMap<&str, Vec<&'a Name>>,
     ) -> Self {
-        let (
-            Surroundings {
-                namespace,
-                inventory,
-                ..
-            },
-            Member { reading, status },
-        ) = (*given, *member);
+        let Member { reading, status } = *member;
         let package = reading.package.known().unwrap_or_default();
-        let subscriptions = inventory.subscriptions.in_namespace(namespace).iter();
+        let subscriptions = given.subscriptions().iter();
         let subscriptions: Vec<_> = subscriptions
             .filter(|s| !package.is_empty() && s.spec.package == package)
             .collect();
@@ -69,9 +62,8 @@ impl<'a> Subject<'a> {
             status,
             package,
             subscriptions,
-            csvs: inventory
-                .csvs
-                .in_namespace(namespace)
+            csvs: given
+                .csvs()
                 .iter()
                 .filter(|csv| csv.belongs_to(package))
                 .collect(),
@@ -155,13 +147,14 @@ impl<'a> Subject<'a> {
         if !self.reading.must_have || scoped || !self.csvs.is_empty() {
             return None;
         }
+        let namespace = given.namespace?;
         let elsewhere = given
             .inventory
             .csvs
             .indexed(self.package)
             .filter(|csv| !csv.meta.is_deleting());
         elsewhere
-            .filter(|csv| csv.serves(given.namespace))
+            .filter(|csv| csv.serves(namespace))
             .max_by_key(|csv| csv.bundle.version())
     }
 

@@ -18,14 +18,29 @@ pub struct Write {
     pub recovers: bool,
 }
 
-/// Patches are JSON merge patches. Every body but a new object's carries a precondition on the object as it was seen.
+/// Patches are JSON merge patches. Whoever sends an operation must make `seen` its precondition.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Create(Value),
-    Patch(Value),
-    PatchStatus(Value),
-    /// With the `DeleteOptions`.
-    Delete(Value),
+    Patch { seen: Seen, body: Value },
+    PatchStatus { seen: Seen, body: Value },
+    Delete { seen: Seen },
+}
+
+/// The object as it was when the write was decided on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Seen {
+    pub uid: String,
+    pub resource_version: String,
+}
+
+impl Seen {
+    pub fn of(meta: &Meta) -> Self {
+        Self {
+            uid: meta.uid.clone(),
+            resource_version: meta.resource_version.clone(),
+        }
+    }
 }
 
 impl Write {
@@ -48,36 +63,33 @@ impl Write {
         Self::new(kind, target, Operation::Create(object))
     }
 
-    pub fn patch<T: Object>(object: &T, patch: Value) -> Self {
+    pub fn patch<T: Object>(object: &T, body: Value) -> Self {
+        let seen = Seen::of(object.meta());
         Self::new(
             T::KIND,
             object.meta().full_name(),
-            Operation::Patch(as_seen(object.meta(), patch)),
+            Operation::Patch { seen, body },
         )
     }
 
     pub fn patch_status<T: Object>(object: &T, status: Value) -> Self {
-        let patch = as_seen(object.meta(), json!({"status": status}));
+        let seen = Seen::of(object.meta());
+        let body = json!({"status": status});
         Self::new(
             T::KIND,
             object.meta().full_name(),
-            Operation::PatchStatus(patch),
+            Operation::PatchStatus { seen, body },
         )
     }
 
     pub fn delete<T: Object>(object: &T) -> Self {
-        let Meta {
-            uid,
-            resource_version,
-            ..
-        } = object.meta();
-        let options = json!({"preconditions": {"uid": uid, "resourceVersion": resource_version}});
+        let seen = Seen::of(object.meta());
         Self {
             irreversible: true,
             ..Self::new(
                 T::KIND,
                 object.meta().full_name(),
-                Operation::Delete(options),
+                Operation::Delete { seen },
             )
         }
     }
@@ -88,11 +100,6 @@ impl Write {
             ..self
         }
     }
-}
-
-fn as_seen(meta: &Meta, mut patch: Value) -> Value {
-    patch["metadata"]["resourceVersion"] = meta.resource_version.as_str().into();
-    patch
 }
 
 /// The merge patch that leaves exactly `wanted` where `live` is.

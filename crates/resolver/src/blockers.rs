@@ -105,8 +105,7 @@ impl Blocker {
 pub(crate) fn of_the_namespace(scene: &Scene) -> Option<Blocker> {
     let (inventory, namespace) = (scene.given.inventory, scene.given.namespace);
     if inventory
-        .namespaces
-        .get("", namespace)
+        .namespace(namespace)
         .is_some_and(|namespace| namespace.meta.is_deleting())
     {
         return Some(Blocker::Closing);

@@ -1,7 +1,7 @@
 //! Every reason for which a planned CSV is not approved.
 
 use jiff::Timestamp;
-use plangate_api::Name;
+use plangate_api::{Name, status::HoldReason};
 use semver::Version;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -150,33 +150,32 @@ pub enum Unrequested {
 }
 
 impl Hold {
-    /// The cause in one word. These are a stored format, and metric labels.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> HoldReason {
         match self {
-            Self::Unreadable { .. } | Self::MalformedSubscription { .. } => "Unreadable",
-            Self::Unpacking => "Unpacking",
-            Self::DuplicateSubscriptions { .. } => "DuplicateSubscriptions",
-            Self::OverlappingPolicies { .. } => "OverlappingPolicies",
-            Self::Outdated(_) => "Outdated",
-            Self::InvalidPolicy { .. } => "InvalidPolicy",
-            Self::UnresolvedPolicy { .. } => "UnresolvedPolicy",
-            Self::Forbidden { .. } => "Forbidden",
-            Self::NotGoverned { .. } => "NotGoverned",
-            Self::ProvidedElsewhere { .. } => "ProvidedElsewhere",
+            Self::Unreadable { .. } | Self::MalformedSubscription { .. } => HoldReason::Unreadable,
+            Self::Unpacking => HoldReason::Unpacking,
+            Self::DuplicateSubscriptions { .. } => HoldReason::DuplicateSubscriptions,
+            Self::OverlappingPolicies { .. } => HoldReason::OverlappingPolicies,
+            Self::Outdated(_) => HoldReason::Outdated,
+            Self::InvalidPolicy { .. } => HoldReason::InvalidPolicy,
+            Self::UnresolvedPolicy { .. } => HoldReason::UnresolvedPolicy,
+            Self::Forbidden { .. } => HoldReason::Forbidden,
+            Self::NotGoverned { .. } => HoldReason::NotGoverned,
+            Self::ProvidedElsewhere { .. } => HoldReason::ProvidedElsewhere,
             Self::VersionNotAllowed {
                 refusal: Refusal::JumpsOver { .. },
                 ..
-            } => "NoUpgradePath",
-            Self::VersionNotAllowed { .. } => "VersionNotAllowed",
-            Self::UpgradesDisabled { .. } => "UpgradesDisabled",
-            Self::TooYoung { .. } => "TooYoung",
-            Self::OutsideWindow { .. } => "OutsideWindow",
-            Self::DependencyNotAllowed(_) => "DependencyNotAllowed",
-            Self::NoPolicy { .. } | Self::OnceClaimed { .. } => "NoPolicy",
-            Self::PolicyRemoved { .. } | Self::Closing { .. } => "PolicyRemoved",
-            Self::Paused { .. } => "Paused",
-            Self::PlanInProgress { .. } => "PlanInProgress",
-            Self::SharedPlan { .. } => "SharedPlan",
+            } => HoldReason::NoUpgradePath,
+            Self::VersionNotAllowed { .. } => HoldReason::VersionNotAllowed,
+            Self::UpgradesDisabled { .. } => HoldReason::UpgradesDisabled,
+            Self::TooYoung { .. } => HoldReason::TooYoung,
+            Self::OutsideWindow { .. } => HoldReason::OutsideWindow,
+            Self::DependencyNotAllowed(_) => HoldReason::DependencyNotAllowed,
+            Self::NoPolicy { .. } | Self::OnceClaimed { .. } => HoldReason::NoPolicy,
+            Self::PolicyRemoved { .. } | Self::Closing { .. } => HoldReason::PolicyRemoved,
+            Self::Paused { .. } => HoldReason::Paused,
+            Self::PlanInProgress { .. } => HoldReason::PlanInProgress,
+            Self::SharedPlan { .. } => HoldReason::SharedPlan,
         }
     }
 

@@ -20,7 +20,7 @@ impl Hold {
         let (message, remedy) = self.words(csv);
         HoldStatus {
             csv: Some(csv.to_owned()),
-            reason: self.reason().into(),
+            reason: self.reason(),
             message,
             remedy,
             until: self.until().map(|until| until.to_string()),

@@ -76,7 +76,7 @@ impl Pass {
                 facts.extend([self.here(write.kind)])
             }
             // An operator anywhere may use it.
-            (Operation::Delete(_), Kind::CustomResourceDefinition) => {
+            (Operation::Delete { .. }, Kind::CustomResourceDefinition) => {
                 let kinds = [
                     Kind::Subscription,
                     Kind::InstallPlan,
@@ -84,7 +84,7 @@ impl Pass {
                 ];
                 facts.extend(kinds.map(|kind| Fact::Objects(kind, Scope::Cluster)));
             }
-            (Operation::Delete(_), _) => {
+            (Operation::Delete { .. }, _) => {
                 facts.extend([
                     self.here(Kind::InstallPlan),
                     self.here(Kind::ClusterServiceVersion),

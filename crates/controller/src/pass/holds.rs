@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use plangate_api::{Inventory, status::HoldStatus};
+use plangate_api::{
+    Inventory,
+    status::{HoldReason, HoldStatus},
+};
 use plangate_policy::Trouble;
 use plangate_resolver::{Decision, Hold, JudgedCsv};
 
@@ -59,7 +62,7 @@ impl Pass {
             memory
                 .first_held
                 .insert(package.clone(), (csv.name.clone(), since));
-            let (reason, deliberate) = (hold.reason().into(), hold.is_deliberate());
+            let (reason, deliberate) = (hold.reason().as_str().into(), hold.is_deliberate());
             memory.held.push(Held {
                 package,
                 reason,
@@ -81,7 +84,7 @@ impl Pass {
                     announce(name, trouble.describe(None));
                 }
                 troubled.insert(
-                    (troubles.package.clone(), trouble.reason().into()),
+                    (troubles.package.clone(), trouble.reason().as_str().into()),
                     failure.and_then(|it| it.since),
                 );
             }
@@ -90,7 +93,7 @@ impl Pass {
         for (_, found) in outcome
             .assessments
             .iter()
-            .filter(|(_, it)| it.holds.iter().any(|h| h.reason == "OlmBlocked"))
+            .filter(|(_, it)| it.holds.iter().any(|h| h.reason == HoldReason::OlmBlocked))
         {
             let package = found
                 .package

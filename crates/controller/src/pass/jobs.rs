@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use plangate_api::Name;
-use plangate_policy::{Assessment, Operation, Write};
+use plangate_policy::{Assessment, Write};
 use serde_json::{Value, json};
 
 use super::{
@@ -150,10 +150,7 @@ impl Pass {
         write: Write,
         policies: Vec<(Name, i64)>,
     ) -> Job {
-        let (Operation::Create(body)
-        | Operation::Patch(body)
-        | Operation::PatchStatus(body)
-        | Operation::Delete(body)) = &write.operation;
+        let body = &super::write::body(&write.operation);
         let version = &body.get("preconditions").unwrap_or(&body["metadata"])["resourceVersion"];
         Job {
             rests_on: self.facts_for_write(cache, &write, &policies),

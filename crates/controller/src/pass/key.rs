@@ -36,8 +36,8 @@ impl WriteKey {
     pub fn of(purpose: Purpose, write: &Write) -> Self {
         let verb = match write.operation {
             Operation::Create(_) => "create",
-            Operation::Patch(_) | Operation::PatchStatus(_) => "update",
-            Operation::Delete(_) => "delete",
+            Operation::Patch { .. } | Operation::PatchStatus { .. } => "update",
+            Operation::Delete { .. } => "delete",
         };
         Self::Object {
             purpose,

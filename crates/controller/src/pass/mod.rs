@@ -263,7 +263,7 @@ impl Pass {
         let memory = cache.memories.entry(self.namespace.clone()).or_default();
         let outdated_since = std::mem::take(&mut memory.outdated_since);
         let evaluation = evaluate(Surroundings {
-            namespace,
+            namespace: Some(namespace).filter(|name| !name.is_empty()),
             inventory: &cache.inventory,
             policies: &policies,
             removed_claims: cache

@@ -24,13 +24,14 @@ impl Pass {
             ..
         } = write;
         let one = Path::one(*kind, target);
+        let body = &body(operation);
         let (verb, path, body) = match operation {
             Operation::Create(object) => {
                 (Verb::Create, Path::all(*kind, &target.namespace), object)
             }
-            Operation::Patch(patch) => (Verb::MergePatch, one, patch),
-            Operation::PatchStatus(patch) => (Verb::MergePatch, one.join("status"), patch),
-            Operation::Delete(options) => (Verb::Delete, one, options),
+            Operation::Patch { .. } => (Verb::MergePatch, one, body),
+            Operation::PatchStatus { .. } => (Verb::MergePatch, one.join("status"), body),
+            Operation::Delete { .. } => (Verb::Delete, one, body),
         };
         let path = if verb == Verb::Delete {
             path
@@ -60,7 +61,7 @@ impl Pass {
             body["preconditions"]["uid"].as_str(),
         );
         let Answer { metadata } = serde_json::from_str(&answer)?;
-        if matches!(operation, Operation::Patch(_))
+        if matches!(operation, Operation::Patch { .. })
             && body["metadata"]["resourceVersion"] == *metadata.resource_version
         {
             return Err(Error::Unmet(
@@ -72,7 +73,9 @@ impl Pass {
 
     /// Who else writes what this patch would. A list by name needs no right beyond those for the watch.
     pub(super) async fn rival(&self, write: &Write) -> Option<String> {
-        let (Operation::Patch(patch) | Operation::PatchStatus(patch)) = &write.operation else {
+        let (Operation::Patch { body: patch, .. } | Operation::PatchStatus { body: patch, .. }) =
+            &write.operation
+        else {
             return None;
         };
         let path = Path::all(write.kind, &write.target.namespace).named(&write.target.name);
@@ -103,5 +106,20 @@ impl Pass {
             }
             _ => Err(Error::conflict("it has changed since it was seen")),
         }
+    }
+}
+
+/// With its precondition.
+pub(super) fn body(operation: &Operation) -> serde_json::Value {
+    match operation {
+        Operation::Create(object) => object.clone(),
+        Operation::Patch { seen, body } | Operation::PatchStatus { seen, body } => {
+            let mut body = body.clone();
+            body["metadata"]["resourceVersion"] = seen.resource_version.as_str().into();
+            body
+        }
+        Operation::Delete { seen } => serde_json::json!({
+            "preconditions": {"uid": seen.uid, "resourceVersion": seen.resource_version},
+        }),
     }
 }

@@ -74,10 +74,12 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
         &reading.extensions,
         subject.status.condition(extensions::CONDITION).is_some(),
     ));
-    match &subject.state {
-        State::Pending(_) => out.provisional = true,
-        State::Invalid(problems) => blind(&mut out, subject, namespace, problem_summary(problems)),
-        State::Valid(intent) => {
+    match (&subject.state, namespace) {
+        (State::Pending(_), _) | (State::Valid(_), None) => out.provisional = true,
+        (State::Invalid(problems), _) => {
+            blind(&mut out, subject, namespace, problem_summary(problems))
+        }
+        (State::Valid(intent), Some(namespace)) => {
             let case = Case {
                 evaluation,
                 subject,
@@ -121,14 +123,19 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
 }
 
 fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
-    if case.inventory.namespaces.get("", case.namespace).is_none() {
+    if case.inventory.namespace(case.namespace).is_none() {
         let message = format!(
             "spec.subscription.namespace: the namespace {} does not exist",
             case.namespace
         );
         out.find(VALID, false, "InvalidPolicySpec", message);
         out.want(
-            Write::create(Kind::Namespace, Name::new("", case.namespace), json!({})).unreported(),
+            Write::create(
+                Kind::Namespace,
+                Name::cluster_scoped(case.namespace),
+                json!({}),
+            )
+            .unreported(),
         );
     }
     if let Some(provider) = case.subject.provider {
@@ -145,7 +152,7 @@ fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
 }
 
 /// An invalid policy looks at nothing.
-fn blind(out: &mut Assessment, subject: &Subject, namespace: &str, problem: String) {
+fn blind(out: &mut Assessment, subject: &Subject, namespace: Option<&str>, problem: String) {
     const UNCHECKED: &str = "not checked, because the policy is invalid";
     out.blind = true;
     out.find(VALID, false, "InvalidPolicySpec", problem);
@@ -167,7 +174,7 @@ fn blind(out: &mut Assessment, subject: &Subject, namespace: &str, problem: Stri
     }
     out.relate_absent(
         Kind::ClusterServiceVersion,
-        Name::new(namespace, "-"),
+        Name::new(namespace.unwrap_or_default(), "-"),
         Bearing::Inapplicable,
         UNCHECKED,
     );

@@ -50,7 +50,7 @@ pub(super) fn no_crds(out: &mut Assessment) {
     );
     out.relate_absent(
         Kind::CustomResourceDefinition,
-        Name::new("", "-"),
+        Name::cluster_scoped("-"),
         Bearing::Inapplicable,
         "none found",
     );

@@ -4,7 +4,7 @@ use plangate_api::{
     Kind,
     olm::Subscription,
     plan::{Phase, Plan},
-    status::HoldStatus,
+    status::{HoldReason, HoldStatus},
     text::{cut, list},
 };
 use plangate_resolver::JudgedPlan;
@@ -90,7 +90,7 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
     let unoffered = out
         .holds
         .iter()
-        .find(|hold| hold.reason == "NoUpgradePath" && out.pending_csv.is_none());
+        .find(|hold| hold.reason == HoldReason::NoUpgradePath && out.pending_csv.is_none());
     if let Some(message) = unoffered
         .filter(|_| !is_tolerated)
         .map(|hold| hold.message.clone())
@@ -150,7 +150,7 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
         for hold in out
             .holds
             .iter()
-            .filter(|hold| case.subject.reading.enforced && hold.reason != "OlmBlocked")
+            .filter(|hold| case.subject.reading.enforced && hold.reason != HoldReason::OlmBlocked)
             .take(4)
         {
             message = format!("{message}; {}", hold.message);

@@ -1,6 +1,9 @@
 //! `Available` and `Progressing`, which sum up the other findings.
 
-use plangate_api::{status::HoldStatus, text::list};
+use plangate_api::{
+    status::{HoldReason, HoldStatus},
+    text::list,
+};
 use plangate_resolver::{Blocker, resume};
 
 use super::{Case, operator, subscription::is_being_installed};
@@ -88,10 +91,12 @@ fn progressing(case: &Case, out: &mut Assessment) {
     let expecting = subject.provider.is_none()
         && subscription.is_some_and(|s| s.installed_csv().is_none() || s.pending_csv().is_some());
     let is_own = |hold: &&HoldStatus| {
-        hold.csv == out.pending_csv || hold.reason == "NoUpgradePath" && out.pending_csv.is_none()
+        hold.csv == out.pending_csv
+            || hold.reason == HoldReason::NoUpgradePath && out.pending_csv.is_none()
     };
-    let counts =
-        |hold: &HoldStatus| !writing && (hold.reason == "OlmBlocked" || !is_being_installed(case));
+    let counts = |hold: &HoldStatus| {
+        !writing && (hold.reason == HoldReason::OlmBlocked || !is_being_installed(case))
+    };
     let own_hold = out
         .holds
         .iter()
@@ -106,11 +111,15 @@ fn progressing(case: &Case, out: &mut Assessment) {
             "Paused",
             format!("plangate is paused; to resume, {remedy}"),
         );
-        if out.holds.iter().all(|hold| hold.reason != "Paused") {
+        if out
+            .holds
+            .iter()
+            .all(|hold| hold.reason != HoldReason::Paused)
+        {
             let message = "plangate is paused, and changes nothing here".into();
             out.holds.push(HoldStatus {
                 csv: None,
-                reason: "Paused".into(),
+                reason: HoldReason::Paused,
                 message,
                 remedy,
                 until: None,
@@ -149,25 +158,28 @@ fn progressing(case: &Case, out: &mut Assessment) {
                 "Recovering",
                 format!("{to} is being put in place"),
             ),
-            _ => out.find(PROGRESSING, false, reason, format!("{message}; {remedy}")),
+            _ => out.find(
+                PROGRESSING,
+                false,
+                reason.as_str(),
+                format!("{message}; {remedy}"),
+            ),
         }
     } else if let Some(HoldStatus {
         reason, message, ..
     }) = own_hold
     {
-        let is_olms = ["OlmBlocked", "NoUpgradePath"].contains(&&*reason);
-        out.find(
-            PROGRESSING,
-            false,
-            if is_olms { reason } else { "Held".into() },
-            message,
-        );
+        let reason = match reason {
+            HoldReason::OlmBlocked | HoldReason::NoUpgradePath => reason.as_str(),
+            _ => "Held",
+        };
+        out.find(PROGRESSING, false, reason, message);
     } else if !(writing || starting || expecting || is_being_installed(case)) {
         match troubles.and_then(|troubles| troubles.harmless.first().or(troubles.holding.first())) {
             Some(trouble) => out.find(
                 PROGRESSING,
                 false,
-                "OlmBlocked",
+                HoldReason::OlmBlocked.as_str(),
                 trouble.describe(subscription).message,
             ),
             None => out.find(PROGRESSING, false, "AsExpected", "nothing is under way"),

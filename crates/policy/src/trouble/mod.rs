@@ -6,7 +6,11 @@ mod wording;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use plangate_api::{Name, olm::Subscription, status::HoldStatus};
+use plangate_api::{
+    Name,
+    olm::Subscription,
+    status::{HoldReason, HoldStatus},
+};
 use plangate_resolver::{Blocker, Conflict, Failure, Start};
 
 pub use self::path::Gap;
@@ -38,13 +42,12 @@ pub enum Trouble {
 }
 
 impl Trouble {
-    /// The cause in one word. These are a stored format, and metric labels.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> HoldReason {
         match self {
-            Self::Failed(..) => "UpgradeFailed",
-            Self::Blocked { .. } | Self::Abandoned { .. } => "OlmBlocked",
-            Self::NoPath { .. } => "NoUpgradePath",
-            Self::Unpacking { .. } => "Unpacking",
+            Self::Failed(..) => HoldReason::UpgradeFailed,
+            Self::Blocked { .. } | Self::Abandoned { .. } => HoldReason::OlmBlocked,
+            Self::NoPath { .. } => HoldReason::NoUpgradePath,
+            Self::Unpacking { .. } => HoldReason::Unpacking,
         }
     }
 
@@ -70,7 +73,7 @@ pub struct Troubles {
 /// By Subscription; only those that have any, or soon may.
 pub(crate) fn find(evaluation: &Evaluation) -> BTreeMap<String, Troubles> {
     let mut all = BTreeMap::new();
-    for subscription in evaluation.subscriptions() {
+    for subscription in evaluation.given.subscriptions() {
         let troubles = of(
             evaluation,
             subscription,

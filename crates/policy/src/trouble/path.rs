@@ -55,14 +55,9 @@ pub(super) fn check(
         subject.installed()?,
     );
     let (given, decision) = (&evaluation.given, &evaluation.decision);
-    let is_offered = subscription.pending_csv().is_some_and(|csv| {
-        given
-            .inventory
-            .plans
-            .in_namespace(given.namespace)
-            .iter()
-            .any(|plan| plan.csv(csv).is_some())
-    });
+    let is_offered = subscription
+        .pending_csv()
+        .is_some_and(|csv| given.plans().iter().any(|plan| plan.csv(csv).is_some()));
     // OLM resolves nothing while any operator of the namespace has two CSVs.
     let is_busy = decision
         .operators
@@ -111,10 +106,7 @@ pub(super) fn check(
 /// The last change to its catalog, its Subscription or its CSV.
 fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestamp {
     let (inventory, catalog) = (evaluation.given.inventory, subscription.catalog());
-    let csv = inventory.csvs.get(
-        evaluation.given.namespace,
-        &subscription.status.installed_csv,
-    );
+    let csv = evaluation.given.csv(&subscription.status.installed_csv);
     let changes = [
         inventory
             .catalogs
@@ -127,15 +119,10 @@ fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestam
     let mut changes: Vec<_> = changes.into();
     // OLM last failed over a neighbor's upgrade, and has yet to see that this is over.
     if subscription.shows("ResolutionFailed").is_some() {
-        changes.extend(
-            inventory
-                .csvs
-                .in_namespace(evaluation.given.namespace)
-                .iter()
-                .map(|csv| csv.status.since),
-        );
+        changes.extend(evaluation.given.csvs().iter().map(|csv| csv.status.since));
         changes.extend(
             evaluation
+                .given
                 .subscriptions()
                 .iter()
                 .map(|other| other.status.last_updated),
@@ -146,12 +133,7 @@ fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestam
 
 /// OLM leaves the condition standing while the plan that it unpacked for waits.
 fn is_unpacking(evaluation: &Evaluation, subscription: &Subscription, since: Timestamp) -> bool {
-    let mut plans = evaluation
-        .given
-        .inventory
-        .plans
-        .in_namespace(evaluation.given.namespace)
-        .iter();
+    let mut plans = evaluation.given.plans().iter();
     subscription.shows("BundleUnpacking").is_some()
         && plans.all(|plan| plan.meta.creation_timestamp < Some(since))
 }

@@ -2,7 +2,7 @@
 
 use plangate_api::{
     olm::Subscription,
-    status::HoldStatus,
+    status::{HoldReason, HoldStatus},
     text::{cut, list},
 };
 use plangate_resolver::{Blocker, Cause, Conflict, Failure, GIVE_UP_AFTER, resume, some_of};
@@ -79,7 +79,7 @@ impl Trouble {
         };
         HoldStatus {
             csv: csv.map(str::to_owned),
-            reason: self.reason().into(),
+            reason: self.reason(),
             message,
             remedy,
             until: None,
@@ -175,7 +175,9 @@ impl WayOut {
             }
             Self::AfterOthers { package } => format!(
                 "first follow the remedy for {}: until then OLM could not install anything in its place",
-                package.as_deref().unwrap_or("OlmBlocked")
+                package
+                    .as_deref()
+                    .unwrap_or(HoldReason::OlmBlocked.as_str())
             ),
             Self::Paused { namespace } => resume(namespace),
             Self::RemoveTheCause => {

@@ -104,7 +104,7 @@ fn the_first_write_of_a_restricting_policy_sets_its_subscription_manual_and_noth
                     .into_iter()
                     .filter_map(|(_, assessment)| assessment.write);
                 let spec = |write: plangate_policy::Write| match write.operation {
-                    Operation::Patch(mut patch) => patch["spec"].take(),
+                    Operation::Patch { mut body, .. } => body["spec"].take(),
                     other => panic!("{other:?}"),
                 };
                 own.chain(evaluation.releases(|_| true)).map(spec).collect()

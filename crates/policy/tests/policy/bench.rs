@@ -84,7 +84,7 @@ impl Cluster {
     /// Evaluates `ops` under one policy.
     pub fn evaluate<T>(&self, policy: &Policy, look: impl FnOnce(Evaluation) -> T) -> T {
         look(evaluate(Surroundings {
-            namespace: "ops",
+            namespace: Some("ops"),
             inventory: &self.0,
             policies: &[Member {
                 reading: &reading(policy),

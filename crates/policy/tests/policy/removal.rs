@@ -48,7 +48,7 @@ fn deleted(Cluster(mut inventory): Cluster, mut policy: Policy) -> Vec<String> {
         };
         policy.status = cluster.status(&policy);
         assert!(
-            write.irreversible && matches!(write.operation, Operation::Delete(_)),
+            write.irreversible && matches!(write.operation, Operation::Delete { .. }),
             "{write:?}"
         );
         let (namespace, name) = (&write.target.namespace, &write.target.name);
@@ -362,7 +362,7 @@ fn an_operator_from_elsewhere_displaces_only_an_unused_subscription_of_this_poli
             .assess(&policy(&json!({})))
             .write;
         assert_eq!(
-            write.is_some_and(|write| matches!(write.operation, Operation::Delete(_))),
+            write.is_some_and(|write| matches!(write.operation, Operation::Delete { .. })),
             goes,
             "{case}"
         );

@@ -157,7 +157,7 @@ pub fn within(range: &str) -> Rules {
 pub fn words(plan: &JudgedPlan) -> String {
     let word = |verdict: &Verdict| match verdict {
         Verdict::Present => "present",
-        Verdict::Held(hold) => hold.reason(),
+        Verdict::Held(hold) => hold.reason().as_str(),
         Verdict::Allowed(grant) => match grant.basis {
             Basis::Policy => "policy",
             Basis::Dependency => "dependency",
