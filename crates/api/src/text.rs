@@ -34,6 +34,14 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
         .join(", ")
 }
 
+/// The first `shown` items, joined by commas, and how many more there are.
+pub fn list_some(items: impl ExactSizeIterator<Item = impl Display>, shown: usize) -> String {
+    match items.len().saturating_sub(shown) {
+        0 => list(items),
+        more => format!("{} and {more} more", list(items.take(shown))),
+    }
+}
+
 /// A short hash for the names of objects that must not be made twice. It is FNV-1a, and so the same in every release.
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0]));

@@ -4,20 +4,27 @@ use std::collections::BTreeMap;
 
 use plangate_api::{
     olm::{Condition, Csv, CsvStatus, Subscription},
-    plan::Phase,
+    plan::{Phase, Plan},
     text::{cut, list},
 };
 
 use crate::{
-    Operator, State, Unmet,
-    conflict::Clauses,
+    conflict::{Clauses, Unmet},
     scene::Scene,
-    state::{failed_plan, is_forbidden, running_plan, state},
+    state::{State, failed_plan, is_forbidden, running_plan, state},
 };
 
 /// OLM's words are quoted up to this many bytes.
 const QUOTED: usize = 1024;
 const NEIGHBORS_NAMED: usize = 8;
+
+/// One Subscription's operator.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operator {
+    pub state: State,
+    /// Why OLM would not install its next CSV, if it had one.
+    pub blockers: Vec<Blocker>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
@@ -126,9 +133,8 @@ pub(crate) fn of_the_namespace(scene: &Scene) -> Option<Blocker> {
     }
 }
 
-/// By Subscription.
-pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
-    let everywhere = of_the_namespace(scene);
+/// By Subscription. `everywhere` is the blocker of the whole namespace.
+pub(crate) fn operators(scene: &Scene, everywhere: Option<&Blocker>) -> BTreeMap<String, Operator> {
     let states: Vec<_> = scene
         .subscriptions
         .iter()
@@ -141,19 +147,17 @@ pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
             .filter(|failure| failure.stops_the_namespace)
             .map(|failure| &failure.csv);
         let waiting = not_upgradeable(scene, subscription).map(|csv| &csv.meta.name);
-        stuck.extend(
-            failed
-                .or(waiting)
-                .map(|csv| (&subscription.spec.package, csv.clone())),
-        );
+        if let Some(csv) = failed.or(waiting) {
+            stuck.push((&subscription.spec.package, csv.clone()));
+        }
     }
     let mut operators = BTreeMap::new();
-    // Every Subscription has the same message, which is long in a large namespace.
+    // OLM copies one long message to every Subscription, so it is parsed again only if it differs.
     let mut read: Option<(&Condition, Option<Blocker>)> = None;
     for (subscription, state) in scene.subscriptions.iter().zip(states) {
-        let mut blockers: Vec<_> = everywhere.iter().cloned().collect();
-        // Whatever else OLM lacks follows from that.
-        if everywhere != Some(Blocker::Closing) {
+        let mut blockers: Vec<_> = everywhere.into_iter().cloned().collect();
+        // In a namespace that is being deleted, whatever else OLM lacks follows from that.
+        if everywhere != Some(&Blocker::Closing) {
             blockers.extend(own(scene, subscription, &state));
             for (package, csv) in stuck
                 .iter()
@@ -164,10 +168,14 @@ pub(crate) fn operators(scene: &Scene) -> BTreeMap<String, Operator> {
                     package: (*package).clone(),
                     csv: csv.clone(),
                 };
-                blockers.extend((!blockers.contains(&neighbor)).then_some(neighbor));
+                if !blockers.contains(&neighbor) {
+                    blockers.push(neighbor);
+                }
             }
             if let Some(failure) = subscription.shows("ResolutionFailed") {
-                read.take_if(|(known, _)| *known != failure);
+                if read.as_ref().is_some_and(|(known, _)| *known != failure) {
+                    read = None;
+                }
                 let (_, blocker) =
                     read.get_or_insert_with(|| (failure, unresolved(scene, failure, &stuck)));
                 blockers.extend(blocker.clone());
@@ -192,8 +200,7 @@ fn not_upgradeable<'a>(scene: &Scene<'a>, subscription: &Subscription) -> Option
 /// What has become of its own plan or CSV.
 fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Blocker> {
     let current = &subscription.status.current_csv;
-    let unfinished =
-        |plan: &&plangate_api::plan::Plan| plan.csv(current).is_some_and(|own| !own.finished);
+    let unfinished = |plan: &&Plan| plan.csv(current).is_some_and(|own| !own.finished);
     if let Some(plan) = scene
         .plans
         .iter()
@@ -217,12 +224,11 @@ fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Bloc
         .plans
         .iter()
         .any(|plan| plan.awaits_approval() && subscription.refers_to(plan));
-    let shared = failed_plan(scene, subscription, current)
-        .filter(|plan| unfinished(plan) && !has_another_chance);
-    let shared = shared.filter(|_| scene.csv(current).is_none());
-    if let Some(culprit) = shared
-        .and_then(|plan| plan.csv(plan.stopped_at.as_ref()?))
-        .filter(|csv| csv.name != *current)
+    if !has_another_chance
+        && scene.csv(current).is_none()
+        && let Some(plan) = failed_plan(scene, subscription, current).filter(unfinished)
+        && let Some(culprit) = plan.stopped_at.as_ref().and_then(|name| plan.csv(name))
+        && culprit.name != *current
     {
         let package = culprit.bundle.package().unwrap_or(&culprit.name).to_owned();
         return Some(Blocker::Neighbor {
@@ -314,7 +320,7 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
         .filter(|s| s.installed_csv().is_none())
         .max_by_key(|s| s.meta.creation_timestamp);
     let conflict = if let Some((field, subscription)) = clauses.missing {
-        // It is gone, and OLM has yet to say so.
+        // If no such Subscription is left, the condition is stale and nothing blocks.
         let mut about = named
             .iter()
             .filter(|s| subscription.is_empty() || s.meta.name == subscription);
@@ -352,15 +358,12 @@ fn unreferenced(scene: &Scene, csv: &Csv) -> Conflict {
         scene.csv(&it.status.installed_csv).is_none() && scene.csv(&it.status.current_csv).is_none()
     });
     let name = csv.meta.name.clone();
-    match subscription
-        .map(|s| s.spec.package.as_str())
-        .or(csv.bundle.package())
-        .filter(|_| is_cut_off)
-    {
-        Some(package) => Conflict::CutOff {
+    let package = subscription.map(|s| s.spec.package.as_str());
+    match package.or(csv.bundle.package()) {
+        Some(package) if is_cut_off => Conflict::CutOff {
             csv: name,
             package: package.to_owned(),
         },
-        None => Conflict::Stray { csv: name },
+        _ => Conflict::Stray { csv: name },
     }
 }

@@ -12,7 +12,12 @@ use plangate_api::{
 use semver::Version;
 use serde_json::Value;
 
-use crate::{JudgedCsv, equivalence, range::VersionRange, window::Window};
+use crate::{
+    equivalence,
+    range::VersionRange,
+    verdict::{Basis, Grant, JudgedCsv},
+    window::Window,
+};
 
 /// An enforced policy's say over one package in one namespace. It needs no label.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +52,14 @@ impl Claim {
     /// Whether both package and namespace are known.
     pub fn is_exact(&self) -> bool {
         self.package.is_some() && self.namespace.is_some()
+    }
+
+    pub(crate) fn grant(&self, basis: Basis) -> Grant {
+        Grant {
+            policy: self.policy.clone(),
+            generation: self.generation,
+            basis,
+        }
     }
 
     /// Whether it asks for this CSV, which it allows, to be split off a held plan.
@@ -228,7 +241,10 @@ impl Wanted {
     /// The fields of `spec` that differ from what is stated, with the stated values.
     pub fn differences(&self, subscription: &Subscription) -> Vec<(&'static str, Value)> {
         let live = &subscription.spec;
-        let texts = [
+        let restarts = self.restart_at.as_ref() == Some(&live.starting_csv);
+        let starting_csv = if restarts { &None } else { &self.starting_csv };
+        let mut differences = Vec::new();
+        for (field, stated, live) in [
             ("channel", &self.channel, &live.channel),
             ("source", &self.source, &live.source),
             (
@@ -236,24 +252,19 @@ impl Wanted {
                 &self.source_namespace,
                 &live.source_namespace,
             ),
-            ("startingCSV", &self.starting_csv, &live.starting_csv),
-        ];
-        let restarts = self.restart_at.as_ref() == Some(&live.starting_csv);
-        let texts = texts
-            .into_iter()
-            .filter(|(field, ..)| !restarts || *field != "startingCSV")
-            .filter_map(|(field, stated, live)| {
-                stated
-                    .as_deref()
-                    .filter(|stated| stated != live)
-                    .map(|stated| (field, stated.into()))
-            });
-        let config = self
-            .config
-            .as_ref()
-            .filter(|stated| !equivalence::same(stated, &live.config));
-        texts
-            .chain(config.map(|stated| ("config", stated.clone())))
-            .collect()
+            ("startingCSV", starting_csv, &live.starting_csv),
+        ] {
+            if let Some(stated) = stated
+                && stated != live
+            {
+                differences.push((field, stated.as_str().into()));
+            }
+        }
+        if let Some(stated) = &self.config
+            && !equivalence::same(stated, &live.config)
+        {
+            differences.push(("config", stated.clone()));
+        }
+        differences
     }
 }

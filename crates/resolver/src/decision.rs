@@ -2,24 +2,31 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
 
-use jiff::{SignedDuration, Timestamp};
-use plangate_api::{olm::Subscription, plan::Plan, text::digest};
+use jiff::Timestamp;
+use plangate_api::{plan::Plan, text::digest};
 
 use crate::{
-    Blocker, Grant, Hold, JudgedCsv, JudgedPlan, Operator, Situation, Stance, Start, blockers,
-    grants::Grants,
+    action::{Action, Mark},
+    annotations::{mend_retarget_times, record_offers, record_vetoes, release_generated},
+    blockers,
+    blockers::{Blocker, Operator},
+    fact::Fact,
+    gates::{GATES, Gate},
+    grants::{Grants, PlanInput},
     graph::Graph,
-    judge::{describe, judge},
+    hold::Hold,
+    judge::judge,
     neighbors,
     nudge::{Nudge, nudge},
-    refusal::refusal,
     regroup::{regroup, regroup_for_split},
-    replan::{Replan, mend_retarget_times, record_offers, release_generated, replan},
-    scene::{Governor, Scene},
-    split, starts, vetoes,
+    replan::{Replan, replan},
+    scene::{Scene, Situation},
+    split, starts,
+    starts::Start,
+    verdict::{JudgedPlan, Part},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +35,8 @@ pub struct Decision {
     pub plans: Vec<JudgedPlan>,
     /// What to do to a plan now, best first. Do one, and decide again; the rest are for while that one is refused.
     pub actions: Vec<Action>,
+    /// The facts that gates asked for. Each holds a CSV until a later decision is given it.
+    pub needs: BTreeSet<Fact>,
     /// Annotations to change on Subscriptions.
     pub marks: Vec<Mark>,
     /// By Subscription.
@@ -62,141 +71,85 @@ impl Decision {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Approve {
-        plan: String,
-        grants: Vec<(String, Grant)>,
-    },
-    /// Create, fill and approve the plan `name` with these CSVs of `plan`. The same part always has the same name.
-    Split {
-        plan: String,
-        name: String,
-        grants: Vec<(String, Grant)>,
-    },
-    /// Delete a plan so that OLM resolves again.
-    Replan { plan: String, why: String },
-    /// Have a Subscription wait on this newer plan, which holds its CSV too.
-    Regroup { subscription: String, plan: String },
-    /// Delete a split plan that was never approved and is no longer wanted.
-    Discard { plan: String },
-}
-
-/// An annotation to set on a Subscription, or with no value to remove.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
-    pub subscription: String,
-    pub key: &'static str,
-    pub value: Option<String>,
-}
-
-impl Mark {
-    pub(crate) fn new(
-        subscription: &Subscription,
-        key: &'static str,
-        value: Option<String>,
-    ) -> Self {
-        Self {
-            subscription: subscription.meta.name.clone(),
-            key,
-            value,
-        }
-    }
-}
-
 /// Judges every waiting plan of the namespace.
 pub fn decide(situation: Situation) -> Decision {
+    decide_with(situation, GATES)
+}
+
+pub(crate) fn decide_with(situation: Situation, gates: &[Gate]) -> Decision {
     let scene = Scene::new(situation);
-    let referred = |plan: &&Plan| {
-        scene
-            .subscriptions
-            .iter()
-            .any(|subscription| subscription.refers_to(plan))
-    };
-    let mut candidates: Vec<_> = scene
-        .plans
-        .iter()
-        .filter(|plan| plan.awaits_approval())
-        .filter(referred)
-        .collect();
-    candidates.sort_by_key(|plan| Reverse((plan.generation, plan.meta.creation_timestamp)));
-    let plans: Vec<_> = candidates
-        .iter()
-        .map(|plan| judge_plan(&scene, plan))
-        .collect();
-    let outdated = candidates
-        .iter()
-        .zip(&plans)
-        .filter(|(_, judged)| judged.is_outdated())
-        .map(|(plan, _)| {
-            (
-                plan.meta.uid.clone(),
-                situation
-                    .outdated_since
-                    .get(&plan.meta.uid)
-                    .copied()
-                    .unwrap_or(situation.now),
-            )
-        });
-    let holds_end = plans
-        .iter()
-        .flat_map(JudgedPlan::holds)
-        .filter_map(|(_, hold)| hold.until());
-    let operators = blockers::operators(&scene);
-    let deadlines = operators
-        .values()
-        .filter_map(|operator| operator.state.deadline());
+    let blocker = blockers::of_the_namespace(&scene);
     let mut decision = Decision {
-        outdated_since: outdated.collect(),
-        wake_at: holds_end
-            .chain(scene.removed.values().map(|removed| removed.until))
-            .chain(deadlines)
-            .min(),
-        operators,
-        blocker: blockers::of_the_namespace(&scene),
+        operators: blockers::operators(&scene, blocker.as_ref()),
+        blocker,
         start: starts::choose_again(&scene),
         restricted: scene.restricted,
-        plans,
         ..Decision::default()
     };
+    let waiting = waiting_plans(&scene);
+    for plan in &waiting {
+        let judged = judge_plan(&scene, plan, gates, &mut decision.needs);
+        if judged.is_outdated() {
+            let uid = &plan.meta.uid;
+            let since = situation.outdated_since.get(uid).unwrap_or(&situation.now);
+            decision.outdated_since.insert(uid.clone(), *since);
+        }
+        decision.plans.push(judged);
+    }
+    decision.wake_at = next_change(&scene, &decision);
     if situation.paused_by.is_none() {
-        choose(&scene, &candidates, &mut decision);
+        choose(&scene, &waiting, &mut decision);
     }
     decision
 }
 
-fn judge_plan(scene: &Scene, plan: &Plan) -> JudgedPlan {
-    let graph = Graph::new(scene, plan);
-    let own: Vec<_> = plan
+/// Newest first.
+fn waiting_plans<'a>(scene: &Scene<'a>) -> Vec<&'a Plan> {
+    let is_referred_to = |plan: &Plan| scene.subscriptions.iter().any(|s| s.refers_to(plan));
+    let mut plans: Vec<_> = scene
+        .plans
+        .iter()
+        .filter(|plan| plan.awaits_approval() && is_referred_to(plan))
+        .collect();
+    plans.sort_by_key(|plan| Reverse((plan.generation, plan.meta.creation_timestamp)));
+    plans
+}
+
+/// When the first hold or veto ends, or an operator runs out of time.
+fn next_change(scene: &Scene, decision: &Decision) -> Option<Timestamp> {
+    let holds = decision.plans.iter().flat_map(JudgedPlan::holds);
+    let holds_end = holds.filter_map(|(_, hold)| hold.until());
+    let vetoes_end = scene.removed.values().map(|removed| removed.until);
+    let operators = decision.operators.values();
+    let deadlines = operators.filter_map(|operator| operator.state.deadline());
+    holds_end.chain(vetoes_end).chain(deadlines).min()
+}
+
+fn judge_plan(
+    scene: &Scene,
+    plan: &Plan,
+    gates: &[Gate],
+    needs: &mut BTreeSet<Fact>,
+) -> JudgedPlan {
+    let csvs: Vec<_> = plan
         .csvs
         .iter()
         .map(|planned| judge(scene, plan, planned))
         .collect();
-    let verdicts = Grants::find(scene, &graph, &own, &vec![false; own.len()]).verdicts();
-    let csvs = own
-        .iter()
-        .zip(verdicts)
-        .enumerate()
-        .map(|(at, (csv, verdict))| {
-            let requires = graph
-                .edges(at)
-                .iter()
-                .copied()
-                .filter(|required| *required < graph.planned)
-                .collect();
-            JudgedCsv {
-                requires,
-                verdict,
-                ..csv.clone()
-            }
-        });
+    let input = PlanInput {
+        scene,
+        plan,
+        graph: &Graph::new(scene, plan),
+        csvs: &csvs,
+        gates,
+    };
     let mut judged = JudgedPlan {
         name: plan.meta.name.clone(),
-        csvs: csvs.collect(),
+        csvs: Grants::find(&input, &vec![false; csvs.len()], needs).judged(),
         delay: delay(scene, plan),
         part: None,
     };
-    judged.part = split::part(scene, &graph, plan, &own, &judged);
+    judged.part = split::part(&input, &judged, needs);
     judged
 }
 
@@ -230,7 +183,7 @@ fn earliest(known: Option<Timestamp>, due: Timestamp) -> Option<Timestamp> {
 
 fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
     let governed = !scene.governors.is_empty() || neighbors::only_veto(scene).is_some();
-    decision.marks = vetoes::record(scene);
+    decision.marks = record_vetoes(scene);
     if governed {
         decision.marks.extend(release_generated(scene));
         decision.marks.extend(mend_retarget_times(scene));
@@ -251,61 +204,29 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
         });
     }
     decision.marks.extend(record_offers(scene, &decision.plans));
-    for (plan, judged) in candidates.iter().zip(&decision.plans).filter(|_| governed) {
-        match replan(
-            scene,
-            plan,
-            judged,
-            decision.outdated_since.get(&plan.meta.uid).copied(),
-        ) {
-            // The marks keep what the deletion would lose, so they go first.
-            Some(Replan::Now(why)) if decision.marks.is_empty() => {
-                decision.actions.push(Action::Replan {
-                    plan: judged.name.clone(),
-                    why,
-                });
+    if governed {
+        for (plan, judged) in candidates.iter().zip(&decision.plans) {
+            let outdated = decision.outdated_since.get(&plan.meta.uid).copied();
+            match replan(scene, plan, judged, outdated) {
+                // The marks keep what the deletion would lose, so they go first.
+                Some(Replan::Now(why)) if decision.marks.is_empty() => {
+                    decision.actions.push(Action::Replan {
+                        plan: judged.name.clone(),
+                        why,
+                    });
+                }
+                Some(Replan::After(mark)) => {
+                    decision.marks.push(mark);
+                    return;
+                }
+                Some(Replan::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
+                Some(Replan::Now(_)) | None => {}
             }
-            Some(Replan::After(mark)) => return decision.marks.push(mark),
-            Some(Replan::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
-            Some(Replan::Now(_)) | None => {}
         }
     }
-    let split = candidates
-        .iter()
-        .zip(&decision.plans)
-        .find_map(|(plan, judged)| {
-            let part = judged
-                .part
-                .as_ref()
-                .filter(|part| part.asked_for && judged.delay.is_none())?;
-            let id = digest(
-                [plan.meta.uid.as_str()]
-                    .into_iter()
-                    .chain(part.csvs.iter().map(|(csv, _)| csv.as_str())),
-            );
-            Some((
-                judged.name.clone(),
-                format!("plangate-{id}"),
-                part.csvs.clone(),
-            ))
-        });
-    let half_made = scene.plans.iter().find(|plan| {
-        let wanted = split
-            .as_ref()
-            .is_some_and(|(_, name, _)| *name == plan.meta.name);
-        plan.split_from().is_some() && !plan.approved && !plan.meta.is_deleting() && !wanted
-    });
-    if let Some(plan) = half_made {
-        decision.actions.push(Action::Discard {
-            plan: plan.meta.name.clone(),
-        });
-    }
-    if let Some((plan, name, grants)) = split {
-        let regroup = regroup_for_split(scene, &plan, &grants);
-        decision
-            .actions
-            .push(regroup.unwrap_or(Action::Split { plan, name, grants }));
-    }
+    decision
+        .actions
+        .extend(split_actions(scene, candidates, &decision.plans));
     if governed && decision.actions.is_empty() && decision.marks.is_empty() {
         decision
             .actions
@@ -313,36 +234,39 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
     }
 }
 
-/// What the CSVs' own policies have against a plan that somebody else has just approved.
-pub fn objections(situation: Situation, plan: &Plan) -> Vec<(String, Hold)> {
-    let scene = Scene::new(situation);
-    // A CSV that this very plan has created in the meantime does not count as having been there.
-    let lately =
-        |created: Timestamp| situation.now.duration_since(created) < SignedDuration::from_secs(5);
-    let new = plan.csvs.iter().filter(|planned| {
-        scene
-            .csv(&planned.name)
-            .is_none_or(|csv| csv.meta.creation_timestamp.is_some_and(lately))
+/// Discards a split plan that is no longer wanted, and makes the one that is.
+fn split_actions(scene: &Scene, candidates: &[&Plan], judged: &[JudgedPlan]) -> Vec<Action> {
+    let wanted = candidates.iter().zip(judged).find_map(|(plan, judged)| {
+        let part = judged.part.as_ref()?;
+        (part.asked_for && judged.delay.is_none()).then(|| (plan, split_name(plan, part), part))
     });
-    let objection = |planned: &plangate_api::plan::PlannedCsv| {
-        let release = planned.bundle.release.as_ref()?;
-        let hold = scene
-            .package(&release.package)
-            .claims
-            .iter()
-            .find_map(|claim| match &claim.stance {
-                Stance::Forbids(_) => Some(Hold::Forbidden {
-                    policy: claim.policy.clone(),
-                }),
-                Stance::Wants(rules) => refusal(
-                    &scene,
-                    Governor { claim, rules },
-                    &describe(&scene, plan, planned),
-                    &release.version,
-                ),
-                _ => None,
-            })?;
-        Some((planned.name.clone(), hold))
+    let is_wanted = |plan: &Plan| {
+        wanted
+            .as_ref()
+            .is_some_and(|(_, name, _)| *name == plan.meta.name)
     };
-    new.filter_map(objection).collect()
+    let half_made = scene.plans.iter().find(|plan| {
+        plan.split_from().is_some()
+            && !plan.approved
+            && !plan.meta.is_deleting()
+            && !is_wanted(plan)
+    });
+    let mut actions = Vec::new();
+    if let Some(plan) = half_made {
+        actions.push(Action::Discard {
+            plan: plan.meta.name.clone(),
+        });
+    }
+    if let Some((source, name, part)) = wanted {
+        let (plan, grants) = (source.meta.name.clone(), part.csvs.clone());
+        let regroup = regroup_for_split(scene, &plan, &grants);
+        actions.push(regroup.unwrap_or(Action::Split { plan, name, grants }));
+    }
+    actions
+}
+
+fn split_name(source: &Plan, part: &Part) -> String {
+    let csvs = part.csvs.iter().map(|(csv, _)| csv.as_str());
+    let id = digest([source.meta.uid.as_str()].into_iter().chain(csvs));
+    format!("plangate-{id}")
 }

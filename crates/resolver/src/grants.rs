@@ -1,104 +1,159 @@
-//! Grants for CSVs that have no policy of their own: as dependencies, and as neighbors.
+//! Finds a grant for each CSV, from its own policy, as a dependency or as a neighbor, and puts it to the gates. A CSV that they hold brings in nothing.
 //!
 //! A grant never passes through a package that has its own policy or a hand-made Subscription. What that package
 //! requires is for its own policy to allow, so `dependencies: None` there cannot be bypassed from above.
 
-use plangate_api::spec::Dependencies;
+use std::collections::BTreeSet;
+
+use plangate_api::{plan::Plan, spec::Dependencies};
 
 use crate::{
-    Basis, Claim, Hold, JudgedCsv, Stance, Unrequested, Verdict,
+    claim::{Claim, Stance},
+    fact::Fact,
+    gates::{self, Candidate, Gate, Passed, Timing},
     graph::Graph,
-    judge::grant,
+    hold::{Hold, Unrequested},
     neighbors,
-    refusal::upgrade_refusal,
-    scene::{Governor, Scene},
+    package::Governor,
+    scene::Scene,
+    verdict::{Basis, JudgedCsv, Verdict},
 };
 
-pub(crate) struct Grants<'a> {
+/// A waiting plan, with all that its grants are found from.
+pub(crate) struct PlanInput<'a> {
+    pub scene: &'a Scene<'a>,
+    pub plan: &'a Plan,
+    pub graph: &'a Graph<'a>,
+    /// The plan's CSVs, with their own verdicts only.
+    pub csvs: &'a [JudgedCsv],
+    pub gates: &'a [Gate],
+}
+
+pub(crate) struct Grants<'a, 'n> {
     scene: &'a Scene<'a>,
+    plan: &'a Plan,
     graph: &'a Graph<'a>,
     csvs: &'a [JudgedCsv],
+    gates: &'a [Gate],
     /// Planned CSVs that are taken to be absent from the plan.
     excluded: &'a [bool],
     /// For each node, whether it may be a dependency.
     derived: Vec<bool>,
-    /// For each planned CSV, the policy that allows it, and on what basis.
-    allowed: Vec<Option<(&'a Claim, Basis)>>,
-    /// For each planned CSV, the first reason for which a policy that reaches it does not allow it.
-    refused: Vec<Option<Hold>>,
+    /// For each planned CSV, the grant that allows it.
+    allowed: Vec<Option<Passed<'a>>>,
+    /// For each planned CSV, why a policy that reaches it does not allow it.
+    refused: Vec<Vec<Hold>>,
+    needs: &'n mut BTreeSet<Fact>,
 }
 
-impl<'a> Grants<'a> {
-    /// `csvs` have their own verdicts only.
+/// Why the CSVs that one walk reaches would be allowed.
+#[derive(Clone, Copy, PartialEq)]
+enum RequiredBy {
+    /// A first install in this plan. That waits for no age, window or `upgradeApproval`, so the upgrades that it would carry must.
+    FirstInstall,
+    Upgrade,
+    /// An installed operator, or a CSV of the plan by way of one.
+    Installed,
+}
+
+impl<'a, 'n> Grants<'a, 'n> {
+    /// The facts that the gates ask for are added to `needs`.
     pub fn find(
-        scene: &'a Scene<'a>,
-        graph: &'a Graph<'a>,
-        csvs: &'a [JudgedCsv],
+        input: &PlanInput<'a>,
         excluded: &'a [bool],
+        needs: &'n mut BTreeSet<Fact>,
     ) -> Self {
-        let own = |(at, csv): (usize, &JudgedCsv)| {
-            let governor = scene.governors.get(csv.package.as_deref()?)?;
-            (csv.grant().is_some() && !excluded[at]).then_some((governor.claim, Basis::Policy))
-        };
-        let derived = (0..graph.nodes.len()).map(|at| {
-            graph
-                .package(at)
-                .is_some_and(|p| scene.may_be_dependency(p))
-        });
-        let (allowed, refused) = (
-            csvs.iter().enumerate().map(own).collect(),
-            vec![None; csvs.len()],
-        );
-        let mut grants = Self {
+        let PlanInput {
             scene,
+            plan,
             graph,
             csvs,
-            excluded,
-            derived: derived.collect(),
-            allowed,
-            refused,
+            gates,
+        } = *input;
+        let may_be_dependency = |at| {
+            graph
+                .package(at)
+                .is_some_and(|package| scene.may_be_dependency(package))
         };
+        let mut grants = Self {
+            scene,
+            plan,
+            graph,
+            csvs,
+            gates,
+            excluded,
+            derived: (0..graph.nodes.len()).map(may_be_dependency).collect(),
+            allowed: vec![None; csvs.len()],
+            refused: vec![Vec::new(); csvs.len()],
+            needs,
+        };
+        grants.allow_by_own_policy();
         grants.allow_dependencies_of_planned();
         grants.allow_dependencies_of_installed();
         grants.allow_neighbors();
+        // The neighbors have dependencies too.
         grants.allow_dependencies_of_planned();
         grants.allow_in_olms_place();
         grants
     }
 
-    pub fn allowed(&self, at: usize) -> Option<(&'a Claim, Basis)> {
+    pub fn allowed(&self, at: usize) -> Option<Passed<'a>> {
         self.allowed[at]
     }
 
-    /// The final verdict on each CSV.
-    pub fn verdicts(&self) -> Vec<Verdict> {
-        let mut held_parent = vec![None; self.csvs.len()];
-        for at in (0..self.csvs.len())
-            .filter(|at| self.allowed[*at].is_none() && self.csvs[*at].hold().is_some())
-        {
-            for required in self
+    /// Each CSV with its final verdict.
+    pub fn judged(&self) -> Vec<JudgedCsv> {
+        let planned = |required: &usize| *required < self.csvs.len();
+        let mut judged = self.csvs.to_vec();
+        let mut held_parent = vec![None; judged.len()];
+        for (at, csv) in judged.iter_mut().enumerate() {
+            csv.requires = self
                 .graph
                 .edges(at)
                 .iter()
-                .filter(|required| **required < self.csvs.len())
-            {
-                held_parent[*required].get_or_insert(at);
+                .copied()
+                .filter(planned)
+                .collect();
+            if self.allowed[at].is_none() && csv.verdict != Verdict::Present {
+                for &required in &csv.requires {
+                    held_parent[required].get_or_insert(at);
+                }
             }
         }
-        let verdict = |(at, csv): (usize, &JudgedCsv)| match (
-            self.allowed[at],
-            &self.refused[at],
-            held_parent[at],
-        ) {
-            (Some((claim, basis)), ..) => Verdict::Allowed(grant(claim, basis)),
-            (None, Some(hold), _) => Verdict::Held(hold.clone()),
-            (None, None, Some(parent)) if self.is_open(at) && self.derived[at] => {
-                let csv = self.csvs[parent].name.clone();
-                Verdict::Held(Hold::DependencyNotAllowed(Unrequested::ParentHeld { csv }))
+        for (at, csv) in judged.iter_mut().enumerate() {
+            if let Some(passed) = self.allowed[at] {
+                csv.verdict = Verdict::Allowed(passed.grant());
+            } else if let [first, further @ ..] = &self.refused[at][..] {
+                csv.verdict = Verdict::Held(first.clone());
+                csv.further_holds = further.to_vec();
+            } else if let Some(parent) = held_parent[at]
+                && self.is_open(at)
+                && self.derived[at]
+            {
+                let why = Unrequested::ParentHeld {
+                    csv: self.csvs[parent].name.clone(),
+                };
+                csv.verdict = Verdict::Held(Hold::DependencyNotAllowed(why));
             }
-            _ => csv.verdict.clone(),
+        }
+        judged
+    }
+
+    /// Allows the CSV if this grant passes the gates. Returns whether it did.
+    fn grant(&mut self, at: usize, claim: &'a Claim, basis: Basis, timing: Timing) -> bool {
+        let candidate = Candidate {
+            scene: self.scene,
+            plan: self.plan,
+            csv: &self.csvs[at],
+            claim,
+            basis,
+            timing,
         };
-        self.csvs.iter().enumerate().map(verdict).collect()
+        match gates::check(self.gates, &candidate, self.needs) {
+            Ok(passed) => self.allowed[at] = Some(passed),
+            Err(holds) => self.note_refusal(at, holds),
+        }
+        self.allowed[at].is_some()
     }
 
     /// A planned CSV that no earlier verdict fits, and that nothing has allowed yet.
@@ -115,38 +170,44 @@ impl<'a> Grants<'a> {
     }
 
     fn allowed_nodes(&self) -> Vec<(usize, Governor<'a>)> {
-        let node = |(at, allowed): (usize, &Option<(&'a Claim, Basis)>)| match allowed {
-            Some((
-                claim @ Claim {
-                    stance: Stance::Wants(rules),
-                    ..
-                },
-                _,
-            )) => Some((at, Governor { claim, rules })),
-            _ => None,
-        };
-        self.allowed.iter().enumerate().filter_map(node).collect()
+        let mut nodes = Vec::new();
+        for (at, passed) in self.allowed.iter().enumerate() {
+            if let Some(claim) = passed.map(Passed::claim)
+                && let Stance::Wants(rules) = &claim.stance
+            {
+                nodes.push((at, Governor { claim, rules }));
+            }
+        }
+        nodes
     }
 
-    /// What an allowed CSV requires within the plan comes with it. A first install waits for no age, window or
-    /// `upgradeApproval`, so the upgrades that it would carry answer to those themselves.
+    fn allow_by_own_policy(&mut self) {
+        for (at, csv) in self.csvs.iter().enumerate() {
+            if csv.grant().is_some()
+                && !self.excluded[at]
+                && let Some(package) = csv.package.as_deref()
+                && let Some(governor) = self.scene.governors.get(package)
+            {
+                self.grant(at, governor.claim, Basis::Policy, Timing::ByPolicy);
+            }
+        }
+    }
+
+    /// What an allowed CSV requires within the plan comes with it.
     fn allow_dependencies_of_planned(&mut self) {
         if !self.any_open() {
             return;
         }
-        let now = self.scene.given.now;
         let mut seen = vec![false; self.graph.nodes.len()];
         for (root, governor) in self.allowed_nodes() {
             if governor.rules.dependencies == Dependencies::None {
                 continue;
             }
-            let is_first_install = self.csvs[root].upgrade_from.is_none();
-            let stopped = self.walk(root, governor, false, &mut seen, |csv| {
-                let is_carried = is_first_install && csv.upgrade_from.is_some();
-                is_carried
-                    .then(|| upgrade_refusal(governor, csv.offered, now))
-                    .flatten()
-            });
+            let by = match self.csvs[root].upgrade_from {
+                Some(_) => RequiredBy::Upgrade,
+                None => RequiredBy::FirstInstall,
+            };
+            let stopped = self.walk(root, governor, by, &mut seen);
             // The next policy may allow what this one did not.
             if stopped {
                 seen.fill(false);
@@ -160,86 +221,64 @@ impl<'a> Grants<'a> {
         let installed = graph.installed().filter_map(|at| {
             let (node, governor) = (&graph.nodes[at], *scene.governors.get(graph.package(at)?)?);
             // An operator at a version that its policy refuses earns nothing for its dependencies.
-            governor
-                .rules
-                .allow(node.name, node.bundle.version())
-                .then_some((at, governor))
+            let is_allowed = governor.rules.allow(node.name, node.bundle.version());
+            is_allowed.then_some((at, governor))
         });
         for (root, governor) in self.allowed_nodes().into_iter().chain(installed) {
             if !self.any_open() {
                 return;
             }
-            let policy = || governor.claim.policy.clone();
-            self.walk(
-                root,
-                governor,
-                true,
-                &mut vec![false; graph.nodes.len()],
-                |csv| match governor.rules.dependencies {
-                    Dependencies::None => Some(Hold::DependencyNotAllowed(Unrequested::Refused {
-                        policy: policy(),
-                        upgrade: csv.upgrade_from.is_some(),
-                    })),
-                    _ if csv.upgrade_from.is_none() => None,
-                    Dependencies::Follow => upgrade_refusal(governor, csv.offered, scene.given.now),
-                    Dependencies::Required => {
-                        Some(Hold::DependencyNotAllowed(Unrequested::NotFollowed {
-                            policy: policy(),
-                        }))
-                    }
-                },
-            );
+            let mut seen = vec![false; graph.nodes.len()];
+            self.walk(root, governor, RequiredBy::Installed, &mut seen);
         }
     }
 
-    fn is_automatic(&self, at: usize) -> bool {
-        self.is_open(at) && self.csvs[at].hold() == Some(&Hold::NoPolicy { automatic: true })
+    fn allow_neighbors(&mut self) {
+        if let Some(governor) = neighbors::host(self.scene) {
+            self.allow_automatic(governor.claim);
+        }
     }
 
-    fn allow_neighbors(&mut self) {
-        let Some(governor) = neighbors::host(self.scene) else {
-            return;
-        };
-        for at in 0..self.csvs.len() {
-            if self.is_automatic(at) {
-                self.allowed[at] = Some((governor.claim, Basis::Neighbor));
+    fn allow_automatic(&mut self, claim: &'a Claim) {
+        for (at, csv) in self.csvs.iter().enumerate() {
+            if self.is_open(at) && csv.hold() == Some(&Hold::NoPolicy { automatic: true }) {
+                self.grant(at, claim, Basis::Neighbor, Timing::Exempt);
             }
         }
     }
 
     /// Beside a veto alone, the `Automatic` operators and what they bring in go on as they would under OLM.
     fn allow_in_olms_place(&mut self) {
-        let Some(claim) = neighbors::only_veto(self.scene).filter(|_| self.any_open()) else {
+        let Some(claim) = neighbors::only_veto(self.scene) else {
             return;
         };
-        for at in 0..self.csvs.len() {
-            if self.is_automatic(at) {
-                self.allowed[at] = Some((claim, Basis::Neighbor));
-            }
+        if !self.any_open() {
+            return;
         }
+        self.allow_automatic(claim);
         let mut pending: Vec<_> = (0..self.csvs.len())
             .filter(|at| self.allowed[*at].is_some())
             .collect();
         pending.extend(self.graph.installed());
         while let Some(node) = pending.pop() {
             for &required in self.graph.edges(node) {
-                if self.is_open(required) && self.csvs[required].subscription.is_none() {
-                    self.allowed[required] = Some((claim, Basis::Dependency));
+                if !self.is_open(required) || self.csvs[required].subscription.is_some() {
+                    continue;
+                }
+                if self.grant(required, claim, Basis::Dependency, Timing::Exempt) {
                     pending.push(required);
                 }
             }
         }
     }
 
-    /// Allows each open CSV that `root` requires, directly or through other dependencies, unless `refusal` objects.
-    /// Returns whether it was stopped anywhere by this policy's own rules.
+    /// Grants each open CSV that `root` requires, directly or through other dependencies. Returns whether it was stopped anywhere by this policy's own rules or by a gate.
     fn walk(
         &mut self,
         root: usize,
         governor: Governor<'a>,
-        through_installed: bool,
+        by: RequiredBy,
         seen: &mut [bool],
-        refusal: impl Fn(&JudgedCsv) -> Option<Hold>,
     ) -> bool {
         let (mut pending, mut stopped) = (vec![root], false);
         while let Some(node) = pending.pop() {
@@ -252,39 +291,46 @@ impl<'a> Grants<'a> {
                     if self.is_open(required)
                         && let Some(hold) = self.out_of_reach(governor, required)
                     {
-                        self.note_refusal(required, hold);
+                        self.note_refusal(required, vec![hold]);
                     }
                     continue;
                 }
                 seen[required] = true;
                 if self.is_open(required) {
-                    match refusal(&self.csvs[required]) {
-                        None => self.allowed[required] = Some((governor.claim, Basis::Dependency)),
-                        Some(hold) => {
-                            self.note_refusal(required, hold);
-                            stopped = true;
-                        }
-                    }
+                    stopped |= !self.grant_dependency(required, governor, by);
                 }
                 let passable = match self.csvs.get(required) {
                     Some(csv) => {
                         self.allowed[required].is_some() || csv.verdict == Verdict::Present
                     }
-                    None => through_installed,
+                    None => by == RequiredBy::Installed,
                 };
-                pending.extend(passable.then_some(required));
+                if passable {
+                    pending.push(required);
+                }
             }
         }
         stopped
     }
 
+    /// Returns whether it is allowed.
+    fn grant_dependency(&mut self, at: usize, governor: Governor<'a>, by: RequiredBy) -> bool {
+        if by == RequiredBy::Installed
+            && let Some(why) = unrequested(governor, &self.csvs[at])
+        {
+            self.note_refusal(at, vec![Hold::DependencyNotAllowed(why)]);
+            return false;
+        }
+        let timing = match by {
+            RequiredBy::FirstInstall | RequiredBy::Installed => Timing::ByPolicy,
+            RequiredBy::Upgrade => Timing::Exempt,
+        };
+        self.grant(at, governor.claim, Basis::Dependency, timing)
+    }
+
     /// Whether the policy's grant goes along this edge.
     fn reaches(&self, governor: Governor, node: usize, required: usize) -> bool {
-        let Some(package) = self
-            .graph
-            .package(required)
-            .filter(|_| self.derived[required])
-        else {
+        let (Some(package), true) = (self.graph.package(required), self.derived[required]) else {
             return false;
         };
         let subscription = self.scene.package(package).subscriptions.first();
@@ -303,25 +349,32 @@ impl<'a> Grants<'a> {
             }));
         }
         let subscription = self.scene.package(package).subscriptions.first()?;
-        (subscription.was_claimed() && (subscription.is_generated() || subscription.is_owned()))
-            .then(|| {
-                let annotations = subscription.signs_of_a_claim().collect();
-                Hold::OnceClaimed {
-                    parent: policy,
-                    subscription: subscription.meta.name.clone(),
-                    annotations,
-                }
-            })
+        let has_a_parent = subscription.is_generated() || subscription.is_owned();
+        (has_a_parent && subscription.was_claimed()).then(|| Hold::OnceClaimed {
+            parent: policy,
+            subscription: subscription.meta.name.clone(),
+            annotations: subscription.signs_of_a_claim().collect(),
+        })
     }
 
     /// Any one policy's grant is enough, so the refusal that ends soonest is the one to report and to wake for.
-    fn note_refusal(&mut self, at: usize, hold: Hold) {
-        let ends = |hold: &Hold| (hold.until().is_none(), hold.until());
-        if self.refused[at]
-            .as_ref()
-            .is_none_or(|known| ends(&hold) <= ends(known))
-        {
-            self.refused[at] = Some(hold);
+    fn note_refusal(&mut self, at: usize, holds: Vec<Hold>) {
+        let ends = |holds: &[Hold]| {
+            let until = holds.first().and_then(Hold::until);
+            (until.is_none(), until)
+        };
+        if ends(&holds) <= ends(&self.refused[at]) {
+            self.refused[at] = holds;
         }
+    }
+}
+
+/// What `spec.dependencies` has against a CSV that an installed operator requires.
+fn unrequested(governor: Governor, csv: &JudgedCsv) -> Option<Unrequested> {
+    let (policy, upgrade) = (governor.claim.policy.clone(), csv.upgrade_from.is_some());
+    match governor.rules.dependencies {
+        Dependencies::None => Some(Unrequested::Refused { policy, upgrade }),
+        Dependencies::Required if upgrade => Some(Unrequested::NotFollowed { policy }),
+        Dependencies::Required | Dependencies::Follow => None,
     }
 }

@@ -138,12 +138,12 @@ impl<'a> Graph<'a> {
                     }
                     _ => {
                         for (at, other) in self.nodes.iter().enumerate() {
-                            links.satisfiers.extend(
-                                (meets(requirement, other.bundle) == Some(true)).then_some(at),
-                            );
-                            links
-                                .edges
-                                .extend(brings_in(requirement, other.bundle).then_some(at));
+                            if meets(requirement, other.bundle) == Some(true) {
+                                links.satisfiers.push(at);
+                            }
+                            if brings_in(requirement, other.bundle) {
+                                links.edges.push(at);
+                            }
                         }
                     }
                 }

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use plangate_api::{Name, status::HoldReason};
 use semver::Version;
 
+use crate::fact::Fact;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hold {
     /// The plan does not tell its package and version.
@@ -66,6 +68,11 @@ pub enum Hold {
     OutsideWindow {
         policy: Name,
         until: Timestamp,
+    },
+    /// A gate cannot tell without this fact.
+    Unchecked {
+        policy: Name,
+        fact: Fact,
     },
     DependencyNotAllowed(Unrequested),
     /// `automatic`: its own Subscription says `Automatic`.
@@ -170,6 +177,7 @@ impl Hold {
             Self::UpgradesDisabled { .. } => HoldReason::UpgradesDisabled,
             Self::TooYoung { .. } => HoldReason::TooYoung,
             Self::OutsideWindow { .. } => HoldReason::OutsideWindow,
+            Self::Unchecked { .. } => HoldReason::Unchecked,
             Self::DependencyNotAllowed(_) => HoldReason::DependencyNotAllowed,
             Self::NoPolicy { .. } | Self::OnceClaimed { .. } => HoldReason::NoPolicy,
             Self::PolicyRemoved { .. } | Self::Closing { .. } => HoldReason::PolicyRemoved,
@@ -201,7 +209,27 @@ impl Hold {
             Self::TooYoung { until, .. }
             | Self::OutsideWindow { until, .. }
             | Self::PolicyRemoved { until, .. } => Some(*until),
-            _ => None,
+            Self::Unreadable { .. }
+            | Self::MalformedSubscription { .. }
+            | Self::Unpacking
+            | Self::DuplicateSubscriptions { .. }
+            | Self::OverlappingPolicies { .. }
+            | Self::Outdated(_)
+            | Self::InvalidPolicy { .. }
+            | Self::UnresolvedPolicy { .. }
+            | Self::Forbidden { .. }
+            | Self::NotGoverned { .. }
+            | Self::ProvidedElsewhere { .. }
+            | Self::VersionNotAllowed { .. }
+            | Self::UpgradesDisabled { .. }
+            | Self::Unchecked { .. }
+            | Self::DependencyNotAllowed(_)
+            | Self::NoPolicy { .. }
+            | Self::OnceClaimed { .. }
+            | Self::Closing { .. }
+            | Self::Paused { .. }
+            | Self::PlanInProgress { .. }
+            | Self::SharedPlan { .. } => None,
         }
     }
 
@@ -217,6 +245,7 @@ impl Hold {
             | Self::UpgradesDisabled { policy, .. }
             | Self::TooYoung { policy, .. }
             | Self::OutsideWindow { policy, .. }
+            | Self::Unchecked { policy, .. }
             | Self::SharedPlan { policy, .. }
             | Self::PolicyRemoved { policy, .. }
             | Self::Closing { policy, .. }
@@ -226,7 +255,16 @@ impl Hold {
                 | Unrequested::NotFollowed { policy }
                 | Unrequested::NotAPart { policy, .. },
             ) => Some(policy),
-            _ => None,
+            Self::Unreadable { .. }
+            | Self::MalformedSubscription { .. }
+            | Self::Unpacking
+            | Self::DuplicateSubscriptions { .. }
+            | Self::OverlappingPolicies { .. }
+            | Self::Outdated(_)
+            | Self::DependencyNotAllowed(Unrequested::ParentHeld { .. })
+            | Self::NoPolicy { .. }
+            | Self::Paused { .. }
+            | Self::PlanInProgress { .. } => None,
         }
     }
 }

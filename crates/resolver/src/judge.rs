@@ -1,6 +1,6 @@
 //! The verdicts that need no other CSV: unreadable, outdated, present, and the word of the package's own policy.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use plangate_api::{
     bundle::Release,
     olm::Subscription,
@@ -9,16 +9,17 @@ use plangate_api::{
 use semver::Version;
 
 use crate::{
-    Basis, Claim, Grant, Hold, JudgedCsv, Staleness, Stance, Verdict,
+    claim::{Claim, Stance},
+    gates::withdrawn,
+    hold::{Hold, Staleness},
+    package::{Governor, Package},
     refusal::refusal,
-    replan::last_replan,
-    scene::{Governor, Package, Scene},
+    replan::RETARGET_MARGIN,
+    scene::Scene,
+    verdict::{Basis, JudgedCsv, Verdict},
 };
 
-/// OLM can still make a plan for the old channel shortly after a Subscription has changed.
-pub(crate) const RETARGET_MARGIN: SignedDuration = SignedDuration::from_secs(10);
-
-/// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`].
+/// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`]. One that comes back allowed has yet to pass the gates.
 pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
     let mut csv = describe(scene, plan, planned);
     if let Some(release) = &planned.bundle.release {
@@ -49,28 +50,11 @@ fn by_claims(scene: &Scene, plan: &Plan, release: &Release, csv: &JudgedCsv) -> 
             .any(|subscription| subscription.is_meant_automatic());
         return Verdict::Held(Hold::NoPolicy { automatic });
     };
-    match withdrawn(scene, plan, &release.package, csv) {
-        Some(staleness) if scene.governors.contains_key(&*release.package) => {
-            Verdict::Held(Hold::Outdated(staleness))
-        }
-        _ => claimed(scene, claim, package, csv, &release.version),
+    match claimed(scene, plan, claim, package, csv, &release.version) {
+        // Only an outdated plan is replaced, so a withdrawn CSV must count as that even where its policy refuses it.
+        Verdict::Held(hold) => Verdict::Held(withdrawn(scene, plan, csv).unwrap_or(hold)),
+        verdict => verdict,
     }
-}
-
-/// OLM keeps offering a CSV that has left its channel, and would install it.
-fn withdrawn(scene: &Scene, plan: &Plan, package: &str, csv: &JudgedCsv) -> Option<Staleness> {
-    let listing = scene.given.listings.get(package)?;
-    let subscription = scene.package(package).subscriptions.first()?;
-    let replanned = last_replan(subscription).filter(|last| last.csv == csv.name);
-    // Creation times are whole seconds. The plan after a replan is younger than the offer that it repeats.
-    let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1)
-        || replanned.is_some();
-    let is_listed = match listing.channel {
-        Some(channel) => channel.entries.is_empty() || channel.entry(&csv.name).is_some(),
-        // A package server that cannot read the catalog says the same, so OLM settles it by planning again.
-        None => replanned.is_some_and(|last| last.head.is_empty() && last.plan != plan.meta.uid),
-    };
-    (is_recent && !is_listed).then(|| Staleness::Withdrawn(subscription.catalog()))
 }
 
 /// The facts about a planned CSV, held as unreadable until it is judged.
@@ -87,6 +71,7 @@ pub(crate) fn describe(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> Judg
             .map(str::to_owned),
         offered: scene.offered(&planned.name, subscription),
         requires: Vec::new(),
+        further_holds: Vec::new(),
         verdict: Verdict::Held(if planned.unpacking {
             Hold::Unpacking
         } else {
@@ -191,6 +176,7 @@ fn retargeted_since(scene: &Scene, plan: &Plan, subscription: &Subscription) -> 
 /// The claimant alone decides.
 fn claimed(
     scene: &Scene,
+    plan: &Plan,
     claim: &Claim,
     package: &Package,
     csv: &JudgedCsv,
@@ -216,27 +202,15 @@ fn claimed(
             policy,
             namespace: namespace.clone(),
         },
-        Stance::Wants(rules) => match (
-            refusal(scene, Governor { claim, rules }, csv, version),
-            package.governor(),
-        ) {
-            (Some(hold), _) => hold,
-            (None, Ok(governor)) if claim.is_exact() => {
-                return Verdict::Allowed(grant(governor.claim, Basis::Policy));
+        Stance::Wants(rules) => {
+            let governor = package.governor();
+            if governor.is_ok() && claim.is_exact() && rules.allow(&csv.name, Some(version)) {
+                return Verdict::Allowed(claim.grant(Basis::Policy));
             }
-            (None, governor) => Hold::NotGoverned {
-                policy,
-                why: governor.err().unwrap_or_default(),
-            },
-        },
+            let why = governor.err().unwrap_or_default();
+            refusal(scene, plan, Governor { claim, rules }, csv, version)
+                .unwrap_or(Hold::NotGoverned { policy, why })
+        }
     };
     Verdict::Held(hold)
-}
-
-pub(crate) fn grant(claim: &Claim, basis: Basis) -> Grant {
-    Grant {
-        policy: claim.policy.clone(),
-        generation: claim.generation,
-        basis,
-    }
 }

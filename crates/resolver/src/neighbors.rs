@@ -1,14 +1,11 @@
 //! Operators that have no policy and say `Automatic`, in a namespace where OLM no longer approves by itself.
 
-use plangate_api::{
-    Name, marks,
-    olm::Subscription,
-    spec::{Neighbors, SharedPlans},
-};
+use plangate_api::{marks, olm::Subscription, spec::Neighbors};
 
 use crate::{
-    Claim, Stance,
-    scene::{Governor, Scene},
+    claim::{Claim, Stance},
+    package::Governor,
+    scene::Scene,
 };
 
 /// The governing policy that lets them through.
@@ -20,13 +17,14 @@ pub(crate) fn host<'a>(scene: &Scene<'a>) -> Option<Governor<'a>> {
     {
         return Some(inviting);
     }
-    // A pin that was taken away must not release what it held beside its own operator either.
+    // A deleted policy leaves its Subscription Manual. Its pin also held the neighbors, and deleting a policy must release nothing.
     let is_left_pinned = |s: &Subscription| {
         s.is_manual() && s.was_claimed() && scene.package(&s.spec.package).claims.is_empty()
     };
-    governors
-        .next()
-        .filter(|_| !scene.restricted && !scene.subscriptions.iter().any(is_left_pinned))
+    if scene.restricted || scene.subscriptions.iter().any(is_left_pinned) {
+        return None;
+    }
+    governors.next()
 }
 
 /// The policy whose veto is all that keeps OLM from approving by itself here. plangate then approves in OLM's place
@@ -56,25 +54,8 @@ pub(crate) fn only_veto<'a>(scene: &'a Scene) -> Option<&'a Claim> {
     let applies = olm_would_approve
         && scene.removed.is_empty()
         && restricting.clone().all(|c| is_plain_veto(&c));
-    restricting
-        .next()
-        .or(scene.lapsed_veto.as_ref())
-        .filter(|_| applies)
-}
-
-/// The veto for which Subscriptions here are still `Manual`, as a claim on nothing. OLM never comes back to a plan that
-/// it made meanwhile, so plangate approves that before it gives the mode back.
-pub(crate) fn lapsed_veto(subscriptions: &[Subscription]) -> Option<Claim> {
-    let policy = subscriptions
-        .iter()
-        .find_map(|s| Name::from_dotted(s.meta.annotations.get(marks::MANUAL_FOR)?))?;
-    let stance = Stance::Forbids(SharedPlans::Split);
-    Some(Claim {
-        policy,
-        generation: 0,
-        package: None,
-        namespace: None,
-        stance,
-        closing: None,
-    })
+    if !applies {
+        return None;
+    }
+    restricting.next().or(scene.lapsed_veto.as_ref())
 }

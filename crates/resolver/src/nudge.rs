@@ -8,7 +8,7 @@ use plangate_api::marks;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Mark, scene::Scene};
+use crate::{action::Mark, scene::Scene};
 
 /// OLM's own view of the CSVs can lag, so one try may be too early.
 const TRIES: u32 = 3;
@@ -33,10 +33,10 @@ pub(crate) fn nudge(scene: &Scene) -> Option<Nudge> {
         .iter()
         .filter(|s| scene.governors.contains_key(s.spec.package.as_str()));
     let (subscription, failure) = governed.find_map(|s| Some((s, s.shows("ResolutionFailed")?)))?;
-    let csv = failure
-        .unreferenced()
-        .min()
-        .filter(|_| failure.unreferenced().all(|csv| scene.csv(csv).is_none()))?;
+    if failure.unreferenced().any(|csv| scene.csv(csv).is_some()) {
+        return None;
+    }
+    let csv = failure.unreferenced().min()?;
     let last = subscription
         .meta
         .annotations

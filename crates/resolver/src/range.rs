@@ -3,9 +3,7 @@
 //! Many operators release only versions with a suffix (`4.14.3-rhodf`), so a bound is compared with as much of a
 //! version as the bound itself states: `4.14` with two numbers, `4.14.3` with three, `4.14.3-rc.1` with the suffix too.
 
-use std::cmp::Ordering;
-use std::fmt;
-use std::str::FromStr;
+use std::{cmp::Ordering, fmt, str::FromStr};
 
 use semver::Version;
 

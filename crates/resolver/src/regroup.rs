@@ -2,7 +2,11 @@
 
 use plangate_api::{olm::Subscription, plan::Plan};
 
-use crate::{Action, Grant, JudgedPlan, scene::Scene};
+use crate::{
+    action::Action,
+    scene::Scene,
+    verdict::{Grant, JudgedPlan},
+};
 
 /// OLM deletes the oldest plans of a namespace beyond this number, even those that a Subscription waits on.
 pub(crate) const PLANS_KEPT: usize = 5;
@@ -43,11 +47,10 @@ pub(crate) fn regroup_for_split(
     source: &str,
     part: &[(String, Grant)],
 ) -> Option<Action> {
-    let source = scene
-        .plans
-        .iter()
-        .find(|plan| plan.meta.name == source)
-        .filter(|_| scene.plans.len() >= PLANS_KEPT)?;
+    if scene.plans.len() < PLANS_KEPT {
+        return None;
+    }
+    let source = scene.plans.iter().find(|plan| plan.meta.name == source)?;
     let in_part = |s: &&Subscription| part.iter().any(|(csv, _)| s.pending_csv() == Some(csv));
     let on_older = |s: &&Subscription| {
         scene

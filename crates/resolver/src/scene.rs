@@ -11,7 +11,12 @@ use plangate_api::{
     plan::Plan,
 };
 
-use crate::{Claim, RemovedClaim, Rules, Stance, neighbors, vetoes};
+use crate::{
+    claim::Claim,
+    package::{Governor, Package},
+    vetoes,
+    vetoes::RemovedClaim,
+};
 
 /// Everything that a decision depends on.
 #[derive(Clone, Copy)]
@@ -42,22 +47,6 @@ pub struct Listing<'a> {
     pub channel: Option<&'a Channel>,
     /// When the package server was asked. An answer from before a CSV was offered says nothing about it.
     pub asked: Timestamp,
-}
-
-/// What the namespace has for one package.
-#[derive(Default)]
-pub(crate) struct Package<'a> {
-    pub subscriptions: Vec<&'a Subscription>,
-    pub csvs: Vec<&'a Csv>,
-    /// The claims that name exactly this package and namespace, sorted by policy.
-    pub claims: Vec<&'a Claim>,
-}
-
-/// A claim, with the rules under which it governs its Subscription.
-#[derive(Clone, Copy)]
-pub(crate) struct Governor<'a> {
-    pub claim: &'a Claim,
-    pub rules: &'a Rules,
 }
 
 pub(crate) struct Scene<'a> {
@@ -133,38 +122,33 @@ impl<'a> Scene<'a> {
                 _ => vague.push(claim),
             }
         }
-        let governors = packages
-            .iter()
-            .filter_map(|(name, package)| Some((*name, package.governor().ok()?)))
-            .collect();
-        let plans = inventory.plans.in_namespace(namespace);
-        let (removed, lapsed_veto, restricted) = (
-            BTreeMap::new(),
-            neighbors::lapsed_veto(subscriptions),
-            false,
-        );
+        let removed = vetoes::standing(subscriptions, given.removed_claims, &packages, given.now);
+        let mut governors = BTreeMap::new();
+        for (name, package) in &packages {
+            if let Ok(governor) = package.governor()
+                && !removed.contains_key(*name)
+            {
+                governors.insert(*name, governor);
+            }
+        }
         let mut scene = Self {
             given,
             subscriptions,
             csvs,
-            plans,
+            plans: inventory.plans.in_namespace(namespace),
             governors,
             claims,
             removed,
-            lapsed_veto,
-            restricted,
+            lapsed_veto: vetoes::lapsed_veto(subscriptions),
+            restricted: false,
             packages,
             vague,
         };
-        scene.removed = vetoes::standing(&scene);
         scene.restricted = scene.removed.values().any(|removed| removed.restricted)
             || scene
                 .claims
                 .iter()
                 .any(|claim| scene.is_restricted_by(claim));
-        scene
-            .governors
-            .retain(|package, _| !scene.removed.contains_key(*package));
         scene
     }
 
@@ -226,54 +210,4 @@ pub(crate) fn recorded_offers(subscription: &Subscription) -> BTreeMap<String, T
     record
         .and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default()
-}
-
-impl<'a> Package<'a> {
-    /// The claim that governs the package's Subscription, or why none does.
-    pub fn governor(&self) -> Result<Governor<'a>, String> {
-        let [
-            claim @ Claim {
-                stance: Stance::Wants(rules),
-                ..
-            },
-        ] = self.claims[..]
-        else {
-            return Err("it is not the one valid musthave policy for the package".into());
-        };
-        let [subscription] = self.subscriptions[..] else {
-            return Err("the policy has no Subscription yet".into());
-        };
-        let name = &subscription.meta.name;
-        if let Some(namespace) = &claim.closing {
-            return Err(format!("the namespace {namespace} is being deleted"));
-        }
-        if !subscription.carries_marks_of(&claim.policy) {
-            return Err(format!(
-                "Subscription {name} does not carry that policy's label and annotation"
-            ));
-        }
-        if subscription.meta.is_deleting() {
-            return Err(format!("Subscription {name} is being deleted"));
-        }
-        match rules.subscription.differences(subscription).first() {
-            Some((field, _)) => Err(format!(
-                "spec.{field} of Subscription {name} is not as the policy states"
-            )),
-            None => Ok(Governor { claim, rules }),
-        }
-    }
-
-    /// The CSV that `csv` would replace. A CSV that its Subscription has lost track of counts too: that can only make
-    /// the rules stricter.
-    pub fn upgraded_by(&self, csv: &str) -> Option<&'a str> {
-        let installed = self
-            .subscriptions
-            .iter()
-            .find_map(|subscription| subscription.installed_csv());
-        let present = self.csvs.iter().map(|present| present.meta.name.as_str());
-        installed
-            .into_iter()
-            .chain(present)
-            .find(|name| *name != csv)
-    }
 }

@@ -3,67 +3,63 @@
 //! OLM checks no requirement when it runs a plan, so whoever splits one must: with the part installed, every
 //! requirement of every operator in the namespace has to be met, and no API may have two providers.
 
+use std::collections::BTreeSet;
+
 use plangate_api::{
     bundle::Requirement,
     plan::{Phase, Plan},
 };
 
 use crate::{
-    JudgedCsv, JudgedPlan, Part, grants::Grants, graph::Graph, judge::grant, scene::Scene,
+    fact::Fact,
+    grants::{Grants, PlanInput},
+    graph::Graph,
+    scene::Scene,
+    verdict::{JudgedPlan, Part},
 };
 
-/// `own` are the plan's CSVs with their own verdicts only. `None` unless some are allowed and others held.
+/// `None` unless some CSVs are allowed and others held. The facts that the gates ask for are added to `needs`.
 pub(crate) fn part(
-    scene: &Scene,
-    graph: &Graph,
-    plan: &Plan,
-    own: &[JudgedCsv],
+    input: &PlanInput,
     judged: &JudgedPlan,
+    needs: &mut BTreeSet<Fact>,
 ) -> Option<Part> {
-    judged.holds().next()?;
-    judged.grants().next()?;
-    let inside = judged
-        .csvs
-        .iter()
-        .map(|csv| csv.grant().is_some())
-        .collect();
-    let mut trial = Trial::new(graph, inside);
-    for at in 0..graph.planned {
-        if let Some(why) =
-            obstacle(scene, plan, judged, &judged.csvs[at].name).filter(|_| trial.running[at])
+    if judged.holds().next().is_none() || judged.grants().next().is_none() {
+        return None;
+    }
+    let allowed = judged.csvs.iter().map(|csv| csv.grant().is_some());
+    let mut trial = Trial::new(input.graph, allowed.collect());
+    for (at, csv) in judged.csvs.iter().enumerate() {
+        if trial.running[at]
+            && let Some(why) = obstacle(input.scene, input.plan, judged, &csv.name)
         {
             trial.leave_out(at, why);
         }
     }
     loop {
         trial.make_whole();
-        // A dependency must not go ahead of the only CSV that it was allowed for.
-        let excluded: Vec<_> = trial.running[..graph.planned]
-            .iter()
-            .map(|inside| !inside)
-            .collect();
-        let grants = Grants::find(scene, graph, own, &excluded);
-        let orphans: Vec<_> = trial
-            .members()
-            .filter(|at| grants.allowed(*at).is_none())
-            .collect();
-        if orphans.is_empty() {
-            let members: Vec<_> = trial
-                .members()
-                .filter_map(|at| Some((at, grants.allowed(at)?)))
-                .collect();
-            return Some(Part {
-                asked_for: members.iter().any(|(at, (by, _))| by.splits(&own[*at])),
-                csvs: members
-                    .into_iter()
-                    .map(|(at, (by, basis))| (own[at].name.clone(), grant(by, basis)))
-                    .collect(),
-                left_out: trial.left_out,
-            });
+        // A dependency must not go ahead of the only CSV that it was allowed for. So the grants are found again within the part, and pass the gates again: they may now come from other policies.
+        let planned = &trial.running[..input.graph.planned];
+        let excluded: Vec<_> = planned.iter().map(|inside| !inside).collect();
+        let grants = Grants::find(input, &excluded, needs);
+        let (mut part, mut orphans) = (Part::default(), Vec::new());
+        for at in trial.members() {
+            let csv = &input.csvs[at];
+            match grants.allowed(at) {
+                Some(passed) => {
+                    part.asked_for |= passed.claim().splits(csv);
+                    part.csvs.push((csv.name.clone(), passed.grant()));
+                }
+                None => orphans.push(at),
+            }
         }
-        orphans
-            .into_iter()
-            .for_each(|at| trial.leave_out(at, "what requires it has to wait".into()));
+        if orphans.is_empty() {
+            part.left_out = trial.left_out;
+            return Some(part);
+        }
+        for at in orphans {
+            trial.leave_out(at, "what requires it has to wait".into());
+        }
     }
 }
 
@@ -158,13 +154,22 @@ impl<'a, 'b> Trial<'a, 'b> {
     /// Leaves members out until every node that would be installed has what it needs.
     fn make_whole(&mut self) {
         while let Some(node) = self.unchecked.pop() {
-            if let Some((blamed, why)) = self.running[node].then(|| self.fault(node)).flatten() {
-                let blamed = blamed.map_or_else(|| self.members().collect(), |member| vec![member]);
-                // An installed node may have further faults.
-                self.unchecked.extend((!blamed.is_empty()).then_some(node));
-                blamed
-                    .into_iter()
-                    .for_each(|member| self.leave_out(member, why.clone()));
+            if !self.running[node] {
+                continue;
+            }
+            let Some((blamed, why)) = self.fault(node) else {
+                continue;
+            };
+            let blamed = match blamed {
+                Some(member) => vec![member],
+                None => self.members().collect(),
+            };
+            // An installed node may have further faults.
+            if !blamed.is_empty() {
+                self.unchecked.push(node);
+            }
+            for member in blamed {
+                self.leave_out(member, why.clone());
             }
         }
     }

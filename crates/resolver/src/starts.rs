@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use plangate_api::{bundle::BundleRange, catalog::Entry, marks, olm::Subscription, text::digest};
+use plangate_api::{
+    bundle::BundleRange, catalog::Entry, marks, olm::Subscription, plan::Plan, text::digest,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -64,8 +66,11 @@ pub(crate) fn choose_again(scene: &Scene) -> Option<Start> {
         .iter()
         .filter_map(|subscription| choice(scene, subscription))
         .collect();
-    let clash = learn(&choices, &Clauses::of(&failure.message))
-        .filter(|_| failure.unreferenced().next().is_none())?;
+    // A CSV that belongs to no Subscription fails the namespace whatever the starts are.
+    if failure.unreferenced().next().is_some() {
+        return None;
+    }
+    let clash = learn(&choices, &Clauses::of(&failure.message))?;
     let among = circumstances(scene, &choices);
     let records = choices
         .iter()
@@ -108,15 +113,8 @@ fn choice<'a>(scene: &Scene<'a>, subscription: &'a Subscription) -> Option<Choic
     let is_ours = rules.subscription.starting_csv.is_none()
         && rules.subscription.restart_at.as_ref() != Some(start)
         && (annotations.has(marks::CREATED_BY) || annotations.has(marks::RETARGETED_AT));
-    let mut running = scene
-        .plans
-        .iter()
-        .filter(|plan| plan.is_running())
-        .flat_map(|plan| &plan.csvs);
-    let has_begun = subscription.installed_csv().is_some()
-        || !scene.package(package).csvs.is_empty()
-        || running.any(|csv| csv.bundle.package() == Some(package));
-    if !is_ours || has_begun {
+    let has_csv = !scene.package(package).csvs.is_empty();
+    if !is_ours || has_begun(subscription, has_csv, scene.plans) {
         return None;
     }
     let allowed = rules.allowed(scene.channel(package)?);
@@ -127,6 +125,15 @@ fn choice<'a>(scene: &Scene<'a>, subscription: &'a Subscription) -> Option<Choic
             subscription,
             allowed,
         })
+}
+
+/// Whether it is too late to choose the Subscription's `startingCSV`. `has_csv`: the namespace has a CSV of its package.
+pub fn has_begun(subscription: &Subscription, has_csv: bool, plans: &[Plan]) -> bool {
+    let running = plans.iter().filter(|plan| plan.is_running());
+    let mut arriving = running.flat_map(|plan| &plan.csvs);
+    subscription.installed_csv().is_some()
+        || has_csv
+        || arriving.any(|csv| csv.bundle.package() == Some(&subscription.spec.package))
 }
 
 /// `None` unless the failure is about the starts as they are now.

@@ -7,20 +7,12 @@ use plangate_api::{
     plan::{Phase, Plan},
 };
 
-use crate::{Blocker, scene::Scene};
+use crate::scene::Scene;
 
 /// A CSV or a plan that has not succeeded after this long counts as failed.
 pub const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// A healthy CSV can pass through `Failed`, and its plan can be seen after it.
 const PASSING: SignedDuration = SignedDuration::from_secs(10);
-
-/// One Subscription's operator.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Operator {
-    pub state: State,
-    /// Why OLM would not install its next CSV, if it had one.
-    pub blockers: Vec<Blocker>,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -129,7 +121,8 @@ pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
     }
     let running = subscription
         .pending_csv()
-        .and_then(|csv| running_plan(scene, csv).filter(|_| scene.csv(csv).is_none()));
+        .filter(|csv| scene.csv(csv).is_none())
+        .and_then(|csv| running_plan(scene, csv));
     let deadline = running
         .filter(|plan| !is_forbidden(plan))
         .and_then(|plan| after(plan.started, GIVE_UP_AFTER));
@@ -276,10 +269,8 @@ impl<'a> Installation<'a> {
             }
             // "being replaced by csv: <name>"
             (_, Some(old)) => lost_track.or(old.status.message.rsplit(' ').next())?,
-            _ => lost_track.filter(|_| {
-                self.is_ahead_of_its_csv()
-                    .is_some_and(|due| due <= self.scene.given.now)
-            })?,
+            _ if self.is_ahead_of_its_csv()? <= self.scene.given.now => lost_track?,
+            _ => return None,
         };
         Some(self.failure(
             csv,
@@ -300,8 +291,10 @@ impl<'a> Installation<'a> {
             .plans
             .iter()
             .find_map(|plan| plan.csv(installed)?.bundle.version())?;
+        if present.bundle.version()? >= named {
+            return None;
+        }
         after(self.subscription.status.last_updated, PASSING)
-            .filter(|_| present.bundle.version().is_some_and(|it| it < named))
     }
 
     /// Its plan has failed or stalled before it could create the CSV.
@@ -349,28 +342,22 @@ impl<'a> Installation<'a> {
             .plans
             .iter()
             .any(|plan| plan.approved && plan.csv(name).is_some());
-        let due = if status.reason == CsvStatus::NOT_UPGRADEABLE
-            || CsvStatus::GROUPLESS.contains(&&*status.reason)
-        {
-            Vec::new()
-        } else {
-            let failed = (status.phase == "Failed")
-                .then(|| after(status.since.or(began), PASSING))
-                .flatten();
-            let unmet =
-                status.phase == "Pending" && status.reason == "RequirementsNotMet" && !has_a_plan;
-            let unmet = unmet.then(|| after(began, PASSING)).flatten();
-            vec![
-                (failed, Cause::CsvFailed),
-                (unmet, Cause::PlanGone),
-                (after(began, GIVE_UP_AFTER), Cause::TimedOut),
-            ]
-        };
+        // OLM holds a CSV back for these reasons for as long as they last, so waiting is no failure.
+        let is_held_back = status.reason == CsvStatus::NOT_UPGRADEABLE
+            || CsvStatus::GROUPLESS.contains(&&*status.reason);
+        let mut due = Vec::new();
+        if !is_held_back {
+            if status.phase == "Failed" {
+                due.push((after(status.since.or(began), PASSING), Cause::CsvFailed));
+            }
+            if status.phase == "Pending" && status.reason == "RequirementsNotMet" && !has_a_plan {
+                due.push((after(began, PASSING), Cause::PlanGone));
+            }
+            due.push((after(began, GIVE_UP_AFTER), Cause::TimedOut));
+        }
         let deadline = due.iter().filter_map(|(at, _)| *at).min();
-        match due
-            .into_iter()
-            .find(|(at, _)| at.is_some_and(|at| at <= self.scene.given.now))
-        {
+        let is_past = |at: Option<Timestamp>| at.is_some_and(|at| at <= self.scene.given.now);
+        match due.into_iter().find(|(at, _)| is_past(*at)) {
             Some((_, cause)) => State::Failed(self.failure(name, cause, &status.message, deadline)),
             None if previous.is_some() => State::Upgrading { deadline },
             None => State::Installing { deadline },

@@ -5,7 +5,7 @@ use plangate_api::Name;
 use semver::Version;
 use serde::Serialize;
 
-use crate::Hold;
+use crate::hold::Hold;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -60,6 +60,8 @@ pub struct JudgedCsv {
     /// The CSVs of the same plan that it requires, as positions in [`JudgedPlan::csvs`].
     pub requires: Vec<usize>,
     pub verdict: Verdict,
+    /// What other gates have against it, when a gate gave the verdict.
+    pub further_holds: Vec<Hold>,
 }
 
 impl JudgedCsv {

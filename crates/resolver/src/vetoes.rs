@@ -4,14 +4,16 @@
 //! remembers that for good. A veto that has no such Subscription stands for two more minutes, and is written down on a
 //! neighbor's Subscription so that a restart does not end it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
-use plangate_api::{Name, marks, olm::Subscription};
+use plangate_api::{Name, marks, olm::Subscription, spec::SharedPlans};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::{Mark, Stance, scene::Scene};
+use crate::{
+    claim::{Claim, Stance},
+    package::Package,
+};
 
 pub const VETO_OUTLIVES_POLICY: SignedDuration = SignedDuration::from_mins(2);
 
@@ -30,15 +32,15 @@ pub struct RemovedClaim {
 }
 
 /// The stored form of [`marks::VETOES`], by package.
-type Records = BTreeMap<String, Record>;
+pub(crate) type Records = BTreeMap<String, Record>;
 
 #[derive(Deserialize, Serialize)]
-struct Record {
+pub(crate) struct Record {
     /// Spelled as in the managed annotation.
-    policy: String,
+    pub policy: String,
     /// Absent while the policy is there.
     #[serde(skip_serializing_if = "Option::is_none")]
-    until: Option<Timestamp>,
+    pub until: Option<Timestamp>,
 }
 
 fn records(subscription: &Subscription) -> Records {
@@ -48,11 +50,15 @@ fn records(subscription: &Subscription) -> Records {
 }
 
 /// By package: the removed claims that still veto.
-pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
-    let now = scene.given.now;
+pub(crate) fn standing(
+    subscriptions: &[Subscription],
+    removed_claims: &[RemovedClaim],
+    packages: &HashMap<&str, Package>,
+    now: Timestamp,
+) -> BTreeMap<String, RemovedClaim> {
     let latest = now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now);
     let mut removed = BTreeMap::new();
-    for (package, record) in scene.subscriptions.iter().flat_map(records) {
+    for (package, record) in subscriptions.iter().flat_map(records) {
         let Some(policy) = Name::from_dotted(&record.policy) else {
             continue;
         };
@@ -70,16 +76,13 @@ pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
         );
     }
     // The controller saw these go, so it knows when.
-    for claim in scene
-        .given
-        .removed_claims
-        .iter()
-        .filter(|claim| claim.until > now)
-    {
+    for claim in removed_claims.iter().filter(|claim| claim.until > now) {
         removed.insert(claim.package.clone(), claim.clone());
     }
     removed.retain(|name, removed| {
-        let package = scene.package(name);
+        let Some(package) = packages.get(name.as_str()) else {
+            return removed.until > now;
+        };
         let is_back = package
             .claims
             .iter()
@@ -96,53 +99,19 @@ pub(crate) fn standing(scene: &Scene) -> BTreeMap<String, RemovedClaim> {
     removed
 }
 
-/// Keeps the record on one Subscription that plangate writes to anyway. With none such, nothing grants here.
-pub(crate) fn record(scene: &Scene) -> Vec<Mark> {
-    let mut wanted = Records::new();
-    for claim in &scene.claims {
-        let Some(package) = claim.package.as_ref().filter(|_| claim.is_exact()) else {
-            continue;
-        };
-        let vetoes = matches!(claim.stance, Stance::Forbids(_) | Stance::Invalid(_));
-        if vetoes && scene.package(package).subscriptions.is_empty() {
-            wanted.insert(
-                package.clone(),
-                Record {
-                    policy: claim.policy.dotted(),
-                    until: None,
-                },
-            );
-        }
-    }
-    for (package, removed) in scene
-        .removed
+/// The veto for which Subscriptions here are still `Manual`, as a claim on nothing. OLM never comes back to a plan that
+/// it made meanwhile, so plangate approves that before it gives the mode back.
+pub(crate) fn lapsed_veto(subscriptions: &[Subscription]) -> Option<Claim> {
+    let policy = subscriptions
         .iter()
-        .filter(|(_, removed)| removed.restricted && !removed.overlapped)
-    {
-        wanted.insert(
-            package.clone(),
-            Record {
-                policy: removed.policy.dotted(),
-                until: Some(removed.until),
-            },
-        );
-    }
-    let has_record = |s: &&Subscription| s.meta.annotations.has(marks::VETOES);
-    let is_ours = |s: &&Subscription| {
-        s.is_manual_for_a_veto() || scene.governors.contains_key(&*s.spec.package)
-    };
-    let subscriptions = || scene.subscriptions.iter().filter(|s| !s.meta.is_deleting());
-    let mut keepers: Vec<_> = subscriptions().filter(has_record).collect();
-    if keepers.is_empty() {
-        keepers.extend(subscriptions().find(is_ours));
-    }
-    let mut value = (!wanted.is_empty()).then(|| json!(wanted).to_string());
-    let mut changes = Vec::new();
-    for subscription in keepers {
-        let value = value.take();
-        if subscription.meta.annotations.get(marks::VETOES) != value.as_deref() {
-            changes.push(Mark::new(subscription, marks::VETOES, value));
-        }
-    }
-    changes
+        .find_map(|s| Name::from_dotted(s.meta.annotations.get(marks::MANUAL_FOR)?))?;
+    let stance = Stance::Forbids(SharedPlans::Split);
+    Some(Claim {
+        policy,
+        generation: 0,
+        package: None,
+        namespace: None,
+        stance,
+        closing: None,
+    })
 }

@@ -2,9 +2,11 @@
 //!
 //! The spellings are exactly those that the CRD's patterns admit, so what passes `plangate check` can be applied.
 
-use jiff::civil::{Date, Time, Weekday};
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, ToSpan};
+use jiff::{
+    SignedDuration, Timestamp, ToSpan,
+    civil::{Date, Time, Weekday},
+    tz::TimeZone,
+};
 
 const DAY_SECONDS: i64 = 24 * 60 * 60;
 const UNITS: [(char, i64); 5] = [

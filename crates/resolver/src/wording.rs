@@ -1,17 +1,17 @@
 //! Each hold in words, with its remedy. A test follows every remedy to the letter.
 
-use plangate_api::{Name, marks, status::HoldStatus, text::list};
+use plangate_api::{
+    Name, marks,
+    status::HoldStatus,
+    text::{list, list_some},
+};
 use semver::Version;
 
-use crate::{Hold, Refusal, Staleness, Unrequested};
+use crate::hold::{Hold, Refusal, Staleness, Unrequested};
 
 /// The first few of a list that can be long.
 pub fn some_of(names: &[String]) -> String {
-    const NAMED: usize = 8;
-    match names.len().saturating_sub(NAMED) {
-        0 => list(names),
-        more => format!("{} and {more} more", list(&names[..NAMED])),
-    }
+    list_some(names.iter(), 8)
 }
 
 impl Hold {
@@ -105,7 +105,11 @@ impl Hold {
                 format!("{csv} waits for the next upgrade window of policy {policy}, which opens at {until}"),
                 format!("wait, or change spec.upgradeWindows of {policy}"),
             ),
-            Self::DependencyNotAllowed(why) => why.words(csv),
+            Self::Unchecked { policy, fact } => (
+format!("{csv} cannot be checked for policy {policy} without {fact}"),
+"wait until plangate has read that".into(),
+),
+Self::DependencyNotAllowed(why) => why.words(csv),
             Self::OnceClaimed { parent, subscription, annotations } => (
                 format!(
                     "no policy allows {csv}, and since a policy once claimed it, it does not pass as a dependency of \

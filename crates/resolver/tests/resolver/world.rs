@@ -58,7 +58,16 @@ impl World {
     }
 
     pub fn decide_on(&self, inventory: &Inventory, now: Timestamp) -> Decision {
-        plangate_resolver::decide(Situation {
+        self.decide_by(plangate_resolver::decide, inventory, now)
+    }
+
+    pub fn decide_by(
+        &self,
+        decide: impl Fn(Situation) -> Decision,
+        inventory: &Inventory,
+        now: Timestamp,
+    ) -> Decision {
+        decide(Situation {
             namespace: NAMESPACE,
             inventory,
             claims: &self.claims,

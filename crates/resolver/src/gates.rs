@@ -1,0 +1,208 @@
+//! The checks that every grant must pass before its CSV is allowed.
+//!
+//! A grant says that a policy wants a CSV: as its own operator, a dependency or a neighbor. A gate can only veto that. To add one, write a function and put it in [`GATES`].
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use plangate_api::{Name, plan::Plan};
+
+use crate::{
+    claim::{Claim, Rules, Stance},
+    fact::Fact,
+    hold::{Hold, Staleness},
+    replan::last_replan,
+    scene::Scene,
+    verdict::{Basis, Grant, JudgedCsv},
+    window::next_opening,
+};
+
+/// The first that holds gives the verdict, so what waiting cannot mend comes first.
+pub(crate) const GATES: &[Gate] = &[still_listed, upgrades_enabled, old_enough, in_window];
+
+pub(crate) type Gate = fn(&Candidate) -> Outcome;
+
+pub(crate) enum Outcome {
+    Pass,
+    Hold(Hold),
+    /// The gate cannot tell without this, so the CSV is held until a decision is given it.
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "no gate in GATES waits for a fact")
+    )]
+    Needs(Fact),
+}
+
+/// A planned CSV, with the grant that would allow it.
+pub(crate) struct Candidate<'a, 'b> {
+    pub scene: &'b Scene<'a>,
+    pub plan: &'b Plan,
+    pub csv: &'b JudgedCsv,
+    /// Of the granting policy. For a dependency or a neighbor, that is another package's policy.
+    pub claim: &'a Claim,
+    pub basis: Basis,
+    pub timing: Timing,
+}
+
+/// Whether the granting policy decides when an upgrade goes ahead.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Timing {
+    ByPolicy,
+    /// It comes with an upgrade that has passed the gates, or as OLM would have approved it.
+    Exempt,
+}
+
+impl<'a> Candidate<'a, '_> {
+    /// The granting policy's. `None` where plangate approves in OLM's place, beside a veto.
+    pub fn rules(&self) -> Option<&'a Rules> {
+        match &self.claim.stance {
+            Stance::Wants(rules) => Some(rules),
+            _ => None,
+        }
+    }
+
+    /// The rules, if this is an upgrade whose time they decide.
+    pub fn timing_rules(&self) -> Option<&'a Rules> {
+        if self.csv.upgrade_from.is_some() && self.timing == Timing::ByPolicy {
+            self.rules()
+        } else {
+            None
+        }
+    }
+
+    fn policy(&self) -> Name {
+        self.claim.policy.clone()
+    }
+}
+
+/// A grant that has passed every gate. Only [`check`] makes one, and approvals and splits are built from nothing else.
+#[derive(Clone, Copy)]
+pub(crate) struct Passed<'a> {
+    claim: &'a Claim,
+    basis: Basis,
+}
+
+impl<'a> Passed<'a> {
+    pub fn claim(self) -> &'a Claim {
+        self.claim
+    }
+
+    pub fn grant(self) -> Grant {
+        self.claim.grant(self.basis)
+    }
+}
+
+/// Runs every gate, even after one has held, and adds the facts that they ask for to `needs`. The holds are in the gates' order.
+pub(crate) fn check<'a>(
+    gates: &[Gate],
+    candidate: &Candidate<'a, '_>,
+    needs: &mut BTreeSet<Fact>,
+) -> Result<Passed<'a>, Vec<Hold>> {
+    let mut holds = Vec::new();
+    for gate in gates {
+        match gate(candidate) {
+            Outcome::Pass => {}
+            Outcome::Hold(hold) => holds.push(hold),
+            Outcome::Needs(fact) => {
+                needs.insert(fact.clone());
+                holds.push(Hold::Unchecked {
+                    policy: candidate.policy(),
+                    fact,
+                });
+            }
+        }
+    }
+    if !holds.is_empty() {
+        return Err(holds);
+    }
+    Ok(Passed {
+        claim: candidate.claim,
+        basis: candidate.basis,
+    })
+}
+
+/// What `upgradeApproval`, the age and the windows have against a CSV that no grant brings to the gates, so that its hold can name that too.
+pub(crate) fn timing_hold(candidate: &Candidate) -> Option<Hold> {
+    first_hold(&[upgrades_enabled, old_enough, in_window], candidate)
+}
+
+fn first_hold(gates: &[Gate], candidate: &Candidate) -> Option<Hold> {
+    check(gates, candidate, &mut BTreeSet::new())
+        .err()?
+        .into_iter()
+        .next()
+}
+
+fn still_listed(candidate: &Candidate) -> Outcome {
+    match withdrawn(candidate.scene, candidate.plan, candidate.csv) {
+        Some(hold) => Outcome::Hold(hold),
+        None => Outcome::Pass,
+    }
+}
+
+/// OLM keeps offering a CSV that has left its channel, and would install it. Without a listing nothing is concluded: a package server that is down must not stop every approval.
+pub(crate) fn withdrawn(scene: &Scene, plan: &Plan, csv: &JudgedCsv) -> Option<Hold> {
+    let package = csv.package.as_deref()?;
+    let listing = scene.given.listings.get(package)?;
+    if !scene.governors.contains_key(package) {
+        return None;
+    }
+    let subscription = scene.package(package).subscriptions.first()?;
+    let replanned = last_replan(subscription).filter(|last| last.csv == csv.name);
+    // Creation times are whole seconds. The plan after a replan is younger than the offer that it repeats.
+    let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1)
+        || replanned.is_some();
+    let is_listed = match listing.channel {
+        Some(channel) => channel.entries.is_empty() || channel.entry(&csv.name).is_some(),
+        // A package server that cannot read the catalog says the same, so OLM settles it by planning again.
+        None => replanned.is_some_and(|last| last.head.is_empty() && last.plan != plan.meta.uid),
+    };
+    (is_recent && !is_listed).then(|| Hold::Outdated(Staleness::Withdrawn(subscription.catalog())))
+}
+
+fn upgrades_enabled(candidate: &Candidate) -> Outcome {
+    if candidate.timing_rules().is_none_or(|rules| rules.upgrades) {
+        return Outcome::Pass;
+    }
+    Outcome::Hold(Hold::UpgradesDisabled {
+        policy: candidate.policy(),
+        also: first_hold(&[old_enough, in_window], candidate).map(Box::new),
+    })
+}
+
+fn old_enough(candidate: &Candidate) -> Outcome {
+    let Some(Rules {
+        minimum_age: Some(age),
+        windows,
+        ..
+    }) = candidate.timing_rules()
+    else {
+        return Outcome::Pass;
+    };
+    let of_age = candidate
+        .csv
+        .offered
+        .checked_add(*age)
+        .unwrap_or(Timestamp::MAX);
+    if of_age <= candidate.scene.given.now {
+        return Outcome::Pass;
+    }
+    Outcome::Hold(Hold::TooYoung {
+        policy: candidate.policy(),
+        of_age,
+        until: next_opening(windows, of_age).unwrap_or(of_age),
+    })
+}
+
+fn in_window(candidate: &Candidate) -> Outcome {
+    let Some(rules) = candidate.timing_rules() else {
+        return Outcome::Pass;
+    };
+    match next_opening(&rules.windows, candidate.scene.given.now) {
+        Some(until) => Outcome::Hold(Hold::OutsideWindow {
+            policy: candidate.policy(),
+            until,
+        }),
+        None => Outcome::Pass,
+    }
+}
