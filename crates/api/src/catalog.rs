@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Deserializer};
 
-use crate::{Meta, Name, kind::object};
+use crate::{
+    kind::object,
+    meta::{Meta, Name},
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]

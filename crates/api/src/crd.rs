@@ -33,9 +33,11 @@ fn tidy(schema: &mut Value, keep_defaults: bool) {
             ("description", Value::String(text)) => *text = text.replace('\n', " "),
             ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
             ("items", item) => tidy(item, keep_defaults),
-            ("properties", Value::Object(fields)) => fields
-                .values_mut()
-                .for_each(|field| tidy(field, keep_defaults)),
+            ("properties", Value::Object(fields)) => {
+                for field in fields.values_mut() {
+                    tidy(field, keep_defaults);
+                }
+            }
             _ => {}
         }
     }

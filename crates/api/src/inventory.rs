@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::{
-    Name, Object,
     catalog::CatalogSource,
+    kind::Object,
+    meta::Name,
     olm::{Crd, Csv, Deployment, Namespace, OperatorGroup, Subscription},
     plan::Plan,
 };

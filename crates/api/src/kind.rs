@@ -3,7 +3,7 @@
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::Meta;
+use crate::meta::Meta;
 
 /// A kind that plangate reads or writes. The `Debug` form is the kind's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,10 +80,10 @@ macro_rules! object {
         }));
     };
     ($view:ty, $kind:ident, $salvage:expr) => {
-        impl $crate::Object for $view {
-            const KIND: $crate::Kind = $crate::Kind::$kind;
+        impl $crate::kind::Object for $view {
+            const KIND: $crate::kind::Kind = $crate::kind::Kind::$kind;
 
-            fn meta(&self) -> &$crate::Meta {
+            fn meta(&self) -> &$crate::meta::Meta {
                 &self.meta
             }
 
@@ -91,8 +91,8 @@ macro_rules! object {
                 clippy::needless_update,
                 reason = "some views are nothing but metadata"
             )]
-            fn salvage(meta: $crate::Meta, raw: &serde_json::Value) -> Option<Self> {
-                let salvage: fn($crate::Meta, &serde_json::Value) -> Option<Self> = $salvage;
+            fn salvage(meta: $crate::meta::Meta, raw: &serde_json::Value) -> Option<Self> {
+                let salvage: fn($crate::meta::Meta, &serde_json::Value) -> Option<Self> = $salvage;
                 salvage(meta, raw)
             }
         }

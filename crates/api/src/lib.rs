@@ -6,6 +6,7 @@
 pub mod bundle;
 mod bundle_range;
 pub mod catalog;
+mod condition;
 mod crd;
 mod inventory;
 pub mod json;

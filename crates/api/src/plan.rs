@@ -6,7 +6,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Meta, Name, bundle::Bundle, kind::object, marks, olm::Condition};
+use crate::{
+    bundle::Bundle,
+    condition::Condition,
+    kind::object,
+    marks,
+    meta::{Meta, Name},
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]

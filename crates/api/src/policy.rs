@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::{Meta, kind::object, spec::EXTENSION_FIELDS, status::Status};
+use crate::{kind::object, meta::Meta, spec::EXTENSION_FIELDS, status::Status};
 
 /// The spec stays JSON text here: a policy that cannot be understood must still be seen, so that it can veto.
 #[derive(Clone, Debug, Deserialize)]

@@ -14,15 +14,15 @@ pub fn cut(mut text: String, limit: usize) -> String {
 
 /// `text` on one line, with nothing in it that a terminal or a log reader would act on.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .fold(String::with_capacity(text.len()), |mut shown, c| {
-            if matches!(c, ' '..='~') {
-                shown.push(c)
-            } else {
-                shown.extend(c.escape_debug())
-            }
-            shown
-        })
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if matches!(c, ' '..='~') {
+            shown.push(c);
+        } else {
+            shown.extend(c.escape_debug());
+        }
+    }
+    shown
 }
 
 /// The items, joined by commas.

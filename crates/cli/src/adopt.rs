@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use plangate_api::olm::{OperatorGroup, Subscription};
 use plangate_api::{Inventory, Kind, Name, marks, plan::PlannedCsv};
 use plangate_policy::State;
-use plangate_resolver::equivalence;
+use plangate_resolver::{Claim, equivalence};
 use serde_json::{Value, json};
 
 use crate::check::read_alone;
@@ -28,6 +28,8 @@ const MANAGERS: [(&str, &str); 5] = [
 pub struct Adoption {
     pub policies: Vec<Value>,
     pub warnings: Vec<String>,
+    /// The names of the policies that exist, and of those above.
+    taken: BTreeSet<Name>,
 }
 
 /// The policies go in `policy_namespace`, or else each beside its Subscription.
@@ -36,23 +38,43 @@ pub fn adopt(
     question: &Question,
     policy_namespace: Option<&str>,
 ) -> Adoption {
-    let mut adoption = Adoption::default();
-    let mut taken: BTreeSet<_> = snapshot
+    let names = snapshot
         .policies
         .iter()
-        .map(|policy| policy.meta.full_name())
-        .collect();
+        .map(|policy| policy.meta.full_name());
+    let mut adoption = Adoption {
+        taken: names.collect(),
+        ..Adoption::default()
+    };
     snapshot.judge(question, |snapshot, namespace, evaluation| {
-        let subscriptions = snapshot.inventory.subscriptions.in_namespace(namespace);
-        let plans = snapshot.inventory.plans.in_namespace(namespace).iter().filter(|plan| plan.awaits_approval());
-        let is_absent = |csv: &&PlannedCsv| snapshot.inventory.csvs.get(namespace, &csv.name).is_none();
-        let on_offer: Vec<_> = plans.flat_map(|plan| &plan.csvs).filter(is_absent).collect();
-        let claims = evaluation.claims.iter().filter(|claim| claim.is_exact());
-        let mut covered: BTreeSet<_> = claims.filter_map(|claim| claim.package.as_deref()).collect();
+        let policy_namespace = policy_namespace.unwrap_or(namespace);
+        adoption.add(
+            &snapshot.inventory,
+            namespace,
+            &evaluation.claims,
+            policy_namespace,
+        );
+    });
+    adoption
+}
+
+impl Adoption {
+    /// Adds the policies for one namespace's Subscriptions.
+    fn add(
+        &mut self,
+        inventory: &Inventory,
+        namespace: &str,
+        claims: &[Claim],
+        policy_namespace: &str,
+    ) {
+        let subscriptions = inventory.subscriptions.in_namespace(namespace);
+        let on_offer = on_offer(inventory, namespace);
+        let exact = claims.iter().filter(|claim| claim.is_exact());
+        let mut covered: BTreeSet<_> = exact.filter_map(|claim| claim.package.as_deref()).collect();
 
         // One Manual Subscription makes OLM ask a person for its whole namespace.
         let needed_a_person = subscriptions.iter().any(Subscription::is_manual);
-        let group = match snapshot.inventory.groups.in_namespace(namespace) {
+        let group = match inventory.groups.in_namespace(namespace) {
             [group] => Some(stated_group(group)),
             _ => None,
         };
@@ -62,50 +84,77 @@ pub fn adopt(
             if covered.contains(package) || subscription.is_derived() {
                 continue;
             }
-            let full_name = subscription.meta.full_name();
-            let mut warn = |what: String| adoption.warnings.push(format!("Subscription {full_name} {what}"));
-            let name = free_name(&taken, policy_namespace.unwrap_or(namespace), subscription);
+            let name = free_name(&self.taken, policy_namespace, subscription);
             let mut policy = policy_for(subscription, &name, &on_offer, needed_a_person);
             if let Some(group) = &group {
                 policy["spec"]["operatorGroup"] = group.clone();
             }
-            let parts = parts_of(&snapshot.inventory, subscription);
+            let parts = parts_of(inventory, subscription);
             if !parts.is_empty() {
                 policy["spec"]["parts"] = json!(parts);
             }
             if let Some(why) = obstacle(subscription, subscriptions, &policy) {
-                warn(format!("is left out: {why}"));
+                self.warn(subscription, format!("is left out: {why}"));
                 continue;
             }
-            if policy["spec"]["versions"][0] == NOTHING {
-                warn(format!("has nothing installed, so its policy allows nothing: replace {NOTHING} in its versions"));
-            }
-            if let Some(manager) = manager(subscription) {
-                let remedy = "take it out of there without deleting it, or have installPlanApproval ignored";
-                warn(format!("seems to be managed by {manager}, which would fight over its approval mode: {remedy}"));
-            }
+            self.warn_of_surprises(subscription, &policy);
             covered.insert(package);
-            taken.insert(name);
+            self.taken.insert(name);
             policies.push(policy);
         }
+        if policies.is_empty() {
+            return;
+        }
 
-        if group.is_none() && !policies.is_empty() {
-            let outcome = "so its policies state none, and an empty cluster would get one for all namespaces";
-            adoption.warnings.push(format!("namespace {namespace} does not show exactly one OperatorGroup, {outcome}"));
+        if group.is_none() {
+            self.warnings.push(format!("namespace {namespace} does not show exactly one OperatorGroup, so its policies state none, and an empty cluster would get one for all namespaces"));
         }
         // What is on offer and gets no policy could pass as a dependency, or as a neighbor where nothing restricts.
-        let exposed = on_offer.iter().find(|csv| csv.bundle.package().is_none_or(|name| !covered.contains(name)));
-        if let Some(csv) = exposed.filter(|_| !policies.is_empty()) {
-            policies.iter_mut().for_each(|policy| policy["spec"]["dependencies"] = "None".into());
-            let name = &csv.name;
-            let outcome = "the policies there say dependencies: None; remove that to let it in";
-            adoption.warnings.push(format!("{name} waits in namespace {namespace}, so {outcome}"));
+        let is_covered = |csv: &PlannedCsv| {
+            csv.bundle
+                .package()
+                .is_some_and(|name| covered.contains(name))
+        };
+        if let Some(PlannedCsv { name, .. }) = on_offer.iter().find(|csv| !is_covered(csv)) {
+            for policy in &mut policies {
+                policy["spec"]["dependencies"] = "None".into();
+            }
+            self.warnings.push(format!("{name} waits in namespace {namespace}, so the policies there say dependencies: None; remove that to let it in"));
         }
-        // They are applied one by one, and one that restricts nothing would let its Automatic neighbors through.
+        // Pins go first. The policies are applied one by one, and one that restricts nothing would let its Automatic neighbors through.
         policies.sort_by_key(|policy| policy["spec"]["versions"].is_null());
-        adoption.policies.extend(policies);
-    });
-    adoption
+        self.policies.extend(policies);
+    }
+
+    fn warn_of_surprises(&mut self, subscription: &Subscription, policy: &Value) {
+        if policy["spec"]["versions"][0] == NOTHING {
+            let what = format!(
+                "has nothing installed, so its policy allows nothing: replace {NOTHING} in its versions"
+            );
+            self.warn(subscription, what);
+        }
+        if let Some(manager) = manager(subscription) {
+            let what = format!(
+                "seems to be managed by {manager}, which would fight over its approval mode: take it out of there without deleting it, or have installPlanApproval ignored"
+            );
+            self.warn(subscription, what);
+        }
+    }
+
+    fn warn(&mut self, subscription: &Subscription, what: String) {
+        let name = subscription.meta.full_name();
+        self.warnings.push(format!("Subscription {name} {what}"));
+    }
+}
+
+/// The CSVs that a waiting plan would create.
+fn on_offer<'a>(inventory: &'a Inventory, namespace: &str) -> Vec<&'a PlannedCsv> {
+    let plans = inventory.plans.in_namespace(namespace).iter();
+    plans
+        .filter(|plan| plan.awaits_approval())
+        .flat_map(|plan| &plan.csvs)
+        .filter(|csv| inventory.csvs.get(namespace, &csv.name).is_none())
+        .collect()
 }
 
 fn free_name(taken: &BTreeSet<Name>, namespace: &str, subscription: &Subscription) -> Name {
@@ -137,6 +186,10 @@ fn policy_for(
         ("sourceNamespace", json!(spec.source_namespace)),
         ("config", spec.config.clone()),
     ];
+    let stated: Value = stated
+        .into_iter()
+        .filter(|(_, value)| !equivalence::is_empty(value))
+        .collect();
     let mut policy = json!({
         "apiVersion": Kind::OperatorPolicy.api_version(),
         "kind": Kind::OperatorPolicy.to_string(),
@@ -145,7 +198,7 @@ fn policy_for(
             "remediationAction": "enforce",
             "complianceType": "musthave",
             "upgradeApproval": "Automatic",
-            "subscription": stated.into_iter().filter(|(_, value)| !equivalence::is_empty(value)).collect::<Value>(),
+            "subscription": stated,
         },
     });
     let is_pending = subscription.pending_csv().is_some()

@@ -108,12 +108,12 @@ pub fn envelope_problems(object: &Value) -> Vec<Problem> {
     for map in ["labels", "annotations"] {
         let entries = metadata[map].as_object().into_iter().flatten();
         let wrong = entries.filter(|(_, value)| !value.is_string() && !value.is_null());
-        problems.extend(wrong.map(|(key, _)| {
-            Problem::new(
+        for (key, _) in wrong {
+            problems.push(Problem::new(
                 format!("metadata.{map}.{key}"),
                 "must be text; put it in quotes",
-            )
-        }));
+            ));
+        }
     }
     let fields = object
         .as_object()

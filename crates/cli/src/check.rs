@@ -107,8 +107,16 @@ fn stand_in_for_hub(value: &mut Value) {
                 *text = [before, FROM_HUB, after].concat();
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(stand_in_for_hub),
-        Value::Object(fields) => fields.values_mut().for_each(stand_in_for_hub),
+        Value::Array(items) => {
+            for item in items {
+                stand_in_for_hub(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                stand_in_for_hub(field);
+            }
+        }
         _ => {}
     }
 }
@@ -116,23 +124,15 @@ fn stand_in_for_hub(value: &mut Value) {
 /// The same policy in two files, as in the overlays of two clusters, is one policy.
 fn add_overlaps(policies: &mut [CheckedPolicy]) {
     let mut by_operator = BTreeMap::<_, Vec<usize>>::new();
-    for (at, reading) in policies
-        .iter()
-        .enumerate()
-        .filter_map(|(at, p)| Some((at, p.reading.as_ref()?)))
-    {
-        if let Some(package) = reading
-            .package
-            .known()
-            .filter(|_| reading.enforced && reading.namespace != Aim::Unknown)
+    for (at, policy) in policies.iter().enumerate() {
+        if let Some(reading) = &policy.reading
+            && reading.enforced
+            && reading.namespace != Aim::Unknown
+            && let Some(package) = reading.package.known()
         {
-            by_operator
-                .entry((
-                    package.to_owned(),
-                    reading.namespace.known().map(str::to_owned),
-                ))
-                .or_default()
-                .push(at);
+            let namespace = reading.namespace.known().map(str::to_owned);
+            let operator = (package.to_owned(), namespace);
+            by_operator.entry(operator).or_default().push(at);
         }
     }
     for ((package, namespace), group) in by_operator {

@@ -111,7 +111,11 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 impl Inquiry {
     fn gather(&self, at: Option<Timestamp>) -> Result<(Snapshot, Question)> {
         let sources = files::read(&self.files, &snapshot::CLUES)?;
-        let mut namespace = self.namespace.clone().filter(|_| !self.all_namespaces);
+        let mut namespace = if self.all_namespaces {
+            None
+        } else {
+            self.namespace.clone()
+        };
         let mut snapshot = if snapshot::is_dump(&sources) {
             Snapshot::from_dump(&sources)?
         } else {
@@ -164,10 +168,9 @@ impl Command {
             } => {
                 let (mut snapshot, question) = inquiry.gather(None)?;
                 let adoption = adopt::adopt(&mut snapshot, &question, policy_namespace.as_deref());
-                adoption
-                    .warnings
-                    .iter()
-                    .for_each(|warning| output::note("warning", warning));
+                for warning in &adoption.warnings {
+                    output::note("warning", warning);
+                }
                 if adoption.policies.is_empty() {
                     let place = question
                         .namespace

@@ -208,27 +208,29 @@ impl ExplainedPlan {
     fn tree(&self) -> (Vec<usize>, Vec<Vec<usize>>) {
         let count = self.csvs.len();
         let mut is_required = vec![false; count];
-        self.csvs
-            .iter()
-            .flat_map(|csv| &csv.children)
-            .for_each(|at| is_required[*at] = true);
+        for &at in self.csvs.iter().flat_map(|csv| &csv.children) {
+            is_required[at] = true;
+        }
         // In a cycle every CSV is required; the one that has a Subscription is the likely start.
         let mut candidates: Vec<_> = (0..count).collect();
         candidates.sort_by_key(|at| (is_required[*at], !self.csvs[*at].subscribed));
         let (mut roots, mut children, mut placed) =
             (Vec::new(), vec![Vec::new(); count], vec![false; count]);
         for root in candidates {
-            if std::mem::replace(&mut placed[root], true) {
+            if placed[root] {
                 continue;
             }
+            placed[root] = true;
             roots.push(root);
             let mut pending = std::collections::VecDeque::from([root]);
             while let Some(at) = pending.pop_front() {
-                let required = self.csvs[at].children.iter().copied();
-                children[at] = required
-                    .filter(|child| !std::mem::replace(&mut placed[*child], true))
-                    .collect();
-                pending.extend(&children[at]);
+                for &child in &self.csvs[at].children {
+                    if !placed[child] {
+                        placed[child] = true;
+                        children[at].push(child);
+                        pending.push_back(child);
+                    }
+                }
             }
         }
         (roots, children)
@@ -300,10 +302,8 @@ impl ExplainedCsv {
     fn write_verdict(&self, text: &mut Text, is_news: bool) {
         let above = if is_news { "" } else { ", as above" };
         text.plain(&self.name);
-        if let Some(old) = self
-            .upgrade_from
-            .as_ref()
-            .filter(|_| self.verdict != "present")
+        if let Some(old) = &self.upgrade_from
+            && self.verdict != "present"
         {
             text.plain(format!(" (upgrade from {old})"));
         }
@@ -383,8 +383,8 @@ impl Report for Explanation {
         if !self.faulty_policies.is_empty() {
             text.line("");
         }
-        self.faulty_policies
-            .iter()
-            .for_each(|policy| policy.write(text));
+        for policy in &self.faulty_policies {
+            policy.write(text);
+        }
     }
 }

@@ -100,19 +100,13 @@ impl Snapshot {
         let mut manifests = Vec::<PackageManifest>::new();
         for source in sources {
             warn_of_damage(source);
-            let mut add = |object: &Value| {
-                manifests.extend(
-                    is(object, Kind::PackageManifest)
-                        .then(|| view(object))
-                        .transpose()?,
-                );
-                snapshot.add(object)
-            };
-            source
-                .objects
-                .iter()
-                .try_for_each(&mut add)
-                .with_context(|| source.name.clone())?;
+            for object in &source.objects {
+                let file = || source.name.clone();
+                if is(object, Kind::PackageManifest) {
+                    manifests.push(view(object).with_context(file)?);
+                }
+                snapshot.add(object).with_context(file)?;
+            }
         }
         snapshot.has_groups = snapshot.inventory.groups.iter().next().is_some();
         snapshot.propose(sources)?;
@@ -131,9 +125,15 @@ impl Snapshot {
             );
         }
 
-        // A dump cannot show that an object is absent, or that a list is complete.
+        snapshot.answer_lookups(sources);
+        snapshot.answer_offers(&manifests);
+        Ok(snapshot)
+    }
+
+    /// Reads the policies. A dump cannot show that an object is absent or that a list is complete, so only a look-up of an object that is there gets an answer.
+    fn answer_lookups(&mut self, sources: &[Source]) {
         let answers = Arc::new(Answers::default());
-        let mut open = snapshot.read_policies(&answers);
+        let mut open = self.read_policies(&answers);
         while let Some(query) = open.pop() {
             let is_named = |object: &&Value| {
                 let metadata = &object["metadata"];
@@ -150,10 +150,13 @@ impl Snapshot {
                 .map(|object| Answer::found([object]));
             answers.give(query, found.unwrap_or(Answer::Pending));
             if open.is_empty() {
-                open = snapshot.read_policies(&answers);
+                open = self.read_policies(&answers);
             }
         }
-        for key in snapshot
+    }
+
+    fn answer_offers(&mut self, manifests: &[PackageManifest]) {
+        for key in self
             .readings
             .iter()
             .filter_map(|reading| reading.offer_key.as_ref())
@@ -170,7 +173,7 @@ impl Snapshot {
             if !offers.is_empty() {
                 // A dump shows one moment, which is after every plan in it.
                 let availability = Availability::Known(offers.into_values().collect());
-                snapshot.offers.insert(
+                self.offers.insert(
                     key.clone(),
                     Answered {
                         availability,
@@ -179,7 +182,6 @@ impl Snapshot {
                 );
             }
         }
-        Ok(snapshot)
     }
 
     /// Keeps an object if it is of a kind that bears on approvals.
@@ -189,12 +191,11 @@ impl Snapshot {
             object: &Value,
             keep: fn(&T) -> bool,
         ) -> Result<()> {
-            if let Some(view) = is(object, T::KIND)
-                .then(|| view(object))
-                .transpose()?
-                .filter(keep)
-            {
-                T::table(inventory).insert(view);
+            if is(object, T::KIND) {
+                let view = view(object)?;
+                if keep(&view) {
+                    T::table(inventory).insert(view);
+                }
             }
             Ok(())
         }
@@ -227,9 +228,8 @@ impl Snapshot {
                 .push(at);
         }
         for (file, authored) in found {
-            if let Some(problem) = authored::envelope_problems(&authored.object)
-                .first()
-                .filter(|_| !authored.through_hub)
+            if !authored.through_hub
+                && let Some(problem) = authored::envelope_problems(&authored.object).first()
             {
                 bail!("{file}: {}: {problem}", authored.name());
             }

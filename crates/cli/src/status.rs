@@ -41,42 +41,36 @@ struct Row {
 pub fn status(snapshot: &mut Snapshot, question: &Question) -> Status {
     let mut subscriptions = Vec::new();
     let faulty_policies = snapshot.judge(question, |snapshot, namespace, evaluation| {
-        let rows = snapshot
-            .inventory
-            .subscriptions
-            .in_namespace(namespace)
-            .iter()
-            .map(|subscription| {
-                let package = &subscription.spec.package;
-                if subscription.malformed {
-                    note(
-                        "warning",
-                        format!(
-                            "Subscription {} is malformed, so its versions are not known",
-                            subscription.meta.full_name()
-                        ),
-                    );
-                }
-                let claims = evaluation
-                    .claims
-                    .iter()
-                    .filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
-                let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
-                let mut holds = evaluation.holds_on(subscription).into_iter();
-                let operator = evaluation.decision.operators.get(&subscription.meta.name);
-                Row {
-                    namespace: namespace.to_owned(),
-                    name: subscription.meta.name.clone(),
-                    package: package.clone(),
-                    installed: subscription.installed_csv().map(str::to_owned),
-                    pending: subscription.pending_csv().map(str::to_owned),
-                    state: operator.map_or("", |operator| operator.state.name()),
-                    hold: holds.next(),
-                    further: holds.collect(),
-                    policies,
-                }
+        for subscription in snapshot.inventory.subscriptions.in_namespace(namespace) {
+            let package = &subscription.spec.package;
+            if subscription.malformed {
+                note(
+                    "warning",
+                    format!(
+                        "Subscription {} is malformed, so its versions are not known",
+                        subscription.meta.full_name()
+                    ),
+                );
+            }
+            let claims = evaluation
+                .claims
+                .iter()
+                .filter(|c| c.is_exact() && c.package.as_ref() == Some(package));
+            let policies: Vec<_> = claims.map(|claim| claim.policy.clone()).collect();
+            let mut holds = evaluation.holds_on(subscription).into_iter();
+            let operator = evaluation.decision.operators.get(&subscription.meta.name);
+            subscriptions.push(Row {
+                namespace: namespace.to_owned(),
+                name: subscription.meta.name.clone(),
+                package: package.clone(),
+                installed: subscription.installed_csv().map(str::to_owned),
+                pending: subscription.pending_csv().map(str::to_owned),
+                state: operator.map_or("", |operator| operator.state.name()),
+                hold: holds.next(),
+                further: holds.collect(),
+                policies,
             });
-        subscriptions.extend(rows);
+        }
     });
     Status {
         subscriptions,
@@ -162,8 +156,8 @@ impl Report for Status {
                 text.line(format!("  remedy: {}", hold.remedy));
             }
         }
-        self.faulty_policies
-            .iter()
-            .for_each(|policy| policy.write(text));
+        for policy in &self.faulty_policies {
+            policy.write(text);
+        }
     }
 }

@@ -6,7 +6,7 @@ use plangate_api::{Name, marks, olm::Subscription};
 use plangate_resolver::VETO_OUTLIVES_POLICY;
 use serde_json::json;
 
-use crate::{Aim, Evaluation, State, Write};
+use crate::{aim::Aim, evaluation::Evaluation, reading::State, write::Write};
 
 pub(crate) enum Fate {
     /// Its policy is aimed at another package or namespace now.
@@ -20,10 +20,10 @@ pub(crate) fn fate(evaluation: &Evaluation, subscription: &Subscription) -> Opti
     let (given, package) = (&evaluation.given, subscription.spec.package.as_str());
     let namespace = &subscription.meta.namespace;
     let annotations = &subscription.meta.annotations;
-    let creator = annotations
-        .get(marks::CREATED_BY)
-        .filter(|_| subscription.installed_csv().is_none());
-    let creator = Name::from_dotted(creator?)?;
+    if subscription.installed_csv().is_some() {
+        return None;
+    }
+    let creator = Name::from_dotted(annotations.get(marks::CREATED_BY)?)?;
     let is_ever = |aim: &Aim, name: &str| aim.known().is_none_or(|aim| aim == name);
     let mut readings = given.policies.iter().map(|member| member.reading);
     let is_wanted = readings.clone().any(|reading| {

@@ -7,46 +7,14 @@ use plangate_api::{
     status::{HoldStatus, ObjectName, ObjectProperties, ObjectRef, RelatedObject, Text, Truth},
 };
 
-use crate::{Operation, Write};
-
-pub(crate) const VALID: &str = "ValidPolicySpec";
-pub(crate) const GROUP: &str = "OperatorGroupCompliant";
-pub(crate) const SUBSCRIPTION: &str = "SubscriptionCompliant";
-pub(crate) const PLAN: &str = "InstallPlanCompliant";
-pub(crate) const CSV: &str = "ClusterServiceVersionCompliant";
-pub(crate) const CRD: &str = "CustomResourceDefinitionCompliant";
-pub(crate) const DEPLOYMENT: &str = "DeploymentCompliant";
-pub(crate) const CATALOG: &str = "CatalogSourcesUnhealthy";
-pub(crate) const DEPRECATIONS: &str = "NoDeprecations";
-pub(crate) const MINOR_CHANNEL: &str = "MinorChannelUpgradeAvailable";
+use crate::{
+    condition::{Finding, OBJECT_CONDITIONS},
+    recorded::ObjectState,
+    write::{Operation, Write},
+};
 
 /// For how long after its time a repair is tried, before it is planned anew.
 pub(crate) const REPAIR_WINDOW: SignedDuration = SignedDuration::from_secs(10);
-
-/// A condition without its time.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub r#type: &'static str,
-    pub status: Truth,
-    pub reason: Text,
-    pub message: Text,
-}
-
-impl Finding {
-    pub fn new(
-        r#type: &'static str,
-        status: impl Into<Truth>,
-        reason: impl Into<Text>,
-        message: impl Into<Text>,
-    ) -> Self {
-        Self {
-            r#type,
-            status: status.into(),
-            reason: reason.into(),
-            message: message.into(),
-        }
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
@@ -118,17 +86,12 @@ impl Assessment {
         &mut self,
         kind: Kind,
         passing: bool,
-        state: &str,
+        state: ObjectState,
         message: impl Into<Text>,
     ) {
-        let r#type = match kind {
-            Kind::OperatorGroup => GROUP,
-            Kind::Subscription => SUBSCRIPTION,
-            Kind::ClusterServiceVersion => CSV,
-            Kind::CustomResourceDefinition => CRD,
-            _ => return,
-        };
-        self.find(r#type, passing, format!("{kind}{state}"), message);
+        if let Some((_, r#type)) = OBJECT_CONDITIONS.iter().find(|(about, _)| *about == kind) {
+            self.find(r#type, passing, state.reason(kind), message);
+        }
     }
 
     pub(crate) fn finding(&self, r#type: &str) -> Option<&Finding> {
@@ -176,7 +139,9 @@ impl Assessment {
     ) {
         let meta = object.meta();
         self.relate_absent(T::KIND, meta.full_name(), bearing, reason);
-        if let Some(entry) = self.related.last_mut().filter(|_| !meta.is_deleting()) {
+        if !meta.is_deleting()
+            && let Some(entry) = self.related.last_mut()
+        {
             entry.properties = Some(ObjectProperties {
                 uid: Some(meta.uid.clone()),
                 created_by_policy: None,
@@ -208,9 +173,11 @@ impl Assessment {
             return self;
         };
         let (state, done) = match operation {
-            Operation::Create(_) => ("Created", "created"),
-            Operation::Patch { .. } | Operation::PatchStatus { .. } => ("Updated", "updated"),
-            Operation::Delete { .. } => ("Deleted", "deleted"),
+            Operation::Create(_) => (ObjectState::Created, "created"),
+            Operation::Patch { .. } | Operation::PatchStatus { .. } => {
+                (ObjectState::Updated, "updated")
+            }
+            Operation::Delete { .. } => (ObjectState::Deleted, "deleted"),
         };
         let of_kind = |entry: &RelatedObject| entry.object.kind == kind.to_string();
         let written = |entry: &RelatedObject| {
@@ -237,9 +204,9 @@ impl Assessment {
         if let Some(entry) = self
             .related
             .last_mut()
-            .filter(|entry| of_kind(entry) && state != "Deleted")
+            .filter(|entry| of_kind(entry) && state != ObjectState::Deleted)
         {
-            let created_by_policy = (state == "Created").then_some(true);
+            let created_by_policy = (state == ObjectState::Created).then_some(true);
             entry.properties = Some(ObjectProperties {
                 uid: Some(uid.to_owned()),
                 created_by_policy,

@@ -12,7 +12,7 @@ use plangate_resolver::{
 };
 use serde_json::{Map, Value};
 
-use crate::{Problem, shape::Braces};
+use crate::{problem::Problem, shape::Braces};
 
 /// What a template prints for a missing key.
 const NO_VALUE: &str = "<no value>";
@@ -68,10 +68,10 @@ pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Inten
     let mut subscription = builder.subscription(&spec.subscription);
     if let Some(recover) = &recover {
         subscription.restart_at = Some(recover.to.clone());
-        // A new cluster must not wait on a start that is refused.
-        subscription
-            .starting_csv
-            .take_if(|start| *start == recover.from);
+        // `recover.from` is never allowed, so a new cluster that started there would wait for ever.
+        if subscription.starting_csv.as_ref() == Some(&recover.from) {
+            subscription.starting_csv = None;
+        }
     }
     let rules = Rules {
         subscription,
@@ -117,9 +117,10 @@ struct Builder {
 
 impl Builder {
     fn parsed<T>(&mut self, field: &str, result: Result<T, impl ToString>) -> Option<T> {
-        result
-            .map_err(|error| self.problems.push(Problem::new(field, error.to_string())))
-            .ok()
+        if let Err(error) = &result {
+            self.problems.push(Problem::new(field, error.to_string()));
+        }
+        result.ok()
     }
 
     fn is_open(&self, text: &str) -> bool {
@@ -188,7 +189,9 @@ impl Builder {
             let range = items
                 .clone()
                 .find(|item| *item != NO_VALUE && VersionRange::looks_like_range(item));
-            if let Some(range) = range.filter(|_| !self.is_open(entry)) {
+            if let Some(range) = range
+                && !self.is_open(entry)
+            {
                 let message =
                     format!("{range:?} is not the name of a CSV; ranges go in spec.versionRange");
                 self.problems
@@ -252,28 +255,18 @@ impl Builder {
     }
 
     fn windows(&mut self, spec: &Spec) -> Vec<Window> {
-        let windows = spec
-            .upgrade_windows
-            .iter()
-            .enumerate()
-            .filter_map(|(at, window)| {
-                let parsed = Window::new(
-                    &window.days,
-                    &window.start,
-                    &window.duration,
-                    window.time_zone.as_deref(),
-                );
-                let field = |error: &plangate_resolver::window::WindowError| {
-                    format!("spec.upgradeWindows[{at}].{}", error.field)
-                };
-                parsed
-                    .map_err(|error| {
-                        self.problems
-                            .push(Problem::new(field(&error), error.problem))
-                    })
-                    .ok()
-            });
-        windows.collect()
+        let mut windows = Vec::new();
+        for (at, stated) in spec.upgrade_windows.iter().enumerate() {
+            let zone = stated.time_zone.as_deref();
+            match Window::new(&stated.days, &stated.start, &stated.duration, zone) {
+                Ok(window) => windows.push(window),
+                Err(error) => {
+                    let field = format!("spec.upgradeWindows[{at}].{}", error.field);
+                    self.problems.push(Problem::new(field, error.problem));
+                }
+            }
+        }
+        windows
     }
 
     fn group(
@@ -302,10 +295,9 @@ impl Builder {
             namespace,
             spec: stated,
         };
-        self.problems.extend(
-            self.text(subscription, "namespace")
-                .and_then(|namespace| group.misplaced(namespace)),
-        );
+        if let Some(namespace) = self.text(subscription, "namespace") {
+            self.problems.extend(group.misplaced(namespace));
+        }
         group
     }
 }

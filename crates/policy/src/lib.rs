@@ -1,35 +1,47 @@
 //! What one policy means, and what it wants of the cluster. It asks for look-ups and makes none.
 //!
 //! ```text
-//! Policy ─ read ─► Reading ─ locate ─► Reading with a namespace ─┐
-//!                                                                ├─ evaluate ─► Decision, and for each policy an
-//! Inventory, Offers, the time ───────────────────────────────────┘              Assessment ─ report ─► Status
+//! Policy ─ read ─► Reading ─ locate ─┐            ┌─► Decision
+//!                                    ├─ evaluate ─┤
+//! Inventory, Offers, the time ───────┘            └─► each policy's Assessment ─ report ─► Status
 //! ```
 
 mod abandoned;
+mod aim;
 mod assess;
 mod assessment;
+mod condition;
+mod diagnose;
 mod evaluate;
+mod evaluation;
 mod extensions;
 mod intent;
 mod locate;
 mod modes;
 mod offers;
+mod problem;
 mod read;
+mod reading;
+mod recorded;
 mod recovery;
 mod report;
 mod shape;
 mod subject;
+mod surroundings;
 mod trouble;
 mod write;
 
-pub use assessment::{Assessment, Finding};
-pub use evaluate::{Evaluation, Member, Surroundings, evaluate, summary};
+pub use aim::Aim;
+pub use assessment::Assessment;
+pub use condition::Finding;
+pub use evaluate::evaluate;
+pub use evaluation::Evaluation;
 pub use intent::{Intent, WantedGroup, is_dns_name};
 pub use offers::{Answered, Availability, OfferKey, Offers};
-pub use read::{Aim, Reading, State, Templates, read};
-pub use recovery::WayOut;
+pub use problem::{Problem, summary};
+pub use read::{Templates, read};
+pub use reading::{Reading, State};
 pub use report::{DEGRADED, Report, condition, report};
-pub use shape::Problem;
-pub use trouble::{Gap, Trouble, Troubles};
+pub use surroundings::{Member, Surroundings};
+pub use trouble::{Gap, Trouble, Troubles, WayOut};
 pub use write::{Operation, Seen, Write};

@@ -1,20 +1,15 @@
 //! Finds the namespace of a policy that states none.
 
-use plangate_api::{Kind, marks, status::Status};
+use plangate_api::status::Status;
 
-use crate::{Aim, Availability, Offers, Problem, Reading, State, intent};
-
-/// The package and namespace that the status was last written for.
-pub(crate) fn last_aim(status: &Status) -> Option<(&str, &str)> {
-    let key = status.resolved_subscription_label.as_deref()?;
-    let package = key.split('.').next()?;
-    let mut subscriptions = status
-        .related_objects
-        .iter()
-        .filter(|r| r.object.kind == Kind::Subscription.to_string());
-    let namespace = &subscriptions.next()?.object.metadata.namespace;
-    (marks::operator_key(package, namespace) == key).then_some((package, namespace))
-}
+use crate::{
+    aim::Aim,
+    intent,
+    offers::{Availability, Offers},
+    problem::Problem,
+    reading::{Reading, State},
+    recorded,
+};
 
 impl Reading {
     /// Fills in a namespace that the policy leaves out: the one in which it was found before, else the one that the
@@ -29,7 +24,7 @@ impl Reading {
         } else {
             None
         };
-        let before = last_aim(status)
+        let before = recorded::last_operator(status)
             .filter(|(was, _)| *was == package)
             .map(|(_, namespace)| namespace);
         let found = before.map(Ok).or_else(|| {

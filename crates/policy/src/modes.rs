@@ -4,7 +4,12 @@ use plangate_api::{Name, marks, olm::Subscription};
 use plangate_resolver::{Claim, Stance};
 use serde_json::{Value, json};
 
-use crate::{Evaluation, Reading, State, Write, abandoned};
+use crate::{
+    abandoned,
+    evaluation::Evaluation,
+    reading::{Reading, State},
+    write::Write,
+};
 
 impl Evaluation<'_> {
     /// A veto on a package that has no Subscription works only if OLM asks before it installs. Where no policy governs,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use plangate_api::{Name, catalog::Offer, text::list};
 
-use crate::{Aim, intent::is_dns_name};
+use crate::{aim::Aim, intent::is_dns_name};
 
 /// One question to the package server. Every part is a DNS name, and so is safe in a path or a selector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,73 +2,21 @@
 
 use std::sync::Arc;
 
-use plangate_api::{
-    Name, Policy,
-    json::{self, Partial},
-    marks,
-    spec::Spec,
-};
-use plangate_template::{self as template, Lookups, Secrets};
+use plangate_api::{Policy, json, json::Partial, marks, spec::Spec};
+use plangate_template as template;
+use plangate_template::{Lookups, Secrets};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Intent, OfferKey, Problem, extensions, intent,
-    locate::last_aim,
-    shape::{self, Braces},
+    aim::Aim,
+    extensions, intent,
+    offers::OfferKey,
+    problem::Problem,
+    reading::{Reading, State},
+    recorded, shape,
+    shape::Braces,
 };
-
-/// One generation of one policy, understood as far as it can be.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reading {
-    pub name: Name,
-    pub uid: String,
-    pub generation: i64,
-    pub enforced: bool,
-    pub must_have: bool,
-    pub severity: String,
-    /// `Unstated` only for a policy that names no package at all, and so claims nothing.
-    pub package: Aim,
-    /// `Unstated` until [`Reading::locate`] has found the default.
-    pub namespace: Aim,
-    pub state: State,
-    /// It has templates. With [`Templates::Defer`] they were parsed, and not rendered.
-    pub templated: bool,
-    /// It is invalid because a template ran out of time, which another try may not.
-    pub timed_out: bool,
-    /// A template gives its namespace, so a change to what that looks up can aim it anywhere.
-    pub namespace_is_templated: bool,
-    /// The PackageManifests that it needs.
-    pub offer_key: Option<OfferKey>,
-    pub(crate) extensions: extensions::Written,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Aim {
-    Known(String),
-    Unstated,
-    /// Stated, but not usable: it could turn out to be anything.
-    Unknown,
-}
-
-impl Aim {
-    pub fn known(&self) -> Option<&str> {
-        if let Self::Known(name) = self {
-            Some(name)
-        } else {
-            None
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum State {
-    Valid(Arc<Intent>),
-    /// Never empty.
-    Invalid(Vec<Problem>),
-    /// With what it waits for.
-    Pending(&'static str),
-}
 
 #[derive(Clone, Copy)]
 pub enum Templates<'a> {
@@ -80,7 +28,7 @@ pub enum Templates<'a> {
 /// `previous` is the last reading of a policy of that name, if there was one.
 pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -> Reading {
     let Partial { value, lost } = json::read_partly(&policy.spec);
-    // What is not clearly inform can veto.
+    // A policy that informs vetoes nothing, so in doubt it counts as enforced.
     let informs = value.is_object()
         && !lost.iter().any(|path| path == ".remediationAction")
         && (value["remediationAction"].is_null()
@@ -134,7 +82,7 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         // Admission checks the writer's rights in the stated namespace only, so a status cannot lead out of it.
         let within =
             |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
-        (package, namespace) = match last_aim(&policy.status).filter(within) {
+        (package, namespace) = match recorded::last_operator(&policy.status).filter(within) {
             Some((package, namespace)) => {
                 (Aim::Known(package.into()), Aim::Known(namespace.into()))
             }
@@ -158,10 +106,8 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         namespace_is_templated: templated && namespace_is_templated,
         extensions,
     };
-    if let Some(package) = reading
-        .package
-        .known()
-        .filter(|_| reading.must_have || reading.namespace == Aim::Unstated)
+    if let Some(package) = reading.package.known()
+        && (reading.must_have || reading.namespace == Aim::Unstated)
     {
         let catalog = |field| aim(subscription, field, open);
         reading.offer_key = OfferKey::new(
@@ -253,15 +199,15 @@ impl Parts {
                 }
             },
         };
-        self.problems.extend(failure.map(|why| {
-            match why
-                .split_once(": ")
-                .filter(|(path, _)| path.starts_with(key))
-            {
-                Some((path, why)) => Problem::new(format!("{parent}.{path}"), why),
-                None => Problem::new(format!("{parent}.{key}"), why),
-            }
-        }));
+        if let Some(why) = failure {
+            let problem = match why.split_once(": ") {
+                Some((path, why)) if path.starts_with(key) => {
+                    Problem::new(format!("{parent}.{path}"), why)
+                }
+                _ => Problem::new(format!("{parent}.{key}"), why),
+            };
+            self.problems.push(problem);
+        }
         self.unrendered.push(key);
         value
     }
@@ -342,43 +288,15 @@ fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            for field in fields.values_mut() {
+                drop_nulls(field);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => {
+            for item in items {
+                drop_nulls(item);
+            }
+        }
         _ => {}
-    }
-}
-
-impl Reading {
-    /// The same policy as one that plangate was told to leave alone: it claims nothing, and says why.
-    pub fn disregarded(&self, problem: Problem) -> Self {
-        let (package, namespace, state) =
-            (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
-        Self {
-            package,
-            namespace,
-            state,
-            templated: false,
-            offer_key: None,
-            ..self.clone()
-        }
-    }
-
-    /// The namespace and package that it claims, if both are known.
-    pub fn exact_claim(&self) -> Option<(&str, &str)> {
-        self.namespace
-            .known()
-            .zip(self.package.known())
-            .filter(|_| self.enforced)
-    }
-
-    /// Whether its claim keeps OLM from approving by itself.
-    pub fn restricts(&self) -> bool {
-        !matches!(&self.state, State::Valid(intent) if self.must_have && !intent.rules.restrict())
-    }
-
-    /// Whether it has a say over approvals.
-    pub fn claims(&self) -> bool {
-        self.enforced && self.package != Aim::Unstated
     }
 }

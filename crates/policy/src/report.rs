@@ -7,8 +7,11 @@ use plangate_api::{
 };
 
 use crate::{
-    Assessment, Finding,
-    assessment::{CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
+    assessment::Assessment,
+    condition::{
+        CATALOG, CRD, CSV, DEPLOYMENT, Finding, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID,
+    },
+    recorded,
 };
 
 /// The condition that tells whether the last pass failed. It is written apart from the rest.
@@ -76,7 +79,7 @@ pub fn report(
             .clone()
             .or(previous.resolved_subscription_label.clone()),
         overlapping_policies: assessment.overlapping.clone(),
-        subscription_intervention_time: assessment.intervention.map(|time| format!("{time:.0}")),
+        subscription_intervention_time: assessment.intervention.map(recorded::intervention_text),
         watch_marker: None,
     };
     let notable = status.compliant != previous.compliant
@@ -84,16 +87,16 @@ pub fn report(
         || status.related_objects != previous.related_objects
         || status.observed_generation != previous.observed_generation
         || status.overlapping_policies != previous.overlapping_policies;
-    let record = status
-        .condition("Compliant")
-        .filter(|_| notable)
-        .map(|condition| condition.message.to_string());
-    if let Some(message) = record.as_ref().filter(|new| {
-        previous
+    let record = match status.condition("Compliant") {
+        Some(condition) if notable => Some(condition.message.to_string()),
+        _ => None,
+    };
+    if let Some(message) = &record
+        && previous
             .history
             .first()
-            .is_none_or(|last| last.message != **new)
-    }) {
+            .is_none_or(|last| last.message != *message)
+    {
         // The hub skips an entry that has not exactly six fractional digits.
         status.history.reserve_exact(1);
         status.history.insert(
@@ -174,9 +177,12 @@ fn overall(conditions: &[Condition], assessment: &Assessment) -> (bool, String) 
 
 fn related(previous: &[RelatedObject], assessment: &Assessment) -> Vec<RelatedObject> {
     let found = &assessment.related;
-    let untouched = (previous.iter().filter(|_| !assessment.lists_everything))
-        .filter(|old| found.iter().all(|new| new.object.kind != old.object.kind));
-    let mut entries: Vec<_> = found.iter().chain(untouched).cloned().collect();
+    let mut entries = found.clone();
+    if !assessment.lists_everything {
+        let is_untouched =
+            |old: &&RelatedObject| found.iter().all(|new| new.object.kind != old.object.kind);
+        entries.extend(previous.iter().filter(is_untouched).cloned());
+    }
     for properties in entries
         .iter_mut()
         .filter_map(|entry| entry.properties.as_mut())

@@ -1,34 +1,13 @@
 //! Checks a value against a JSON schema, in words that name the field.
 
-use std::{fmt, sync::LazyLock};
+use std::sync::LazyLock;
 
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
 use plangate_api::text::{cut, list};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-/// One thing that is wrong with a policy.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub struct Problem {
-    /// Such as `spec.subscription.channel`.
-    pub field: String,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
-            field: cut(field.into(), 256),
-            message: cut(message.into(), 1024),
-        }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.field, self.message)
-    }
-}
+use crate::problem::Problem;
 
 pub(crate) static SPEC: LazyLock<Value> = LazyLock::new(|| {
     plangate_api::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
@@ -110,9 +89,10 @@ impl Checker {
             (_, Value::String(text)) if self.is_open(text) => return,
             (Some("object"), Value::Object(fields)) => return self.object(fields, schema, path),
             (Some("array"), Value::Array(items)) => {
-                let each =
-                    |(at, item)| self.value(item, &schema["items"], &format!("{path}[{at}]"));
-                return items.iter().enumerate().for_each(each);
+                for (at, item) in items.iter().enumerate() {
+                    self.value(item, &schema["items"], &format!("{path}[{at}]"));
+                }
+                return;
             }
             (Some("string"), Value::String(text)) => match schema["enum"].as_array() {
                 Some(choices) if !choices.contains(value) => {
@@ -161,15 +141,14 @@ impl Checker {
             {
                 Some(schema) => self.value(value, schema, &path),
                 None if self.is_open(key) => {}
-                None => self.problems.extend(known.map(|known| {
-                    Problem::new(
-                        path,
-                        format!(
-                            "unknown field{}",
-                            suggestion(key, known.keys().map(String::as_str))
-                        ),
-                    )
-                })),
+                None => {
+                    // A schema that lists no fields allows any.
+                    if let Some(known) = known {
+                        let hint = suggestion(key, known.keys().map(String::as_str));
+                        self.problems
+                            .push(Problem::new(path, format!("unknown field{hint}")));
+                    }
+                }
             }
         }
         let required = schema["required"]

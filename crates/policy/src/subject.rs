@@ -9,10 +9,15 @@ use plangate_api::{
     status::Status,
     text::list,
 };
-
 use plangate_resolver::{Listing, Rules};
 
-use crate::{Answered, Availability, Intent, Member, Problem, Reading, State, Surroundings};
+use crate::{
+    intent::Intent,
+    offers::{Answered, Availability},
+    problem::Problem,
+    reading::{Reading, State},
+    surroundings::{Member, Surroundings},
+};
 
 pub(crate) struct Subject<'a> {
     pub reading: &'a Reading,
@@ -27,7 +32,7 @@ pub(crate) struct Subject<'a> {
     pub provider: Option<&'a Csv>,
     /// All the enforced policies for this operator, if there are several.
     pub overlapping: Vec<&'a Name>,
-    /// As read, less what only the cluster can show to be wrong.
+    /// `reading.state`, made invalid or pending if another policy overlaps or the catalog has no defaults.
     pub state: State,
 }
 

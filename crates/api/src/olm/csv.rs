@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::{
-    Meta,
     bundle::{Bundle, Requirement, api_key},
     kind::object,
     marks,
+    meta::Meta,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

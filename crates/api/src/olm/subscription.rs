@@ -4,8 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Condition;
-use crate::{Meta, Name, kind::object, marks, plan::Plan};
+use crate::{
+    condition::Condition,
+    kind::object,
+    marks,
+    meta::{Meta, Name},
+    plan::Plan,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]

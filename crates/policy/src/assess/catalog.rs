@@ -6,13 +6,12 @@ use plangate_api::{
     text::{cut, list},
 };
 
-use super::Case;
+use super::case::Case;
 use crate::{
-    Assessment,
-    assessment::{CATALOG, DEPRECATIONS, MINOR_CHANNEL, passes},
+    assessment::{Assessment, passes},
+    condition::{CATALOG, DEPRECATIONS, MINOR_CHANNEL},
+    recorded,
 };
-
-const UNKNOWN_STATE: &str = "CatalogSourcesUnknownState";
 
 pub(super) fn health(case: &Case, out: &mut Assessment) {
     let wanted = &case.intent.rules.subscription;
@@ -47,18 +46,11 @@ pub(super) fn health(case: &Case, out: &mut Assessment) {
     };
     let message = format!("CatalogSource {name} {words}");
     let unknown = state == Some(None);
-    if unknown || case.subject.status.condition(UNKNOWN_STATE).is_some() {
-        out.find(
-            UNKNOWN_STATE,
-            unknown,
-            if unknown {
-                "LastObservedUnknown"
-            } else {
-                "AsExpected"
-            },
-            message.clone(),
-        );
-    }
+    out.findings.extend(recorded::catalog_state_unknown(
+        case.subject.status,
+        unknown,
+        &message,
+    ));
     out.find(CATALOG, !passing, reason, message);
     out.relate_absent(Kind::CatalogSource, name, passing && !unknown, words);
 }
@@ -143,7 +135,7 @@ pub(super) fn minor_channels(case: &Case, out: &mut Assessment) {
     if !tolerated {
         out.also_counted.push(MINOR_CHANNEL);
     }
-    let Some(offer) = case.subject.offer.filter(|_| case.intent.rules.upgrades) else {
+    let (Some(offer), true) = (case.subject.offer, case.intent.rules.upgrades) else {
         return out.find(
             MINOR_CHANNEL,
             true,

@@ -7,7 +7,7 @@ use plangate_api::{
     olm::Crd,
 };
 
-use super::Case;
+use super::case::Case;
 
 pub(super) enum Use {
     By(Name),

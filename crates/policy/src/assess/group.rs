@@ -8,9 +8,15 @@ use plangate_api::{
 use plangate_resolver::equivalence;
 use serde_json::{Map, Value, json};
 
-use super::Case;
+use super::case::Case;
 use crate::{
-    Assessment, Evaluation, State, WantedGroup, Write, assessment::GROUP, write::replacing,
+    assessment::Assessment,
+    condition::GROUP,
+    evaluation::Evaluation,
+    intent::WantedGroup,
+    reading::State,
+    recorded::ObjectState,
+    write::{Write, replacing},
 };
 
 /// What the enforced policies of one namespace want of its one OperatorGroup.
@@ -90,18 +96,18 @@ pub(super) fn too_many(groups: &[OperatorGroup], out: &mut Assessment) {
         "TooManyOperatorGroups",
         format!("{message}; delete all but one"),
     );
-    groups
-        .iter()
-        .for_each(|group| out.relate(group, false, "one of several"));
+    for group in groups {
+        out.relate(group, false, "one of several");
+    }
 }
 
 pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
     const KIND: Kind = Kind::OperatorGroup;
     let wanted = case.intent.group.as_ref();
-    let disagreeing = wanted
-        .filter(|_| case.subject.reading.enforced)
-        .map(|w| groups.disagreeing(w))
-        .unwrap_or_default();
+    let disagreeing = match wanted {
+        Some(wanted) if case.subject.reading.enforced => groups.disagreeing(wanted),
+        _ => Vec::new(),
+    };
     let live = case.inventory.groups.in_namespace(case.namespace);
     match (live, wanted) {
         ([_, _, ..], _) => too_many(live, out),
@@ -110,7 +116,7 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
             let message = format!(
                 "spec.operatorGroup contradicts that of {others}, so neither is applied; make them agree"
             );
-            out.find_of(KIND, false, "Mismatch", message);
+            out.find_of(KIND, false, ObjectState::Mismatch, message);
             match live.first() {
                 Some(group) => out.relate(group, false, "wanted differently by another policy"),
                 None => out.relate_absent(
@@ -125,7 +131,7 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
             out.find_of(
                 KIND,
                 false,
-                "Missing",
+                ObjectState::Missing,
                 "the namespace has no OperatorGroup, so OLM installs nothing there",
             );
             out.relate_absent(KIND, wanted_name(case), false, "not found");
@@ -141,7 +147,7 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
                 out.find_of(
                     KIND,
                     true,
-                    "Matches",
+                    ObjectState::Matches,
                     "the OperatorGroup is as the policy wants it",
                 );
             } else {
@@ -159,7 +165,7 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
             let message = format!(
                 "the namespace has the OperatorGroup {is}, not {should}; delete it, or name it in the policy"
             );
-            out.find_of(KIND, false, "Mismatch", message);
+            out.find_of(KIND, false, ObjectState::Mismatch, message);
             out.relate(group, false, "not the one that the policy names");
             out.relate_absent(KIND, wanted_name(case), false, "not found");
         }
@@ -177,7 +183,7 @@ fn compare(group: &OperatorGroup, wanted: &WantedGroup, out: &mut Assessment) {
         out.find_of(
             Kind::OperatorGroup,
             true,
-            "Matches",
+            ObjectState::Matches,
             "the OperatorGroup is as the policy wants it",
         );
         return out.relate(group, true, "found as expected");
@@ -186,7 +192,7 @@ fn compare(group: &OperatorGroup, wanted: &WantedGroup, out: &mut Assessment) {
         "the OperatorGroup differs from the policy in {}",
         list(changes.keys())
     );
-    out.find_of(Kind::OperatorGroup, false, "Mismatch", message);
+    out.find_of(Kind::OperatorGroup, false, ObjectState::Mismatch, message);
     out.relate(group, false, "differs from the policy");
     out.want(Write::patch(group, json!({"spec": changes})));
 }

@@ -1,8 +1,9 @@
 //! Compares one policy with the cluster, one kind of object at a time.
 
+mod case;
 mod catalog;
 mod crd_users;
-mod group;
+pub(crate) mod group;
 mod operator;
 mod plan;
 mod removal;
@@ -10,38 +11,21 @@ mod resolution;
 mod subscription;
 mod summary;
 
-use plangate_api::{
-    Inventory, Kind, Name, marks,
-    status::{Text, Truth},
-};
+use plangate_api::{Kind, Name, status::Truth};
 use serde_json::json;
 
-pub(crate) use self::group::Groups;
 use crate::{
-    Assessment, Evaluation, Intent, State, Write,
-    assessment::{
-        Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID,
-    },
-    evaluate::{closing, summary as problem_summary},
-    extensions,
+    assess::{case::Case, group::Groups},
+    assessment::{Assessment, Bearing},
+    condition::{CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
+    evaluation::Evaluation,
     modes::make_manual,
+    problem,
+    reading::State,
+    recorded,
     subject::Subject,
+    write::Write,
 };
-
-/// A valid policy in its namespace.
-struct Case<'a, 'b> {
-    evaluation: &'b Evaluation<'a>,
-    subject: &'b Subject<'a>,
-    intent: &'b Intent,
-    namespace: &'a str,
-    inventory: &'a Inventory,
-}
-
-impl Case<'_, '_> {
-    fn here(&self, name: &str) -> Name {
-        Name::new(self.namespace, name)
-    }
-}
 
 pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject) -> Assessment {
     let (namespace, inventory, reading) = (
@@ -57,7 +41,7 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
             .package
             .known()
             .zip(reading.namespace.known())
-            .map(|(p, n)| marks::operator_key(p, n)),
+            .map(|(p, n)| recorded::operator_key(p, n)),
         installed_csv: subject
             .provider
             .or(subject.installed())
@@ -70,14 +54,12 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
         provisional: reading.offer_key.is_some() && subject.availability.is_none(),
         ..Assessment::default()
     };
-    out.findings.extend(extensions::finding(
-        &reading.extensions,
-        subject.status.condition(extensions::CONDITION).is_some(),
-    ));
+    out.findings
+        .extend(reading.extensions.finding(subject.status));
     match (&subject.state, namespace) {
         (State::Pending(_), _) | (State::Valid(_), None) => out.provisional = true,
         (State::Invalid(problems), _) => {
-            blind(&mut out, subject, namespace, problem_summary(problems))
+            blind(&mut out, subject, namespace, problem::summary(problems))
         }
         (State::Valid(intent), Some(namespace)) => {
             let case = Case {
@@ -96,13 +78,12 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
             summary::assess(&case, &mut out);
         }
     }
-    if !reading.enforced || evaluation.paused_by.is_some() || closing(inventory, reading).is_some()
-    {
+    if !reading.enforced || evaluation.paused_by.is_some() || reading.closing(inventory).is_some() {
         out.write = None;
     }
     // Whatever else is going on, OLM must not approve by itself what a claim restricts.
     if reading.enforced && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
-        // The mode rides along with the marks only: a change that the policy states can be refused, and for good.
+        // The API server may refuse a change to the spec for ever, which would leave OLM approving. So `Manual` gets a patch of its own, unless the wanted one has only marks beside it.
         let mends_it = |write: &Write| {
             write.kind == Kind::Subscription
                 && !write.reported
@@ -178,15 +159,4 @@ fn blind(out: &mut Assessment, subject: &Subject, namespace: Option<&str>, probl
         Bearing::Inapplicable,
         UNCHECKED,
     );
-}
-
-/// One of OLM's reasons as a condition's reason, which the schema wants non-empty and plain.
-fn token(reason: &str, fallback: &'static str) -> Text {
-    let plain = reason.starts_with(|c: char| c.is_ascii_alphabetic())
-        && reason.chars().all(|c| c.is_ascii_alphanumeric());
-    if plain && reason.len() <= 128 {
-        reason.to_owned().into()
-    } else {
-        fallback.into()
-    }
 }

@@ -6,10 +6,12 @@ use plangate_api::{
     text::{cut, list},
 };
 
-use super::{Case, subscription::is_being_installed, token};
+use super::{case::Case, subscription::is_being_installed};
 use crate::{
-    Assessment, Write,
-    assessment::{Bearing, CATALOG, CRD, CSV, DEPLOYMENT, GROUP, PLAN, SUBSCRIPTION, passes},
+    assessment::{Assessment, Bearing, passes},
+    condition::{CATALOG, CRD, CSV, DEPLOYMENT, GROUP, PLAN, SUBSCRIPTION, token},
+    recorded::ObjectState,
+    write::Write,
 };
 
 pub(super) fn assess(case: &Case, out: &mut Assessment) {
@@ -30,8 +32,9 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
         "RelevantCRDFound",
         "the operator's CRDs are present",
     );
-    crds.into_iter()
-        .for_each(|crd| out.relate(crd, true, "found as expected"));
+    for crd in crds {
+        out.relate(crd, true, "found as expected");
+    }
 }
 
 pub(super) fn crds<'a>(case: &Case<'a, '_>) -> Vec<&'a Crd> {
@@ -61,7 +64,7 @@ fn not_installed(case: &Case, out: &mut Assessment) {
     out.find_of(
         KIND,
         false,
-        "Missing",
+        ObjectState::Missing,
         "the operator's ClusterServiceVersion is missing",
     );
     let registered = case
@@ -71,10 +74,9 @@ fn not_installed(case: &Case, out: &mut Assessment) {
     if registered || case.subject.csvs.is_empty() {
         out.relate_absent(KIND, case.here(case.subject.package), false, "not found");
     } else {
-        case.subject
-            .csvs
-            .iter()
-            .for_each(|csv| out.relate(*csv, false, "not the Subscription's installed CSV"));
+        for csv in &case.subject.csvs {
+            out.relate(*csv, false, "not the Subscription's installed CSV");
+        }
     }
     out.find(
         DEPLOYMENT,
@@ -217,11 +219,9 @@ pub(super) fn provided(case: &Case, csv: &Csv, out: &mut Assessment) {
         );
     }
     out.lists_everything = true;
-    case.inventory
-        .groups
-        .in_namespace(case.namespace)
-        .iter()
-        .for_each(|group| out.relate(group, true, "not needed"));
+    for group in case.inventory.groups.in_namespace(case.namespace) {
+        out.relate(group, true, "not needed");
+    }
     let policy = case.subject.reading.name.dotted();
     match case.subject.subscription() {
         Some(subscription) => {

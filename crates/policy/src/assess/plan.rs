@@ -5,15 +5,17 @@ use plangate_api::{
     olm::Subscription,
     plan::{Phase, Plan},
     status::{HoldReason, HoldStatus},
-    text::{cut, list},
+    text::{cut, list_some},
 };
 use plangate_resolver::JudgedPlan;
 
-use super::Case;
+use super::case::Case;
 use crate::{
-    Assessment, Evaluation, Trouble,
-    assessment::{PLAN, passes},
+    assessment::{Assessment, passes},
+    condition::PLAN,
+    evaluation::Evaluation,
     subject::Subject,
+    trouble::Trouble,
 };
 
 /// More holds than this are of no help in one status; `plangate explain` lists them all.
@@ -26,16 +28,12 @@ pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatu
     let mut holds = match subject.subscription() {
         Some(subscription) if wants_it_here => evaluation.holds_on(subscription),
         Some(subscription) => evaluation.verdict_on(subscription).into_iter().collect(),
-        None => {
-            let blocker = evaluation
-                .decision
-                .blocker
-                .iter()
-                .filter(|_| subject.rules().is_some());
-            blocker
-                .map(|blocker| Trouble::blocked(blocker).describe(None))
-                .collect()
-        }
+        None => match &evaluation.decision.blocker {
+            Some(blocker) if subject.rules().is_some() => {
+                vec![Trouble::blocked(blocker).describe(None)]
+            }
+            _ => Vec::new(),
+        },
     };
     holds.truncate(HOLDS_SHOWN);
     let pending = subject.subscription().and_then(Subscription::pending_csv);
@@ -90,12 +88,12 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
     let unoffered = out
         .holds
         .iter()
-        .find(|hold| hold.reason == HoldReason::NoUpgradePath && out.pending_csv.is_none());
-    if let Some(message) = unoffered
-        .filter(|_| !is_tolerated)
-        .map(|hold| hold.message.clone())
+        .find(|hold| hold.reason == HoldReason::NoUpgradePath);
+    if let Some(hold) = unoffered
+        && out.pending_csv.is_none()
+        && !is_tolerated
     {
-        out.find(PLAN, false, "NoUpgradePath", message);
+        out.find(PLAN, false, hold.reason.as_str(), hold.message.clone());
     }
 }
 
@@ -198,9 +196,5 @@ fn chosen<'a>(case: &Case<'a, '_>) -> Option<&'a Plan> {
 }
 
 fn named(plan: &Plan) -> String {
-    let names = list(plan.csvs.iter().take(CSVS_NAMED).map(|csv| &csv.name));
-    match plan.csvs.len().saturating_sub(CSVS_NAMED) {
-        0 => names,
-        more => format!("{names} and {more} more"),
-    }
+    list_some(plan.csvs.iter().map(|csv| &csv.name), CSVS_NAMED)
 }

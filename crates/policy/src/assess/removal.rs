@@ -9,14 +9,18 @@ use plangate_api::{
 };
 
 use super::{
-    Case,
+    case::Case,
     crd_users::{Use, other_use},
     group, operator, plan,
 };
 use crate::{
-    Assessment, State, Write,
-    assessment::{Bearing, CATALOG, CRD, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN},
+    assessment::{Assessment, Bearing},
+    condition::{CATALOG, DEPLOYMENT, MINOR_CHANNEL, PLAN},
+    reading::State,
+    recorded,
+    recorded::ObjectState,
     subject::Subject,
+    write::Write,
 };
 
 const BY_REMOVAL_BEHAVIOR: &str = "removalBehavior says so";
@@ -70,8 +74,9 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
             "InstallPlanNotApplicable",
             "InstallPlans are not checked under mustnothave",
         );
-        plan::relevant(case)
-            .for_each(|plan| out.relate(plan, true, "not checked under mustnothave"));
+        for plan in plan::relevant(case) {
+            out.relate(plan, true, "not checked under mustnothave");
+        }
     }
     let deployments = subject.csvs.iter().flat_map(|csv| &csv.deployments);
     for deployment in
@@ -132,21 +137,7 @@ fn spared(case: &Case) -> Option<String> {
         let planned = plan::relevant(case).find_map(|plan| plan.csv(name)?.bundle.version());
         return (!versions.contain(name, planned)).then(|| outside(name));
     }
-    // With the CSV gone, only the last status of this generation can tell that its removal is what is under way.
-    let to_go = |(r#type, kind): (&str, Kind)| {
-        let state = subject
-            .status
-            .condition(r#type)
-            .and_then(|c| c.reason.strip_prefix(&kind.to_string()));
-        matches!(state, Some("Present" | "Deleting" | "Deleted"))
-    };
-    let under_way = subject.status.observed_generation == Some(subject.reading.generation)
-        && [
-            (CRD, Kind::CustomResourceDefinition),
-            (GROUP, Kind::OperatorGroup),
-        ]
-        .into_iter()
-        .any(to_go);
+    let under_way = recorded::removal_under_way(subject.status, subject.reading.generation);
     (!under_way).then(|| "none of the versions that the policy forbids is installed".into())
 }
 
@@ -175,44 +166,39 @@ fn remove<T: Object>(
         _ if present => out.find_of(
             kind,
             false,
-            "Present",
+            ObjectState::Present,
             format!("the operator's {kind} is present"),
         ),
         _ if deleting => out.find_of(
             kind,
             false,
-            "Deleting",
+            ObjectState::Deleting,
             format!("the operator's {kind} is being deleted"),
         ),
         Some(why) => out.find_of(
             kind,
             true,
-            "Kept",
+            ObjectState::Kept,
             format!("the operator's {kind} is kept, because {why}"),
         ),
         None => out.find_of(
             kind,
             true,
-            "NotPresent",
+            ObjectState::NotPresent,
             format!("the operator's {kind} is not present"),
         ),
     }
 }
 
 fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Assessment) {
+    if kept.is_some() {
+        return remove(crds, |_| kept.clone(), out);
+    }
     let uses: HashMap<_, _> = crds
         .iter()
-        .filter(|_| kept.is_none())
         .filter_map(|crd| Some((&crd.meta.name, other_use(case, crd)?)))
         .collect();
-    remove(
-        crds,
-        |crd| {
-            kept.clone()
-                .or_else(|| uses.get(&crd.meta.name).map(Use::words))
-        },
-        out,
-    );
+    remove(crds, |crd| uses.get(&crd.meta.name).map(Use::words), out);
     let undescribed = uses
         .iter()
         .filter(|(_, found)| matches!(found, Use::KindNeeded))
@@ -223,7 +209,7 @@ fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Asses
         out.find_of(
             Kind::CustomResourceDefinition,
             false,
-            "Present",
+            ObjectState::Present,
             "the operator's CustomResourceDefinition is present",
         );
     }
@@ -273,7 +259,7 @@ fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessme
             out.find_of(
                 Kind::OperatorGroup,
                 true,
-                "NotPresent",
+                ObjectState::NotPresent,
                 "the operator's OperatorGroup is not present",
             );
             out.relate_absent(

@@ -5,10 +5,14 @@ use plangate_api::{Kind, olm::Subscription};
 use plangate_resolver::{Blocker, Conflict};
 use serde_json::json;
 
-use super::{Case, token};
+use super::case::Case;
 use crate::{
-    Assessment, Trouble, Write,
-    assessment::{REPAIR_WINDOW, SUBSCRIPTION},
+    assessment::{Assessment, REPAIR_WINDOW},
+    condition::{SUBSCRIPTION, token},
+    recorded,
+    recorded::ObjectState,
+    trouble::Trouble,
+    write::Write,
 };
 
 /// OLM often mends an unreferenced CSV by itself, so it gets this long.
@@ -21,12 +25,7 @@ pub(super) fn assess(
     out: &mut Assessment,
 ) -> Option<Write> {
     let now = case.evaluation.given.now;
-    let planned: Option<Timestamp> = case
-        .subject
-        .status
-        .subscription_intervention_time
-        .as_ref()
-        .and_then(|time| time.parse().ok());
+    let planned = recorded::intervention_time(case.subject.status);
     out.intervention = planned.filter(|time| now.duration_since(*time) < REPAIR_WINDOW);
     let operator = case
         .evaluation
@@ -51,7 +50,7 @@ pub(super) fn assess(
             }
             None => "the Subscription is as the policy wants it",
         };
-        out.find_of(Kind::Subscription, true, "Matches", message);
+        out.find_of(Kind::Subscription, true, ObjectState::Matches, message);
         out.relate(subscription, true, "found as expected");
         return None;
     };
@@ -81,12 +80,11 @@ pub(super) fn assess(
     if package != case.subject.package || !case.subject.reading.enforced {
         return None;
     }
-    let due = *out.intervention.get_or_insert(
-        Timestamp::from_second(now.as_second())
-            .ok()?
-            .checked_add(REPAIR_DELAY)
-            .ok()?,
-    );
+    // The status keeps whole seconds.
+    let second = Timestamp::from_second(now.as_second()).ok()?;
+    let due = *out
+        .intervention
+        .get_or_insert(second.checked_add(REPAIR_DELAY).ok()?);
     let status =
         json!({"currentCSV": csv, "installedCSV": csv, "lastUpdated": format!("{now:.0}")});
     (now >= due).then(|| Write::patch_status(subscription, status))

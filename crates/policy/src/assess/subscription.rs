@@ -9,13 +9,18 @@ use plangate_api::{
     status::Truth,
     text::list,
 };
-use plangate_resolver::Start;
+use plangate_resolver::{Start, has_begun};
 use serde_json::{Value, json};
 
-use super::{Case, resolution};
+use super::{case::Case, resolution};
 use crate::{
-    Assessment, Write, assessment::GROUP, modes::record_claim, recovery, subject::Subject,
-    write::replacing,
+    assessment::Assessment,
+    condition::GROUP,
+    modes::record_claim,
+    recorded::ObjectState,
+    recovery,
+    subject::Subject,
+    write::{Write, replacing},
 };
 
 const KIND: Kind = Kind::Subscription;
@@ -27,7 +32,7 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
             out.find_of(
                 KIND,
                 false,
-                "Mismatch",
+                ObjectState::Mismatch,
                 "the Subscription is malformed; correct it or delete it",
             );
             out.relate(subscription, false, "malformed");
@@ -38,12 +43,12 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
             out.find_of(
                 KIND,
                 false,
-                "Mismatch",
+                ObjectState::Mismatch,
                 format!("the package has several Subscriptions ({names}); delete all but one"),
             );
-            several
-                .iter()
-                .for_each(|subscription| out.relate(*subscription, false, "one of several"));
+            for subscription in several {
+                out.relate(*subscription, false, "one of several");
+            }
         }
     }
 }
@@ -62,7 +67,7 @@ fn missing(case: &Case, out: &mut Assessment) {
         let message = format!(
             "the Subscription is missing, and its name is taken by one for the package {other:?}"
         );
-        return out.find_of(KIND, false, "Missing", message);
+        return out.find_of(KIND, false, ObjectState::Missing, message);
     }
     // OLM runs that step even if the package has been subscribed to since, and two Subscriptions fail the namespace.
     if let Some((plan, _)) = installing(case).find(|(_, csv)| csv.subscribes) {
@@ -70,9 +75,14 @@ fn missing(case: &Case, out: &mut Assessment) {
             "the Subscription is missing; InstallPlan {} is about to create it",
             plan.meta.name
         );
-        return out.find_of(KIND, false, "Missing", message);
+        return out.find_of(KIND, false, ObjectState::Missing, message);
     }
-    out.find_of(KIND, false, "Missing", "the Subscription is missing");
+    out.find_of(
+        KIND,
+        false,
+        ObjectState::Missing,
+        "the Subscription is missing",
+    );
     let rules = &case.intent.rules;
     let wanted = &rules.subscription;
     let chooses_start = wanted.starting_csv.is_none() && !rules.allow_any();
@@ -97,12 +107,10 @@ fn missing(case: &Case, out: &mut Assessment) {
     let newest = offer
         .zip(channel)
         .and_then(|(offer, name)| rules.newest_allowed(offer.channel(name)?));
-    if let Some(start) = wanted
-        .starting_csv
-        .as_ref()
-        .or(newest.filter(|_| chooses_start).map(|entry| &entry.name))
-    {
+    if let Some(start) = &wanted.starting_csv {
         spec["startingCSV"] = start.as_str().into();
+    } else if chooses_start && let Some(newest) = newest {
+        spec["startingCSV"] = newest.name.as_str().into();
     }
     if let Some(config) = &wanted.config {
         spec["config"] = config.clone();
@@ -129,7 +137,7 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         out.find_of(
             KIND,
             false,
-            "Mismatch",
+            ObjectState::Mismatch,
             format!("the Subscription differs from the policy in {fields}"),
         );
         out.relate(subscription, false, "differs from the policy");
@@ -216,9 +224,8 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
 /// Until something is installed, a start that the policy refuses, or that the channel lacks, is chosen again.
 fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<&'a str> {
     let rules = &case.intent.rules;
-    let begun = subscription.installed_csv().is_some()
-        || !case.subject.csvs.is_empty()
-        || is_being_installed(case);
+    let has_csv = !case.subject.csvs.is_empty();
+    let begun = has_begun(subscription, has_csv, case.evaluation.given.plans());
     if rules.subscription.starting_csv.is_some() || begun {
         return None;
     }
@@ -240,11 +247,10 @@ fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<
         return None;
     }
     // An unpinned policy leaves the choice to OLM, which may know of a newer head than we do.
-    let ours_to_make = !rules.allow_any() || !subscription.spec.starting_csv.is_empty();
-    rules
-        .newest_allowed(channel)
-        .filter(|_| ours_to_make)
-        .map(|entry| entry.name.as_str())
+    if rules.allow_any() && subscription.spec.starting_csv.is_empty() {
+        return None;
+    }
+    Some(&rules.newest_allowed(channel)?.name)
 }
 
 /// Whether an approved plan is putting a CSV of the policy's package in place.

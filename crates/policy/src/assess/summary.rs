@@ -6,8 +6,12 @@ use plangate_api::{
 };
 use plangate_resolver::{Blocker, resume};
 
-use super::{Case, operator, subscription::is_being_installed};
-use crate::{Assessment, Trouble, WayOut};
+use super::{case::Case, operator, subscription::is_being_installed};
+use crate::{
+    assessment::Assessment,
+    recorded::ObjectState,
+    trouble::{Trouble, WayOut},
+};
 
 pub(super) const AVAILABLE: &str = "Available";
 pub(super) const PROGRESSING: &str = "Progressing";
@@ -70,16 +74,11 @@ fn available(case: &Case, out: &mut Assessment) {
 fn progressing(case: &Case, out: &mut Assessment) {
     let subject = case.subject;
     let subscription = subject.subscription();
-    let name = subscription.map_or("", |subscription| &subscription.meta.name);
-    let troubles = case
-        .evaluation
-        .troubles
-        .get(name)
-        .filter(|_| subject.rules().is_some());
-    let paused_by = case
-        .evaluation
-        .paused_by
-        .filter(|_| subject.reading.enforced);
+
+    let troubles = match (subscription, subject.rules()) {
+        (Some(subscription), Some(_)) => case.evaluation.troubles.get(&subscription.meta.name),
+        _ => None,
+    };
     let closing = case.evaluation.decision.blocker == Some(Blocker::Closing);
     let writing = subject.reading.enforced
         && !closing
@@ -103,7 +102,9 @@ fn progressing(case: &Case, out: &mut Assessment) {
         .find(is_own)
         .filter(|hold| counts(hold))
         .cloned();
-    if let Some(namespace) = paused_by {
+    if let Some(namespace) = case.evaluation.paused_by
+        && subject.reading.enforced
+    {
         let remedy = resume(namespace);
         out.find(
             PROGRESSING,
@@ -130,7 +131,7 @@ fn progressing(case: &Case, out: &mut Assessment) {
             || out
                 .findings
                 .iter()
-                .any(|finding| finding.reason.ends_with("Deleting"))
+                .any(|finding| ObjectState::Deleting.is_stated_by(finding.r#type, &finding.reason))
         {
             out.find(
                 PROGRESSING,

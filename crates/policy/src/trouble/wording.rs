@@ -7,8 +7,7 @@ use plangate_api::{
 };
 use plangate_resolver::{Blocker, Cause, Conflict, Failure, GIVE_UP_AFTER, resume, some_of};
 
-use super::{Gap, Trouble};
-use crate::WayOut;
+use super::{Gap, Trouble, WayOut};
 
 impl Trouble {
     /// As status and the command line show it for this Subscription, or for an operator that has none yet.

@@ -4,7 +4,7 @@ use plangate_api::{marks, olm::Subscription};
 use plangate_policy::{Aim, Operation, State};
 use serde_json::{Value, json};
 
-use crate::bench::*;
+use crate::fixture::*;
 
 const FAILING: &str = r#"{{ fromConfigMap "a" "absent" "c" }}"#;
 const WAITING: &str = r#"{{ fromConfigMap "a" "slow" "c" }}"#;

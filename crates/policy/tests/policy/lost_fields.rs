@@ -4,7 +4,7 @@ use plangate_api::{Policy, marks, status::Status};
 use plangate_policy::{Templates, read};
 use serde_json::{Value, json};
 
-use crate::bench::*;
+use crate::fixture::*;
 
 const DROPPED: &str = "spec.versionRange: was dropped";
 

@@ -1,6 +1,6 @@
 //! The decisions whose mistakes cannot be undone: what is deleted, what a broken policy still claims, and lost fields.
 
 mod aims;
-mod bench;
+mod fixture;
 mod lost_fields;
 mod removal;

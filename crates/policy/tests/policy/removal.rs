@@ -7,7 +7,7 @@ use plangate_api::{
 use plangate_policy::Operation;
 use serde_json::{Value, json};
 
-use crate::bench::*;
+use crate::fixture::*;
 
 const CRD: &str = "widgets.example.com";
 const EVERYTHING: &[&str] = &["sub", "acorn.v1.0.0", CRD, "group"];

@@ -4,22 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 use plangate_api::olm::Subscription;
 use plangate_resolver::{GIVE_UP_AFTER, Operator, State, better_channel, upgrades};
 
-use super::{Trouble, Troubles};
-use crate::{Evaluation, subject::Subject};
+use crate::{
+    evaluation::Evaluation,
+    subject::Subject,
+    trouble::{Gap, Trouble, Troubles},
+};
 
 /// OLM limits its own request rate, so it gets this long after the last thing that could make it plan.
 const OLM_GETS: SignedDuration = SignedDuration::from_mins(1);
-
-/// What is known of why.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Gap {
-    /// The channel does not have the installed CSV, and this other one leads on from it.
-    OtherChannel(String),
-    /// The channel does not have the installed CSV.
-    NoEdge,
-    /// A PackageManifest shows neither edges nor requirements.
-    Unknown,
-}
 
 /// The upgrades that the policy would take, newest first. `None` unless the operator is healthy and its channel known.
 pub(super) fn wanted(
@@ -32,10 +24,10 @@ pub(super) fn wanted(
         .listing(&evaluation.given)?
         .channel
         .filter(|channel| !channel.entries.is_empty())?;
-    let version = installed
-        .bundle
-        .version()
-        .filter(|_| matches!(operator.state, State::Healthy { .. }))?;
+    if !matches!(operator.state, State::Healthy { .. }) {
+        return None;
+    }
+    let version = installed.bundle.version()?;
     Some(if rules.upgrades {
         upgrades(rules, channel, (&installed.meta.name, version))
     } else {

@@ -1,0 +1,80 @@
+//! What was decided of one namespace, which the assessments and the commands read.
+
+use std::collections::BTreeMap;
+
+use plangate_api::{olm::Subscription, status::HoldStatus};
+use plangate_resolver::{Claim, Decision, Hold, Listings, Situation, objections};
+
+use crate::{
+    subject::Subject,
+    surroundings::Surroundings,
+    trouble::{Trouble, Troubles},
+};
+
+pub struct Evaluation<'a> {
+    pub decision: Decision,
+    pub claims: Vec<Claim>,
+    /// By Subscription.
+    pub troubles: BTreeMap<String, Troubles>,
+    pub(crate) given: Surroundings<'a>,
+    pub(crate) paused_by: Option<&'a str>,
+    /// The policies aimed at this namespace, sorted by name.
+    pub(crate) subjects: Vec<Subject<'a>>,
+    pub(crate) listings: Listings<'a>,
+}
+
+impl<'a> Evaluation<'a> {
+    pub(crate) fn situation(&self) -> Option<Situation<'_>> {
+        Some(Situation {
+            namespace: self.given.namespace?,
+            inventory: self.given.inventory,
+            claims: &self.claims,
+            paused_by: self.paused_by,
+            removed_claims: self.given.removed_claims,
+            listings: &self.listings,
+            outdated_since: self.given.outdated_since,
+            now: self.given.now,
+        })
+    }
+
+    /// The policy that speaks for a package here: an enforced one before one that informs.
+    pub(crate) fn subject_for(&self, package: &str) -> Option<&Subject<'a>> {
+        let subjects = self
+            .subjects
+            .iter()
+            .filter(|subject| subject.package == package);
+        subjects.min_by_key(|subject| (!subject.reading.enforced, !subject.reading.must_have))
+    }
+
+    /// What the CSVs' own policies have against a plan that somebody else has just approved.
+    pub fn objections(&self, plan: &str) -> Vec<(String, Hold)> {
+        match (self.situation(), self.given.plan(plan)) {
+            (Some(situation), Some(plan)) => objections(situation, plan),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Why the Subscription's operator waits, in the order in which status and the command line show it.
+    pub fn holds_on(&self, subscription: &Subscription) -> Vec<HoldStatus> {
+        let troubles = self
+            .troubles
+            .get(&subscription.meta.name)
+            .map_or(&[][..], |troubles| &troubles.holding);
+        let mut holds: Vec<_> = troubles
+            .iter()
+            .map(|trouble| trouble.describe(Some(subscription)))
+            .collect();
+        if let Some(verdict) = self.verdict_on(subscription) {
+            let has_failed = matches!(troubles.first(), Some(Trouble::Failed(..)));
+            holds.insert(if has_failed { 1 } else { 0 }, verdict);
+        }
+        holds
+    }
+
+    /// Why the Subscription's pending CSV is not being approved.
+    pub fn verdict_on(&self, subscription: &Subscription) -> Option<HoldStatus> {
+        let pending = subscription.pending_csv()?;
+        let plan = self.decision.waiting_plan(pending)?;
+        Some(plan.why_waiting(plan.csv(pending)?)?.describe(pending))
+    }
+}

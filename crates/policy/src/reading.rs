@@ -1,0 +1,88 @@
+//! What a policy means, once it has been read.
+
+use std::sync::Arc;
+
+use plangate_api::{Inventory, Name};
+
+use crate::{
+    aim::Aim, intent::Intent, offers::OfferKey, problem::Problem, recorded::ExtensionFields,
+};
+
+/// One generation of one policy, understood as far as it can be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub name: Name,
+    pub uid: String,
+    pub generation: i64,
+    pub enforced: bool,
+    pub must_have: bool,
+    pub severity: String,
+    /// `Unstated` only for a policy that names no package at all, and so claims nothing.
+    pub package: Aim,
+    /// `Unstated` until [`Reading::locate`] has found the default.
+    pub namespace: Aim,
+    pub state: State,
+    /// It has templates. With `Templates::Defer` they were parsed, and not rendered.
+    pub templated: bool,
+    /// It is invalid because a template ran out of time, which another try may not.
+    pub timed_out: bool,
+    /// A template gives its namespace, so a change to what that looks up can aim it anywhere.
+    pub namespace_is_templated: bool,
+    /// The PackageManifests that it needs.
+    pub offer_key: Option<OfferKey>,
+    pub(crate) extensions: ExtensionFields,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Valid(Arc<Intent>),
+    /// Never empty.
+    Invalid(Vec<Problem>),
+    /// With what it waits for.
+    Pending(&'static str),
+}
+
+impl Reading {
+    /// The same policy as one that plangate was told to leave alone: it claims nothing, and says why.
+    pub fn disregarded(&self, problem: Problem) -> Self {
+        let (package, namespace, state) =
+            (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
+        Self {
+            package,
+            namespace,
+            state,
+            templated: false,
+            offer_key: None,
+            ..self.clone()
+        }
+    }
+
+    /// The namespace and package that it claims, if both are known.
+    pub fn exact_claim(&self) -> Option<(&str, &str)> {
+        self.namespace
+            .known()
+            .zip(self.package.known())
+            .filter(|_| self.enforced)
+    }
+
+    /// Whether its claim keeps OLM from approving by itself.
+    pub fn restricts(&self) -> bool {
+        !matches!(&self.state, State::Valid(intent) if self.must_have && !intent.rules.restrict())
+    }
+
+    /// The policy's own Namespace or its operator's, if that is being deleted.
+    pub(crate) fn closing(&self, inventory: &Inventory) -> Option<&str> {
+        let is_deleting = |name: &&str| {
+            inventory
+                .namespace(name)
+                .is_some_and(|it| it.meta.is_deleting())
+        };
+        let namespaces = [self.name.namespace(), self.namespace.known()];
+        namespaces.into_iter().flatten().find(is_deleting)
+    }
+
+    /// Whether it has a say over approvals.
+    pub fn claims(&self) -> bool {
+        self.enforced && self.package != Aim::Unstated
+    }
+}
