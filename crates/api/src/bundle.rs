@@ -43,7 +43,8 @@ pub enum Requirement {
 }
 
 impl Bundle {
-    /// Reads `{"properties":[{"type":…,"value":…}]}`. Text that is not of that shape gives a bundle with no release.
+    /// Reads `{"properties":[{"type":…,"value":…}]}`. Text that is not of that shape gives a bundle
+    /// with no release.
     pub fn from_properties(json: &str) -> Self {
         let Ok(list) = serde_json::from_str::<Properties>(json) else {
             return Self {

@@ -1,7 +1,7 @@
 //! The version ranges that bundles use for their own requirements.
 //!
-//! OLM reads them with blang/semver, which orders suffixes as plain semver does. A policy's `versionRange` is
-//! another language.
+//! OLM reads them with blang/semver, which orders suffixes as plain semver does. A policy's
+//! `versionRange` is another language.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 

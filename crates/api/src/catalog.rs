@@ -25,7 +25,8 @@ pub struct CatalogStatus {
     pub connection_state: Option<Connection>,
 }
 
-/// OLM reconnects whenever a catalog's content is replaced, so a change here means that the offer may have changed.
+/// OLM reconnects whenever a catalog's content is replaced, so a change here means that the offer
+/// may have changed.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Connection {
@@ -111,8 +112,9 @@ impl Channel {
         self.entries.iter().find(|entry| entry.name == csv)
     }
 
-    /// Orders CSVs from old to new. A PackageManifest has no edges, so this goes by version, except among those with the
-    /// same three numbers: the head is last, and a rebuild such as `2.7.0-11` follows `2.7.0`.
+    /// Orders CSVs from old to new. A PackageManifest has no edges, so this goes by version, except
+    /// among those with the same three numbers: the head is last, and a rebuild such as `2.7.0-11`
+    /// follows `2.7.0`.
     pub fn rank<'a>(&self, csv: &'a str, version: Option<&'a Version>) -> impl Ord + use<'a> {
         let numbers = version.map(|version| (version.major, version.minor, version.patch));
         let is_rebuild =

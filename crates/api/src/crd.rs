@@ -18,8 +18,8 @@ pub fn crd() -> Value {
     crd
 }
 
-/// A field left as `null` is dropped rather than stored, descriptions lose the source's line breaks, and only the spec
-/// has defaults.
+/// A field left as `null` is dropped rather than stored, descriptions lose the source's line
+/// breaks, and only the spec has defaults.
 fn tidy(schema: &mut Value, keep_defaults: bool) {
     let Some(schema) = schema.as_object_mut() else {
         return;

@@ -1,7 +1,7 @@
 //! Reads as much of an object as can be read.
 //!
-//! The API server stores values that are nested deeper than a parser should follow. One such value must not hide the
-//! fields beside it, which say what the object is about.
+//! The API server stores values that are nested deeper than a parser should follow. One such value
+//! must not hide the fields beside it, which say what the object is about.
 
 use std::collections::BTreeMap;
 

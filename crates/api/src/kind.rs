@@ -59,7 +59,8 @@ pub trait Object: DeserializeOwned + Clone + Send + Sync + 'static {
 
     fn meta(&self) -> &Meta;
 
-    /// What stands in for a malformed object. Ignoring one would leave its last good state in a cache.
+    /// What stands in for a malformed object. Ignoring one would leave its last good state in a
+    /// cache.
     fn salvage(meta: Meta, raw: &Value) -> Option<Self>;
 }
 
@@ -71,7 +72,8 @@ pub fn read<T: Object>(json: &str) -> Result<T, serde_json::Error> {
     })
 }
 
-/// Implements [`Object`] for a view that has a `meta` field. Unless told otherwise, it salvages the metadata alone.
+/// Implements [`Object`] for a view that has a `meta` field. Unless told otherwise, it salvages the
+/// metadata alone.
 macro_rules! object {
     ($view:ty, $kind:ident) => {
         object!($view, $kind, |meta, _| Some(Self {

@@ -1,7 +1,8 @@
 //! The `OperatorPolicy` kind, and slim views of the objects that plangate reads.
 //!
-//! Each view deserializes from the full object and keeps only what a decision needs, so that a 100 kB
-//! ClusterServiceVersion costs a few hundred bytes in an [`Inventory`]. Nothing here talks to a cluster.
+//! Each view deserializes from the full object and keeps only what a decision needs, so that a 100
+//! kB ClusterServiceVersion costs a few hundred bytes in an [`Inventory`]. Nothing here talks to a
+//! cluster.
 
 pub mod bundle;
 mod bundle_range;

@@ -4,9 +4,11 @@
 pub const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
 /// On a Subscription: the approval mode that it had before a policy first claimed it.
 pub const ORIGINAL_APPROVAL: &str = "plangate/original-approval";
-/// On a Subscription with no policy: it was `Automatic`, and is `Manual` so that OLM cannot pass this policy's veto.
+/// On a Subscription with no policy: it was `Automatic`, and is `Manual` so that OLM cannot pass
+/// this policy's veto.
 pub const MANUAL_FOR: &str = "plangate/manual-for";
-/// On a Subscription: JSON, the vetoes of its namespace that have no Subscription of their own to be remembered on.
+/// On a Subscription: JSON, the vetoes of its namespace that have no Subscription of their own to
+/// be remembered on.
 pub const VETOES: &str = "plangate/vetoes";
 /// On a Subscription: the policy that created it, spelled as in [`MANAGED`].
 pub const CREATED_BY: &str = "plangate/created-by";
@@ -20,9 +22,11 @@ pub const OFFERED: &str = "plangate/offered";
 pub const REPLANNED: &str = "plangate/replanned";
 /// On a Subscription: JSON, changed only to make OLM resolve again.
 pub const NUDGED: &str = "plangate/nudged";
-/// On a Subscription: the failed CSV that is being replaced. The steps of a recovery remove the other signs of it.
+/// On a Subscription: the failed CSV that is being replaced. The steps of a recovery remove the
+/// other signs of it.
 pub const RECOVERING: &str = "plangate/recovering";
-/// On a Subscription that has installed nothing: when the policy that created it was found to be gone.
+/// On a Subscription that has installed nothing: when the policy that created it was found to be
+/// gone.
 pub const ABANDONED_AT: &str = "plangate/abandoned-at";
 /// On a Subscription: JSON, the `startingCSV`s that OLM could not resolve together.
 pub const CLASHES: &str = "plangate/clashes";

@@ -57,7 +57,8 @@ pub struct PlannedCsv {
     pub finished: bool,
     /// A step of its CRDs has run.
     pub applied_crds: bool,
-    /// It has no steps yet. OLM before v0.25 makes the plan first, and unpacks the bundle afterwards.
+    /// It has no steps yet. OLM before v0.25 makes the plan first, and unpacks the bundle
+    /// afterwards.
     pub unpacking: bool,
 }
 
@@ -133,7 +134,8 @@ impl From<Wire> for Plan {
     }
 }
 
-/// Whatever the plan would do that no readable CSV step accounts for becomes an entry with no release, and so is held.
+/// Whatever the plan would do that no readable CSV step accounts for becomes an entry with no
+/// release, and so is held.
 fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
     let lookups: HashMap<&str, &Lookup> = lookups
         .iter()
@@ -197,7 +199,8 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
     csvs
 }
 
-/// The manifest is the CSV itself for an inline bundle, and a pointer to a ConfigMap for a bundle image.
+/// The manifest is the CSV itself for an inline bundle, and a pointer to a ConfigMap for a bundle
+/// image.
 fn bundle_of(resource: &Resource, lookup_properties: Option<&str>) -> Option<Bundle> {
     let Manifest {
         properties,

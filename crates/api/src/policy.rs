@@ -7,7 +7,8 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{kind::object, meta::Meta, spec::EXTENSION_FIELDS, status::Status};
 
-/// The spec stays JSON text here: a policy that cannot be understood must still be seen, so that it can veto.
+/// The spec stays JSON text here: a policy that cannot be understood must still be seen, so that it
+/// can veto.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Wire")]
 pub struct Policy {

@@ -37,7 +37,8 @@ const DAY: &str =
     shortname = "oppol",
     namespaced,
     status = "crate::status::Status",
-    doc = "OperatorPolicy installs or removes one OLM operator, and says which of its InstallPlans may be approved.",
+    doc = "OperatorPolicy installs or removes one OLM operator, and says which of its \
+           InstallPlans may be approved.",
     label("policy.open-cluster-management.io/policy-type", "template"),
     printcolumn(name = "Package", type_ = "string", json_path = ".status.package"),
     printcolumn(name = "Compliant", type_ = "string", json_path = ".status.compliant"),
@@ -65,8 +66,8 @@ const DAY: &str =
     )
 )]
 pub struct Spec {
-    /// With enforce, plangate makes the cluster match this policy and approves the InstallPlans that it allows.
-    /// With inform it only reports: the policy neither allows nor blocks anything.
+    /// With enforce, plangate makes the cluster match this policy and approves the InstallPlans
+    /// that it allows. With inform it only reports: the policy neither allows nor blocks anything.
     #[serde(default)]
     pub remediation_action: RemediationAction,
 
@@ -75,62 +76,71 @@ pub struct Spec {
 
     /// How much a violation matters. It is only a label on the compliance metric.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("enum" = ["low", "Low", "medium", "Medium", "high", "High", "critical", "Critical"]))]
+    #[schemars(extend("enum" = [
+        "low", "Low", "medium", "Medium", "high", "High", "critical", "Critical"
+    ]))]
     pub severity: Option<String>,
 
-    /// The Subscription to keep: name (the package; required), namespace, channel, source, sourceNamespace,
-    /// startingCSV and config. What is left out comes from the catalog when the Subscription is created.
-    /// installPlanApproval may not be set: plangate manages it. Values may be Go templates.
+    /// The Subscription to keep: name (the package; required), namespace, channel, source,
+    /// sourceNamespace, startingCSV and config. What is left out comes from the catalog when the
+    /// Subscription is created. installPlanApproval may not be set: plangate manages it. Values may
+    /// be Go templates.
     #[schemars(schema_with = "free_form")]
     pub subscription: Map<String, Value>,
 
-    /// The OperatorGroup to keep: name (required), namespace, targetNamespaces, selector, serviceAccountName,
-    /// staticProvidedAPIs and upgradeStrategy. Without it, any one OperatorGroup will do, and a namespace that has
-    /// none gets one for all namespaces. Values may be Go templates.
+    /// The OperatorGroup to keep: name (required), namespace, targetNamespaces, selector,
+    /// serviceAccountName, staticProvidedAPIs and upgradeStrategy. Without it, any one
+    /// OperatorGroup will do, and a namespace that has none gets one for all namespaces. Values may
+    /// be Go templates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "free_form")]
     pub operator_group: Option<Map<String, Value>>,
 
-    /// Automatic approves upgrades to allowed versions; None approves no upgrade. A first install of an allowed
-    /// version is approved either way.
+    /// Automatic approves upgrades to allowed versions; None approves no upgrade. A first install
+    /// of an allowed version is approved either way.
     pub upgrade_approval: UpgradeApproval,
 
-    /// The ClusterServiceVersions that may be installed, by name, such as etcd.v1.4.2. An entry may be a
-    /// comma-separated list or a Go template, and * allows any. subscription.startingCSV is allowed too.
-    /// With neither versions nor versionRange, any version is allowed. Under mustnothave, the versions to delete.
+    /// The ClusterServiceVersions that may be installed, by name, such as etcd.v1.4.2. An entry may
+    /// be a comma-separated list or a Go template, and * allows any. subscription.startingCSV is
+    /// allowed too. With neither versions nor versionRange, any version is allowed. Under
+    /// mustnothave, the versions to delete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub versions: Vec<String>,
 
-    /// Versions that are allowed besides those in versions, such as ">=1.4 <1.7 !=1.5.2" or "1.4.x". It tests the
-    /// bundle's version, not its name. A bound without a suffix ignores suffixes: 4.14.3-rhodf is in 4.14.x.
+    /// Versions that are allowed besides those in versions, such as ">=1.4 <1.7 !=1.5.2" or
+    /// "1.4.x". It tests the bundle's version, not its name. A bound without a suffix ignores
+    /// suffixes: 4.14.3-rhodf is in 4.14.x.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version_range: Option<String>,
 
-    /// What this policy allows of the operator's dependencies, where they have no policy of their own and nobody
-    /// subscribed to them by hand. Required (the default): their first install, and upgrades that come in one plan
-    /// with the operator. Follow: their other upgrades too. None: nothing.
+    /// What this policy allows of the operator's dependencies, where they have no policy of their
+    /// own and nobody subscribed to them by hand. Required (the default): their first install, and
+    /// upgrades that come in one plan with the operator. Follow: their other upgrades too. None:
+    /// nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dependencies: Option<Dependencies>,
 
-    /// The packages that this operator installs by creating Subscriptions that it owns, such as odf-*. Each entry is a
-    /// name, in which * stands for any text. They count as its dependencies; other owned Subscriptions do not.
+    /// The packages that this operator installs by creating Subscriptions that it owns, such as
+    /// odf-*. Each entry is a name, in which * stands for any text. They count as its dependencies;
+    /// other owned Subscriptions do not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(pattern(PACKAGE_PATTERN)))]
     pub parts: Vec<String>,
 
-    /// What to do when OLM puts an allowed CSV into one InstallPlan with a held one. Wait holds both. Split creates
-    /// and approves a plan with the allowed part alone, if every requirement is then still met. The default is Wait,
-    /// and under mustnothave it is Split.
+    /// What to do when OLM puts an allowed CSV into one InstallPlan with a held one. Wait holds
+    /// both. Split creates and approves a plan with the allowed part alone, if every requirement is
+    /// then still met. The default is Wait, and under mustnothave it is Split.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_plans: Option<SharedPlans>,
 
-    /// One Manual Subscription makes OLM ask for approval for its whole namespace. AllowAutomatic approves the
-    /// operators here that have no policy and whose own Subscription is Automatic. Hold (the default) holds them
-    /// while any policy restricts this namespace.
+    /// One Manual Subscription makes OLM ask for approval for its whole namespace. AllowAutomatic
+    /// approves the operators here that have no policy and whose own Subscription is Automatic.
+    /// Hold (the default) holds them while any policy restricts this namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub neighbors: Option<Neighbors>,
 
-    /// How long an upgrade must have been on offer on this cluster before it is approved, such as 72h or 3d.
+    /// How long an upgrade must have been on offer on this cluster before it is approved, such as
+    /// 72h or 3d.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
     pub minimum_age: Option<String>,
@@ -140,8 +150,9 @@ pub struct Spec {
     #[schemars(length(max = 64))]
     pub upgrade_windows: Vec<UpgradeWindow>,
 
-    /// The way out of a failed upgrade. The ClusterServiceVersion from is refused from now on. Where it has failed,
-    /// plangate deletes it and puts to in its place, if the version rules allow that. CRDs and their objects stay.
+    /// The way out of a failed upgrade. The ClusterServiceVersion from is refused from now on.
+    /// Where it has failed, plangate deletes it and puts to in its place, if the version rules
+    /// allow that. CRDs and their objects stay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recover: Option<Recover>,
 
@@ -159,7 +170,8 @@ pub struct Spec {
 pub struct Recover {
     /// The one that has failed, such as etcd.v1.5.0.
     pub from: String,
-    /// The one that it was replacing, which then runs again; or another of the channel, which is installed afresh.
+    /// The one that it was replacing, which then runs again; or another of the channel, which is
+    /// installed afresh.
     pub to: String,
 }
 
@@ -194,8 +206,8 @@ pub struct RemovalBehavior {
     pub subscriptions: Removal,
     /// Whether to delete the ClusterServiceVersion, which stops the operator.
     pub cluster_service_versions: Removal,
-    /// Whether to delete the operator's CRDs, and with them every object of those kinds. CRDs that another
-    /// installation uses are kept.
+    /// Whether to delete the operator's CRDs, and with them every object of those kinds. CRDs that
+    /// another installation uses are kept.
     pub custom_resource_definitions: Removal,
 }
 
@@ -217,7 +229,8 @@ pub struct ComplianceConfig {
     pub catalog_source_unhealthy: Compliance,
     /// The verdict when one of the operator's Deployments is missing or unavailable.
     pub deployments_unavailable: Compliance,
-    /// The verdict when an InstallPlan waits for approval, or OLM offers no way to an allowed upgrade.
+    /// The verdict when an InstallPlan waits for approval, or OLM offers no way to an allowed
+    /// upgrade.
     pub upgrades_available: Compliance,
     /// The verdict when the package, the channel or the installed version is deprecated.
     pub deprecations_present: Compliance,
@@ -249,7 +262,10 @@ choices! {
     #[derive(Default)]
     #[serde(rename_all = "lowercase")]
     #[schemars(extend("enum" = ["inform", "Inform", "enforce", "Enforce"]))]
-    RemediationAction { #[default] #[serde(alias = "Inform")] Inform, #[serde(alias = "Enforce")] Enforce }
+    RemediationAction {
+        #[default] #[serde(alias = "Inform")] Inform,
+        #[serde(alias = "Enforce")] Enforce
+    }
 
     #[serde(rename_all = "lowercase")]
     ComplianceType { MustHave, MustNotHave }

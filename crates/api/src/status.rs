@@ -63,8 +63,8 @@ pub struct Status {
     #[schemars(extend("format" = "date-time"))]
     pub subscription_intervention_time: Option<String>,
 
-    /// A random value. Before an approval, plangate writes one and waits to see it, to be sure that it has seen every
-    /// earlier change to any policy.
+    /// A random value. Before an approval, plangate writes one and waits to see it, to be sure that
+    /// it has seen every earlier change to any policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watch_marker: Option<String>,
 }

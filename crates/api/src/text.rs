@@ -42,7 +42,8 @@ pub fn list_some(items: impl ExactSizeIterator<Item = impl Display>, shown: usiz
     }
 }
 
-/// A short hash for the names of objects that must not be made twice. It is FNV-1a, and so the same in every release.
+/// A short hash for the names of objects that must not be made twice. It is FNV-1a, and so the same
+/// in every release.
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0]));
     let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {

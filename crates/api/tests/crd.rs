@@ -40,11 +40,12 @@ fn plangates_own_fields_have_no_stored_default() {
     }
 }
 
-/// The loss of a field under config-policy-controller's CRD is noticed only if it is listed as plangate's own.
+/// The loss of a field under config-policy-controller's CRD is noticed only if it is listed as
+/// plangate's own.
 #[test]
 fn every_field_is_either_config_policy_controllers_or_listed_as_plangates_own() {
-    let theirs = "complianceConfig complianceType operatorGroup remediationAction removalBehavior severity \
-                  subscription upgradeApproval versions";
+    let theirs = "complianceConfig complianceType operatorGroup remediationAction removalBehavior \
+                  severity subscription upgradeApproval versions";
     let mut known: Vec<_> = theirs.split(' ').chain(EXTENSION_FIELDS).collect();
     known.sort_unstable();
     let schema = schema();

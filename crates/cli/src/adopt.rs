@@ -1,4 +1,5 @@
-//! `plangate adopt`: a policy for each ungoverned Subscription, such that applying them all installs nothing.
+//! `plangate adopt`: a policy for each ungoverned Subscription, such that applying them all
+//! installs nothing.
 
 use std::collections::BTreeSet;
 
@@ -107,9 +108,13 @@ impl Adoption {
         }
 
         if group.is_none() {
-            self.warnings.push(format!("namespace {namespace} does not show exactly one OperatorGroup, so its policies state none, and an empty cluster would get one for all namespaces"));
+            self.warnings.push(format!(
+                "namespace {namespace} does not show exactly one OperatorGroup, so its policies \
+                 state none, and an empty cluster would get one for all namespaces"
+            ));
         }
-        // What is on offer and gets no policy could pass as a dependency, or as a neighbor where nothing restricts.
+        // What is on offer and gets no policy could pass as a dependency, or as a neighbor where
+        // nothing restricts.
         let is_covered = |csv: &PlannedCsv| {
             csv.bundle
                 .package()
@@ -119,9 +124,13 @@ impl Adoption {
             for policy in &mut policies {
                 policy["spec"]["dependencies"] = "None".into();
             }
-            self.warnings.push(format!("{name} waits in namespace {namespace}, so the policies there say dependencies: None; remove that to let it in"));
+            self.warnings.push(format!(
+                "{name} waits in namespace {namespace}, so the policies there say dependencies: \
+                 None; remove that to let it in"
+            ));
         }
-        // Pins go first. The policies are applied one by one, and one that restricts nothing would let its Automatic neighbors through.
+        // Pins go first. The policies are applied one by one, and one that restricts nothing would
+        // let its Automatic neighbors through.
         policies.sort_by_key(|policy| policy["spec"]["versions"].is_null());
         self.policies.extend(policies);
     }
@@ -129,13 +138,15 @@ impl Adoption {
     fn warn_of_surprises(&mut self, subscription: &Subscription, policy: &Value) {
         if policy["spec"]["versions"][0] == NOTHING {
             let what = format!(
-                "has nothing installed, so its policy allows nothing: replace {NOTHING} in its versions"
+                "has nothing installed, so its policy allows nothing: replace {NOTHING} in its \
+                 versions"
             );
             self.warn(subscription, what);
         }
         if let Some(manager) = manager(subscription) {
             let what = format!(
-                "seems to be managed by {manager}, which would fight over its approval mode: take it out of there without deleting it, or have installPlanApproval ignored"
+                "seems to be managed by {manager}, which would fight over its approval mode: take \
+                 it out of there without deleting it, or have installPlanApproval ignored"
             );
             self.warn(subscription, what);
         }

@@ -73,7 +73,11 @@ impl Authored {
         } else {
             &Value::Null
         };
-        let policy = json!({"metadata": self.object["metadata"], "spec": self.object["spec"], "status": status});
+        let policy = json!({
+            "metadata": self.object["metadata"],
+            "spec": self.object["spec"],
+            "status": status,
+        });
         plangate_api::read(&policy.to_string())
             .with_context(|| format!("{} {}", Kind::OperatorPolicy, self.name()))
     }

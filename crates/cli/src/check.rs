@@ -13,7 +13,8 @@ use crate::authored::{self, Authored};
 use crate::files::Source;
 use crate::output::{Color, Report, Text, counted};
 
-/// Stands for whatever a hub will put in place of a hub template, by waiting for a look-up that is never answered.
+/// Stands for whatever a hub will put in place of a hub template, by waiting for a look-up that is
+/// never answered.
 const FROM_HUB: &str = "{{ lookupClusterClaim `hub` }}";
 
 #[derive(Serialize)]

@@ -1,4 +1,5 @@
-//! The commands for people: their arguments, and what each gathers and prints. None writes to a cluster.
+//! The commands for people: their arguments, and what each gathers and prints. None writes to a
+//! cluster.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,7 +30,8 @@ pub enum Command {
   plangate explain -n openshift-operators
   plangate explain -f policies/                     What would merging these policies approve?
   plangate explain -A --at 2030-01-05T22:00:00Z     What will be approved then?
-  kubectl get subscriptions.operators.coreos.com,installplans,csv,oppol -A -o json | plangate explain -f -")]
+  kubectl get subscriptions.operators.coreos.com,installplans,csv,oppol -A -o json | plangate \
+                            explain -f -")]
     Explain {
         /// Only the plans with this name, or with a CSV, package or Subscription of this name
         name: Option<String>,
@@ -68,8 +70,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Inquiry {
-    /// Policies that replace the cluster's, or a dump to read in place of a cluster: a file, a folder, or - for
-    /// standard input; may be repeated
+    /// Policies that replace the cluster's, or a dump to read in place of a cluster: a file, a
+    /// folder, or - for standard input; may be repeated
     #[arg(short, long = "filename", value_name = "PATH")]
     files: Vec<PathBuf>,
     /// The operators' namespace [default: the context's, or all with -f]
@@ -87,7 +89,8 @@ pub struct Inquiry {
     /// The kubeconfig context
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// The controller's own namespace, whose pause applies everywhere [default: that of its Lease, or plangate]
+    /// The controller's own namespace, whose pause applies everywhere [default: that of its Lease,
+    /// or plangate]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     controller_namespace: Option<String>,
     /// The controller's flag of this name, if it is set
@@ -125,7 +128,8 @@ impl Inquiry {
             }
             connection.snapshot(namespace.as_deref(), &sources)?
         };
-        // Freeing a large dump value by value takes about as long as parsing it, and the process is about to end.
+        // Freeing a large dump value by value takes about as long as parsing it, and the process is
+        // about to end.
         std::mem::forget(sources);
         let own_namespace = self
             .controller_namespace

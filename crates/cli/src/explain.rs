@@ -25,7 +25,8 @@ pub struct Explanation {
     /// The holds that are not about a waiting plan.
     troubles: Vec<Trouble>,
     faulty_policies: Vec<FaultyPolicy>,
-    /// Some Subscription's pending CSV has no plan that passes. An old plan that nobody waits on does not count.
+    /// Some Subscription's pending CSV has no plan that passes. An old plan that nobody waits on
+    /// does not count.
     #[serde(skip)]
     something_waits: bool,
     #[serde(skip)]
@@ -204,7 +205,8 @@ fn explain_csv(plan: &JudgedPlan, csv: &JudgedCsv) -> ExplainedCsv {
 }
 
 impl ExplainedPlan {
-    /// The roots, and each CSV's children. A CSV hangs under the first one that is found to require it.
+    /// The roots, and each CSV's children. A CSV hangs under the first one that is found to require
+    /// it.
     fn tree(&self) -> (Vec<usize>, Vec<Vec<usize>>) {
         let count = self.csvs.len();
         let mut is_required = vec![false; count];
@@ -236,7 +238,8 @@ impl ExplainedPlan {
         (roots, children)
     }
 
-    /// `told` has the holds of the plans above, which OLM repeats in every later plan of a namespace.
+    /// `told` has the holds of the plans above, which OLM repeats in every later plan of a
+    /// namespace.
     fn write<'a>(&'a self, text: &mut Text, told: &mut HashSet<(&'a str, &'a str)>) {
         let (color, outcome) = match self.outcome {
             Outcome::Approve => (Color::Green, "would be approved"),

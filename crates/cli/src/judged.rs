@@ -56,8 +56,8 @@ impl FaultyPolicy {
 }
 
 impl Snapshot {
-    /// Shows `visit` each namespace in question that has a Subscription or a policy, in order. Returns the faulty
-    /// policies that bear on them.
+    /// Shows `visit` each namespace in question that has a Subscription or a policy, in order.
+    /// Returns the faulty policies that bear on them.
     pub fn judge(
         &mut self,
         question: &Question,
@@ -133,8 +133,8 @@ impl Snapshot {
         faulty.into_iter().collect()
     }
 
-    /// Takes as done what the controller would first do for a policy from a file: mark its Subscription, and make it
-    /// match.
+    /// Takes as done what the controller would first do for a policy from a file: mark its
+    /// Subscription, and make it match.
     fn act_on_proposals(&mut self, located: &[Reading], now: Timestamp) {
         for reading in located
             .iter()

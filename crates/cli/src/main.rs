@@ -23,7 +23,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 all is well, 1 something is held or invalid, 2 the call or its input could not be read."
+    after_help = "Exit status: 0 all is well, 1 something is held or invalid, 2 the call or its \
+                  input could not be read."
 )]
 struct Cli {
     #[command(subcommand)]

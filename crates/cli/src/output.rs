@@ -29,7 +29,8 @@ pub enum Color {
     Yellow = 33,
 }
 
-/// Text for a terminal. Names and messages come from clusters and files, so they cannot move its cursor.
+/// Text for a terminal. Names and messages come from clusters and files, so they cannot move its
+/// cursor.
 pub struct Text {
     written: String,
     in_color: bool,

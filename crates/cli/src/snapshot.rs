@@ -1,4 +1,5 @@
-//! What the commands judge: the objects of a cluster or a dump, and the policies that apply to them.
+//! What the commands judge: the objects of a cluster or a dump, and the policies that apply to
+//! them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
@@ -53,10 +54,11 @@ fn is_of_olm(object: &Value) -> bool {
         .is_some_and(|version| version.contains("operators.coreos.com/"))
 }
 
-/// An object of OLM's groups whose kind OLM does not have was damaged on its way, and its absence can change a verdict.
+/// An object of OLM's groups whose kind OLM does not have was damaged on its way, and its absence
+/// can change a verdict.
 fn warn_of_damage(source: &Source) {
-    const KNOWN: &str = "CatalogSource ClusterServiceVersion InstallPlan OLMConfig Operator OperatorCondition \
-                         OperatorGroup PackageManifest Subscription";
+    const KNOWN: &str = "CatalogSource ClusterServiceVersion InstallPlan OLMConfig Operator \
+                         OperatorCondition OperatorGroup PackageManifest Subscription";
     let is_damaged =
         |object: &&Value| is_of_olm(object) && KNOWN.split(' ').all(|kind| object["kind"] != kind);
     for object in source.objects.iter().filter(is_damaged) {
@@ -130,7 +132,8 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// Reads the policies. A dump cannot show that an object is absent or that a list is complete, so only a look-up of an object that is there gets an answer.
+    /// Reads the policies. A dump cannot show that an object is absent or that a list is complete,
+    /// so only a look-up of an object that is there gets an answer.
     fn answer_lookups(&mut self, sources: &[Source]) {
         let answers = Arc::new(Answers::default());
         let mut open = self.read_policies(&answers);
@@ -207,8 +210,8 @@ impl Snapshot {
         store::<Subscription>(&mut self.inventory, object, |_| true)
     }
 
-    /// Adds the files' policies, each in place of the one of its name. What a person wrote replaces what was dumped,
-    /// whatever the order of the files.
+    /// Adds the files' policies, each in place of the one of its name. What a person wrote replaces
+    /// what was dumped, whatever the order of the files.
     pub fn propose(&mut self, sources: &[Source]) -> Result<()> {
         let mut found: Vec<(&str, Authored)> = Vec::new();
         for source in sources {
@@ -265,7 +268,8 @@ impl Snapshot {
                 }
                 _ => {
                     bail!(
-                        "{file}: several namespaces have a policy {name}; state the namespace of the one to replace"
+                        "{file}: several namespaces have a policy {name}; state the namespace of \
+                         the one to replace"
                     )
                 }
             }
@@ -273,7 +277,8 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Reads each policy with the answers so far, and returns the look-ups that have yet to be made.
+    /// Reads each policy with the answers so far, and returns the look-ups that have yet to be
+    /// made.
     pub fn read_policies(&mut self, answers: &Arc<Answers>) -> Vec<Query> {
         let lookups = Arc::clone(answers) as Arc<dyn Lookups>;
         let read = |policy| plangate_policy::read(policy, Templates::Render(&lookups), None);

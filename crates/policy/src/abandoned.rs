@@ -1,5 +1,5 @@
-//! Subscriptions that plangate created for a policy that no longer wants them, and for which nothing was ever approved.
-//! One for a mistyped package fails its whole namespace.
+//! Subscriptions that plangate created for a policy that no longer wants them, and for which
+//! nothing was ever approved. One for a mistyped package fails its whole namespace.
 
 use jiff::Timestamp;
 use plangate_api::{Name, marks, olm::Subscription};

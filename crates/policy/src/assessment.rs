@@ -26,7 +26,8 @@ pub struct Assessment {
     pub lists_everything: bool,
     /// The first write in the order of installation, or of removal.
     pub write: Option<Write>,
-    /// An answer is on its way that would change the findings at once, so they are not worth reporting yet.
+    /// An answer is on its way that would change the findings at once, so they are not worth
+    /// reporting yet.
     pub provisional: bool,
     /// Only the validation message is reported.
     pub blind: bool,
@@ -81,7 +82,8 @@ impl Assessment {
             .push(Finding::new(r#type, status, reason, message));
     }
 
-    /// A finding whose reason is the kind's name followed by `state`, such as `SubscriptionMissing`.
+    /// A finding whose reason is the kind's name followed by `state`, such as
+    /// `SubscriptionMissing`.
     pub(crate) fn find_of(
         &mut self,
         kind: Kind,
@@ -153,7 +155,8 @@ impl Assessment {
         self.write.get_or_insert(write);
     }
 
-    /// When the assessment changes by the passing of time alone: a repair falls due, or its time is cleared.
+    /// When the assessment changes by the passing of time alone: a repair falls due, or its time is
+    /// cleared.
     pub fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
         let due = self.intervention?;
         [due, due.checked_add(REPAIR_WINDOW).ok()?]

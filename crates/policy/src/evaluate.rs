@@ -1,4 +1,5 @@
-//! One namespace with all its policies: the call that both the controller and the command line make.
+//! One namespace with all its policies: the call that both the controller and the command line
+//! make.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +8,8 @@ use plangate_api::{Inventory, Name, olm::Csv};
 use plangate_resolver::{Claim, Decision, Stance, decide};
 
 use crate::{
-    abandoned, assess,
-    assess::group::Groups,
+    abandoned,
+    assess::{self, group::Groups},
     assessment::Assessment,
     diagnose,
     evaluation::Evaluation,

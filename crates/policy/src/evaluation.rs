@@ -54,7 +54,8 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// Why the Subscription's operator waits, in the order in which status and the command line show it.
+    /// Why the Subscription's operator waits, in the order in which status and the command line
+    /// show it.
     pub fn holds_on(&self, subscription: &Subscription) -> Vec<HoldStatus> {
         let troubles = self
             .troubles

@@ -1,7 +1,7 @@
 //! plangate's own spec fields, on clusters whose CRD may be config-policy-controller's.
 //!
-//! That CRD drops them from every stored policy without a new generation. So each status records which ones its
-//! generation had, in a condition, since that is a place that both CRDs keep.
+//! That CRD drops them from every stored policy without a new generation. So each status records
+//! which ones its generation had, in a condition, since that is a place that both CRDs keep.
 
 use plangate_api::{Policy, marks, spec::EXTENSION_FIELDS, yaml};
 use serde_json::{Map, Value};
@@ -84,7 +84,9 @@ fn remembered(policy: &Policy, previous: Option<&Reading>) -> Vec<&'static str> 
     if status.observed_generation == Some(meta.generation) {
         return fields;
     }
-    // Of a generation that was never evaluated, only the API server's own bookkeeping can tell. That goes on listing a dropped field after an edit, so it is not believed once the author has been told of the loss.
+    // Of a generation that was never evaluated, only the API server's own bookkeeping can tell.
+    // That goes on listing a dropped field after an edit, so it is not believed once the author has
+    // been told of the loss.
     let was_told = recorded::tells_of_a_dropped_field(status);
     let is_known_lost = |field| given_up.contains(field) || (was_told && fields.contains(field));
     let written = policy.written_extensions.iter();

@@ -23,7 +23,8 @@ pub struct Intent {
     pub group: Option<WantedGroup>,
     pub removal: RemovalBehavior,
     pub compliance: ComplianceConfig,
-    /// The Subscription's config may hold a Secret's value, so nothing that could quote it may be shown.
+    /// The Subscription's config may hold a Secret's value, so nothing that could quote it may be
+    /// shown.
     pub sensitive: bool,
 }
 
@@ -58,7 +59,8 @@ pub fn is_dns_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_label)
 }
 
-/// `spec` has passed the schemas. With unrendered templates the result is good for its problems only.
+/// `spec` has passed the schemas. With unrendered templates the result is good for its problems
+/// only.
 pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Intent, Vec<Problem>> {
     let mut builder = Builder {
         braces,
@@ -85,7 +87,8 @@ pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Inten
         windows: builder.windows(&spec),
         dependencies: spec.dependencies.unwrap_or_default(),
         parts: builder.parts(&spec),
-        // The operators beside a veto would have gone on without it, so one that needs it must not hold up the rest.
+        // The operators beside a veto would have gone on without it, so one that needs it must not
+        // hold up the rest.
         shared_plans: spec.shared_plans.unwrap_or(match spec.compliance_type {
             ComplianceType::MustHave => SharedPlans::Wait,
             ComplianceType::MustNotHave => SharedPlans::Split,

@@ -12,8 +12,8 @@ use crate::{
 };
 
 impl Reading {
-    /// Fills in a namespace that the policy leaves out: the one in which it was found before, else the one that the
-    /// catalog suggests, else `fallback`.
+    /// Fills in a namespace that the policy leaves out: the one in which it was found before, else
+    /// the one that the catalog suggests, else `fallback`.
     pub fn locate(&self, status: &Status, offers: &Offers, fallback: Option<&str>) -> Self {
         let mut located = self.clone();
         let (Aim::Unstated, Some(package)) = (&self.namespace, self.package.known()) else {

@@ -12,8 +12,9 @@ use crate::{
 };
 
 impl Evaluation<'_> {
-    /// A veto on a package that has no Subscription works only if OLM asks before it installs. Where no policy governs,
-    /// the operators beside it are therefore made `Manual`. Returns those writes, with the claim that they are for.
+    /// A veto on a package that has no Subscription works only if OLM asks before it installs.
+    /// Where no policy governs, the operators beside it are therefore made `Manual`. Returns those
+    /// writes, with the claim that they are for.
     pub fn guards(&self) -> Option<(&Claim, Vec<Write>)> {
         let subscriptions = self.given.subscriptions();
         let exact = || {
@@ -47,8 +48,8 @@ impl Evaluation<'_> {
         ))
     }
 
-    /// The writes for marked Subscriptions that no assessment covers. Policies for which `in_scope` is false are
-    /// another controller's.
+    /// The writes for marked Subscriptions that no assessment covers. Policies for which `in_scope`
+    /// is false are another controller's.
     pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
         let subscriptions = self.given.subscriptions().iter();
         let next = |s| {
@@ -60,8 +61,8 @@ impl Evaluation<'_> {
         subscriptions.filter_map(next).collect()
     }
 
-    /// One whose policy is gone or aimed elsewhere loses its label and annotation. One whose policy is too broken to
-    /// name it becomes `Manual`.
+    /// One whose policy is gone or aimed elsewhere loses its label and annotation. One whose policy
+    /// is too broken to name it becomes `Manual`.
     fn release(
         &self,
         subscription: &Subscription,
@@ -83,7 +84,12 @@ impl Evaluation<'_> {
             .find(could_be_aimed_here)
         {
             None if self.paused_by.is_none() => {
-                let mut patch = json!({"metadata": {"labels": {marks::MANAGED: null}, "annotations": {marks::MANAGED: null}}});
+                let mut patch = json!({
+                    "metadata": {
+                        "labels": {marks::MANAGED: null},
+                        "annotations": {marks::MANAGED: null},
+                    },
+                });
                 record_claim(subscription, &mut patch);
                 Some(Write::patch(subscription, patch))
             }
@@ -98,7 +104,8 @@ impl Evaluation<'_> {
         }
     }
 
-    /// Undoes a guard once nothing restricts the namespace, and what waited for the veto has been approved.
+    /// Undoes a guard once nothing restricts the namespace, and what waited for the veto has been
+    /// approved.
     fn give_mode_back(&self, subscription: &Subscription) -> Option<Write> {
         let awaits_approval = |s: &Subscription| {
             let waiting = s
@@ -126,8 +133,8 @@ fn can_be_made_manual(subscription: &Subscription) -> bool {
     !subscription.is_manual() && !subscription.malformed && !subscription.meta.is_deleting()
 }
 
-/// The write that keeps OLM from approving for a claimed Subscription, whatever state its policy is in, and keeps it
-/// from passing as a dependency or a neighbor once the policy is gone.
+/// The write that keeps OLM from approving for a claimed Subscription, whatever state its policy is
+/// in, and keeps it from passing as a dependency or a neighbor once the policy is gone.
 pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
     let could_pass = subscription.is_derived() || subscription.is_manual_for_a_veto();
     let lacks_its_mark = could_pass && subscription.is_manual();
@@ -139,8 +146,8 @@ pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
     Some(Write::patch(subscription, patch).unreported())
 }
 
-/// Records the mode of a Subscription that plangate did not create, once. That lets it be given back, and shows for good
-/// that the Subscription was claimed.
+/// Records the mode of a Subscription that plangate did not create, once. That lets it be given
+/// back, and shows for good that the Subscription was claimed.
 pub(crate) fn record_claim(subscription: &Subscription, patch: &mut Value) {
     let annotations = &subscription.meta.annotations;
     if !annotations.has(marks::ORIGINAL_APPROVAL) && !annotations.has(marks::CREATED_BY) {

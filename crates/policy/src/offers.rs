@@ -7,7 +7,8 @@ use plangate_api::{Name, catalog::Offer, text::list};
 
 use crate::{aim::Aim, intent::is_dns_name};
 
-/// One question to the package server. Every part is a DNS name, and so is safe in a path or a selector.
+/// One question to the package server. Every part is a DNS name, and so is safe in a path or a
+/// selector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OfferKey {
     /// Where to list. A namespace sees its own catalogs and the global ones.
@@ -83,7 +84,8 @@ impl Availability {
                     "no catalog that fits the policy offers the package {package}"
                 )),
                 _ => Err(format!(
-                    "several catalogs offer the package {package} ({}); choose one with source and sourceNamespace",
+                    "several catalogs offer the package {package} ({}); choose one with source \
+                     and sourceNamespace",
                     list(offers.iter().map(Offer::catalog))
                 )),
             },

@@ -21,7 +21,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub enum Templates<'a> {
     Render(&'a Arc<dyn Lookups>),
-    /// Check all that can be checked without a cluster, and leave a templated policy [`State::Pending`].
+    /// Check all that can be checked without a cluster, and leave a templated policy
+    /// [`State::Pending`].
     Defer,
 }
 
@@ -79,7 +80,8 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
     );
     if !open && !package.known().is_some_and(intent::is_dns_label) {
         // An edit that spoils the name must not lift the veto that the policy had.
-        // Admission checks the writer's rights in the stated namespace only, so a status cannot lead out of it.
+        // Admission checks the writer's rights in the stated namespace only, so a status cannot
+        // lead out of it.
         let within =
             |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
         (package, namespace) = match recorded::last_operator(&policy.status).filter(within) {
@@ -151,7 +153,8 @@ struct Parts {
 }
 
 impl Parts {
-    /// The config is rendered apart, since it alone may read Secrets: everything else shows up in status.
+    /// The config is rendered apart, since it alone may read Secrets: everything else shows up in
+    /// status.
     fn render(&mut self, templates: Templates) {
         let config = self.spec["subscription"]
             .as_object_mut()

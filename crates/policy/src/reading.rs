@@ -43,7 +43,8 @@ pub enum State {
 }
 
 impl Reading {
-    /// The same policy as one that plangate was told to leave alone: it claims nothing, and says why.
+    /// The same policy as one that plangate was told to leave alone: it claims nothing, and says
+    /// why.
     pub fn disregarded(&self, problem: Problem) -> Self {
         let (package, namespace, state) =
             (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
@@ -59,10 +60,10 @@ impl Reading {
 
     /// The namespace and package that it claims, if both are known.
     pub fn exact_claim(&self) -> Option<(&str, &str)> {
-        self.namespace
-            .known()
-            .zip(self.package.known())
-            .filter(|_| self.enforced)
+        if !self.enforced {
+            return None;
+        }
+        self.namespace.known().zip(self.package.known())
     }
 
     /// Whether its claim keeps OLM from approving by itself.

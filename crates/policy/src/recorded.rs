@@ -1,6 +1,8 @@
 //! What plangate writes into a status and reads back later to make a decision.
 //!
-//! Another controller's CRD keeps only the fields that it knows, so most of this lives in conditions' reasons and messages. Those words are a stored format: the next release must read what this one wrote. Each record is therefore worded and parsed here, and nowhere else.
+//! Another controller's CRD keeps only the fields that it knows, so most of this lives in
+//! conditions' reasons and messages. Those words are a stored format: the next release must read
+//! what this one wrote. Each record is therefore worded and parsed here, and nowhere else.
 
 use jiff::Timestamp;
 use plangate_api::{Kind, marks, spec::EXTENSION_FIELDS, status::Status, text::list};
@@ -10,7 +12,8 @@ use crate::{
     problem::Problem,
 };
 
-/// What was found of an object, or done to it. It ends a condition's reason, as in `SubscriptionMissing`.
+/// What was found of an object, or done to it. It ends a condition's reason, as in
+/// `SubscriptionMissing`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ObjectState {
     Missing,
@@ -38,7 +41,8 @@ impl ObjectState {
     }
 }
 
-/// Whether this generation of a `mustnothave` policy has found CRDs or an OperatorGroup to delete. Once the CSV is gone, nothing else shows that it was of a forbidden version.
+/// Whether this generation of a `mustnothave` policy has found CRDs or an OperatorGroup to delete.
+/// Once the CSV is gone, nothing else shows that it was of a forbidden version.
 pub(crate) fn removal_under_way(status: &Status, generation: i64) -> bool {
     let to_go = [
         ObjectState::Present,
@@ -61,7 +65,8 @@ pub(crate) fn operator_key(package: &str, namespace: &str) -> String {
     marks::operator_key(package, namespace)
 }
 
-/// The package and namespace that the status was last written for. The key may be cut short, so the namespace comes from the related Subscription.
+/// The package and namespace that the status was last written for. The key may be cut short, so the
+/// namespace comes from the related Subscription.
 pub(crate) fn last_operator(status: &Status) -> Option<(&str, &str)> {
     let key = status.resolved_subscription_label.as_deref()?;
     let package = key.split('.').next()?;
@@ -84,7 +89,8 @@ pub(crate) fn intervention_time(status: &Status) -> Option<Timestamp> {
     status.subscription_intervention_time.as_ref()?.parse().ok()
 }
 
-/// The condition that says whether OLM has yet to reach the catalog. A status gets it only once it has been true.
+/// The condition that says whether OLM has yet to reach the catalog. A status gets it only once it
+/// has been true.
 pub(crate) fn catalog_state_unknown(
     status: &Status,
     unknown: bool,
@@ -108,7 +114,8 @@ const DROPPED: &str = "was dropped by a CRD that does not know it";
 pub(crate) struct ExtensionFields {
     /// Those that it was written with.
     pub fields: Vec<&'static str>,
-    /// Those that `managedFields` goes on listing, although they were dropped and the author has gone on without them.
+    /// Those that `managedFields` goes on listing, although they were dropped and the author has
+    /// gone on without them.
     pub given_up: Vec<&'static str>,
 }
 
@@ -156,7 +163,8 @@ impl ExtensionFields {
 /// Tells the author that a field is lost. It becomes part of the `ValidPolicySpec` message.
 pub(crate) fn dropped_field(field: &str) -> Problem {
     let message = format!(
-        "{DROPPED}; give it in the annotation {}, or restore plangate's CRD and apply the policy again",
+        "{DROPPED}; give it in the annotation {}, or restore plangate's CRD and apply the policy \
+         again",
         marks::SPEC
     );
     Problem::new(format!("spec.{field}"), message)
@@ -216,22 +224,24 @@ mod tests {
     fn the_extension_fields_are_worded_and_read_so() {
         for (fields, given_up, reason, message) in [
             (
-                vec!["versionRange", "minimumAge"],
+                vec!["minimumAge", "versionRange"],
                 vec![],
                 "InSpec",
-                "this generation of the spec was written with versionRange, minimumAge",
+                "this generation of the spec was written with minimumAge, versionRange",
             ),
             (
                 vec!["minimumAge"],
                 vec!["versionRange"],
                 "InSpec",
-                "this generation of the spec was written with minimumAge; it goes on without versionRange",
+                "this generation of the spec was written with minimumAge; it goes on without \
+                 versionRange",
             ),
             (
                 vec![],
                 vec!["versionRange"],
                 "AsExpected",
-                "this generation of the spec has none of plangate's own fields; it goes on without versionRange",
+                "this generation of the spec has none of plangate's own fields; it goes on \
+                 without versionRange",
             ),
         ] {
             let status = saying("ExtensionFields", reason, message);
@@ -245,7 +255,9 @@ mod tests {
 
     #[test]
     fn a_dropped_field_is_worded_and_read_so() {
-        let message = "spec.versionRange: was dropped by a CRD that does not know it; give it in the annotation plangate/spec, or restore plangate's CRD and apply the policy again";
+        let message = "spec.versionRange: was dropped by a CRD that does not know it; give it in \
+                       the annotation plangate/spec, or restore plangate's CRD and apply the \
+                       policy again";
         assert_eq!(dropped_field("versionRange").to_string(), message);
         let tells = |message| tells_of_a_dropped_field(&saying("ValidPolicySpec", "Any", message));
         assert!(tells(message) && !tells("the policy is valid"));

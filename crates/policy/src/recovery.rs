@@ -5,7 +5,8 @@
 //!      ─► reset the Subscription ─► delete the plan ─► unmark
 //! ```
 //!
-//! Each step follows from what the cluster shows, so a pass after a crash carries on. None touches a CRD or its objects.
+//! Each step follows from what the cluster shows, so a pass after a crash carries on. None touches
+//! a CRD or its objects.
 
 use plangate_api::{
     marks,
@@ -73,7 +74,8 @@ fn replace(
         }
         return Some(Write::patch(subscription, patch));
     }
-    // A plan that still runs could create the CSV again. One that gets on is left to install its other operators.
+    // A plan that still runs could create the CSV again. One that gets on is left to install its
+    // other operators.
     if let Some(plan) = plans_with(evaluation, from).find(|plan| plan.is_running()) {
         return (!plan.problem.is_empty() || failure.cause == Cause::TimedOut)
             .then(|| Write::delete(plan));
@@ -84,7 +86,8 @@ fn replace(
     if let Some(unwanted) = csv(from).or(superseded) {
         return (!unwanted.meta.is_deleting()).then(|| Write::delete(unwanted));
     }
-    // OLM's finalizer removes the cluster-wide rights of a CSV, and must not meet those of the next.
+    // OLM's finalizer removes the cluster-wide rights of a CSV, and must not meet those of the
+    // next.
     let mut csvs = given.csvs().iter();
     if csvs.any(|csv| csv.meta.is_deleting() && csv.belongs_to(&subscription.spec.package)) {
         return None;
@@ -92,7 +95,12 @@ fn replace(
     let now = format!("{:.0}", given.now);
     if let Some(old) = previous.filter(|old| old.status.phase == "Replacing") {
         let message = format!("plangate has gone back from {from}");
-        let status = json!({"phase": "Pending", "reason": "NeedsReinstall", "message": message, "lastTransitionTime": now});
+        let status = json!({
+            "phase": "Pending",
+            "reason": "NeedsReinstall",
+            "message": message,
+            "lastTransitionTime": now,
+        });
         return Some(Write::patch_status(old, status));
     }
     let running = goes_back.then_some(to);
@@ -101,7 +109,9 @@ fn replace(
         json!({"installedCSV": null, "lastUpdated": now})
     } else {
         json!({
-            "installedCSV": running, "currentCSV": running, "state": running.map(|_| "AtLatestKnown"),
+            "installedCSV": running,
+            "currentCSV": running,
+            "state": running.map(|_| "AtLatestKnown"),
             "installPlanRef": null, "installplan": null, "conditions": null, "lastUpdated": now,
         })
     };

@@ -1,4 +1,5 @@
-//! From an assessment and the last status to the next status, and the compliance record that goes with it.
+//! From an assessment and the last status to the next status, and the compliance record that goes
+//! with it.
 
 use jiff::Timestamp;
 use plangate_api::{
@@ -36,7 +37,8 @@ pub struct Report {
     pub record: Option<String>,
 }
 
-/// `None` when nothing has changed. `now` must be later than every record before, by a microsecond at least.
+/// `None` when nothing has changed. `now` must be later than every record before, by a microsecond
+/// at least.
 pub fn report(
     previous: &Status,
     assessment: &Assessment,

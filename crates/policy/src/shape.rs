@@ -14,11 +14,17 @@ pub(crate) static SPEC: LazyLock<Value> = LazyLock::new(|| {
         .take()
 });
 
-/// Without `config`, which has a schema of its own so that policies without one never pay for building it.
+/// Without `config`, which has a schema of its own so that policies without one never pay for
+/// building it.
 pub(crate) static SUBSCRIPTION: LazyLock<Value> = LazyLock::new(|| {
     let text = json!({"type": "string"});
     json!({"type": "object", "required": ["name"], "properties": {
-        "name": text, "namespace": text, "channel": text, "source": text, "sourceNamespace": text, "startingCSV": text,
+        "name": text,
+        "namespace": text,
+        "channel": text,
+        "source": text,
+        "sourceNamespace": text,
+        "startingCSV": text,
         "config": {},
     }})
 });
@@ -30,7 +36,10 @@ pub(crate) static GROUP: LazyLock<Value> = LazyLock::new(|| {
         "targetNamespaces": {"type": "array", "items": text},
         "selector": schema_of::<LabelSelector>(),
         "staticProvidedAPIs": {"type": "boolean"},
-        "upgradeStrategy": {"type": "string", "enum": ["", "Default", "TechPreviewUnsafeFailForward"]},
+        "upgradeStrategy": {
+            "type": "string",
+            "enum": ["", "Default", "TechPreviewUnsafeFailForward"],
+        },
     }})
 });
 

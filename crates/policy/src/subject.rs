@@ -32,7 +32,8 @@ pub(crate) struct Subject<'a> {
     pub provider: Option<&'a Csv>,
     /// All the enforced policies for this operator, if there are several.
     pub overlapping: Vec<&'a Name>,
-    /// `reading.state`, made invalid or pending if another policy overlaps or the catalog has no defaults.
+    /// `reading.state`, made invalid or pending if another policy overlaps or the catalog has no
+    /// defaults.
     pub state: State,
 }
 
@@ -163,7 +164,8 @@ impl<'a> Subject<'a> {
             .max_by_key(|csv| csv.bundle.version())
     }
 
-    /// What its Subscription's catalog has of the channel that it follows, where the package server has told.
+    /// What its Subscription's catalog has of the channel that it follows, where the package server
+    /// has told.
     pub fn listing(&self, given: &Surroundings<'a>) -> Option<Listing<'a>> {
         let (subscription, key) = (self.subscription()?, self.reading.offer_key.as_ref()?);
         let Answered {

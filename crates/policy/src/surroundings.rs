@@ -25,7 +25,8 @@ pub struct Surroundings<'a> {
     /// `None` assesses the policies whose namespace is not known. It has no objects and no plans.
     pub namespace: Option<&'a str>,
     pub inventory: &'a Inventory,
-    /// At least those aimed at this namespace and those whose namespace is not known. Others are ignored.
+    /// At least those aimed at this namespace and those whose namespace is not known. Others are
+    /// ignored.
     pub policies: &'a [Member<'a>],
     /// The claims on this namespace that the controller has lately seen go.
     pub removed_claims: &'a [RemovedClaim],

@@ -8,9 +8,11 @@ pub struct Write {
     pub kind: Kind,
     pub target: Name,
     pub operation: Operation,
-    /// It repairs a violation, which must be on record before it. Marks and the approval mode are not reported.
+    /// It repairs a violation, which must be on record before it. Marks and the approval mode are
+    /// not reported.
     pub reported: bool,
-    /// It can lead to something that cannot be undone, so the policies must first be known to be current.
+    /// It can lead to something that cannot be undone, so the policies must first be known to be
+    /// current.
     pub irreversible: bool,
     /// The body may hold a Secret's value, which the API server's errors could quote.
     pub sensitive: bool,

@@ -1,4 +1,5 @@
-//! For `make bench`: prints the median seconds that it takes to decide, and split, a dense plan of 200 CSVs.
+//! For `make bench`: prints the median seconds that it takes to decide, and split, a dense plan of
+//! 200 CSVs.
 
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../tests/resolver/model.rs"]
@@ -17,7 +18,8 @@ const CSVS: usize = 200;
 const NEEDS_EACH: usize = 20;
 const HELD: usize = 150;
 
-/// Each needs the new version, or the API, of those before it. So the one that is held takes all later ones with it.
+/// Each needs the new version, or the API, of those before it. So the one that is held takes all
+/// later ones with it.
 fn operator(index: usize) -> Operator {
     let package = |index| format!("operator-{index:03}");
     let need = |other: usize| match (index - other) % 2 {

@@ -10,7 +10,8 @@ pub enum Action {
         plan: String,
         grants: Vec<(String, Grant)>,
     },
-    /// Create, fill and approve the plan `name` with these CSVs of `plan`. The same part always has the same name.
+    /// Create, fill and approve the plan `name` with these CSVs of `plan`. The same part always has
+    /// the same name.
     Split {
         plan: String,
         name: String,

@@ -15,7 +15,8 @@ use crate::{
 
 const OFFERS_KEPT: usize = 8;
 
-/// Keeps the record of vetoes on one Subscription that plangate writes to anyway. A namespace without such a Subscription has no policy that grants, and so needs no record.
+/// Keeps the record of vetoes on one Subscription that plangate writes to anyway. A namespace
+/// without such a Subscription has no policy that grants, and so needs no record.
 pub(crate) fn record_vetoes(scene: &Scene) -> Vec<Mark> {
     let wanted = vetoes_to_record(scene);
     let is_ours = |s: &&Subscription| {
@@ -61,8 +62,9 @@ fn vetoes_to_record(scene: &Scene) -> Records {
     wanted
 }
 
-/// When the plan that a generated Subscription refers to is deleted, OLM looks up the plan in `olm.generated-by`, and
-/// the namespace can stop resolving for good. While that plan installs it, though, OLM needs the annotation.
+/// When the plan that a generated Subscription refers to is deleted, OLM looks up the plan in
+/// `olm.generated-by`, and the namespace can stop resolving for good. While that plan installs it,
+/// though, OLM needs the annotation.
 pub(crate) fn release_generated(scene: &Scene) -> Vec<Mark> {
     let released = scene.subscriptions.iter().filter_map(|subscription| {
         let plan = subscription.meta.annotations.get(marks::OLM_GENERATED_BY)?;
@@ -103,8 +105,9 @@ pub(crate) fn mend_retarget_times(scene: &Scene) -> Vec<Mark> {
         .collect()
 }
 
-/// Plans come and go, so the time from which an age counts is kept on the Subscription: always where a `minimumAge`
-/// needs it, and for the age of a hold once its plan is about to be deleted or pruned.
+/// Plans come and go, so the time from which an age counts is kept on the Subscription: always
+/// where a `minimumAge` needs it, and for the age of a hold once its plan is about to be deleted or
+/// pruned.
 pub(crate) fn record_offers(scene: &Scene, plans: &[JudgedPlan]) -> Vec<Mark> {
     let ages_count = scene
         .governors

@@ -60,7 +60,8 @@ pub enum Blocker {
     CatalogDown {
         catalog: String,
     },
-    /// OLM cannot resolve the namespace because of the Subscriptions `named`. With the reason of its condition.
+    /// OLM cannot resolve the namespace because of the Subscriptions `named`. With the reason of
+    /// its condition.
     Unresolved {
         conflict: Conflict,
         named: Vec<String>,
@@ -85,7 +86,8 @@ pub enum Conflict {
         csv: String,
     },
     Unmet(Vec<Unmet>),
-    /// The Subscription `newcomer`, which has installed nothing, would bring a second provider of the API.
+    /// The Subscription `newcomer`, which has installed nothing, would bring a second provider of
+    /// the API.
     SharedApi {
         api: String,
         newcomer: String,
@@ -95,7 +97,8 @@ pub enum Conflict {
 }
 
 impl Blocker {
-    /// Whether it is some other operator's trouble, rather than a fault in how the namespace is set up.
+    /// Whether it is some other operator's trouble, rather than a fault in how the namespace is set
+    /// up.
     pub fn is_a_neighbors(&self, subscription: &Subscription) -> bool {
         match self {
             Self::Neighbor { .. } | Self::UnpackFailed { .. } => true,
@@ -251,7 +254,8 @@ fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Bloc
 }
 
 fn failed_unpack(subscription: &Subscription) -> Option<Blocker> {
-    // OLM raises the same condition when it loses a race over a new plan, tries again, and leaves it standing.
+    // OLM raises the same condition when it loses a race over a new plan, tries again, and leaves
+    // it standing.
     let failure = subscription
         .shows("BundleUnpackFailed")
         .filter(|it| it.reason != "EnsureInstallPlanFailed")?;
@@ -347,8 +351,8 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
     })
 }
 
-/// A Subscription is cut off when neither CSV that it names is there: it is new, or lost its plan, or OLM moved on to a
-/// later CSV while an approved plan was creating this one.
+/// A Subscription is cut off when neither CSV that it names is there: it is new, or lost its plan,
+/// or OLM moved on to a later CSV while an approved plan was creating this one.
 fn unreferenced(scene: &Scene, csv: &Csv) -> Conflict {
     let subscription = scene
         .subscriptions

@@ -29,8 +29,8 @@ pub struct Claim {
     /// `None` while it could turn out to be any namespace.
     pub namespace: Option<String>,
     pub stance: Stance,
-    /// The Namespace that is being deleted, and takes the policy or its operator with it. Its policies go in any
-    /// order, so none of them grants.
+    /// The Namespace that is being deleted, and takes the policy or its operator with it. Its
+    /// policies go in any order, so none of them grants.
     pub closing: Option<String>,
 }
 
@@ -131,7 +131,8 @@ impl Rules {
         self.upgrades && self.minimum_age.is_none() && self.windows.is_empty()
     }
 
-    /// The version rules: listed, in range, or the policy's own `startingCSV`; and not `recover.from`.
+    /// The version rules: listed, in range, or the policy's own `startingCSV`; and not
+    /// `recover.from`.
     pub fn allow(&self, csv: &str, version: Option<&Version>) -> bool {
         (self.versions.contain(csv, version)
             || self.subscription.starting_csv.as_deref() == Some(csv))

@@ -1,7 +1,8 @@
 //! Reads OLM's `ResolutionFailed`.
 //!
-//! OLM copies it to every Subscription of the namespace, shuffles its clauses, and words one conflict in several ways.
-//! So it is taken apart clause by clause, and quoted only when none is known.
+//! OLM copies it to every Subscription of the namespace, shuffles its clauses, and words one
+//! conflict in several ways. So it is taken apart clause by clause, and quoted only when none is
+//! known.
 
 use plangate_api::olm::Subscription;
 
@@ -18,7 +19,8 @@ pub struct Unmet {
 /// The clauses of one message, sorted.
 #[derive(Debug, Default)]
 pub(crate) struct Clauses<'a> {
-    /// The field of a Subscription for which the catalogs have nothing, with its name if the clause gives it.
+    /// The field of a Subscription for which the catalogs have nothing, with its name if the clause
+    /// gives it.
     pub missing: Option<(&'static str, &'a str)>,
     pub unmet: Vec<Unmet>,
     /// An API that would have two providers.

@@ -33,7 +33,8 @@ use crate::{
 pub struct Decision {
     /// The plans that await approval and that a Subscription refers to, newest first.
     pub plans: Vec<JudgedPlan>,
-    /// What to do to a plan now, best first. Do one, and decide again; the rest are for while that one is refused.
+    /// What to do to a plan now, best first. Do one, and decide again; the rest are for while that
+    /// one is refused.
     pub actions: Vec<Action>,
     /// The facts that gates asked for. Each holds a CSV until a later decision is given it.
     pub needs: BTreeSet<Fact>,

@@ -1,7 +1,7 @@
 //! Whether a stated value and a live one mean the same.
 //!
-//! OLM writes its objects back through Go types, which drops empty fields and respells quantities. Taking that for a
-//! difference would make the two controllers overwrite each other forever.
+//! OLM writes its objects back through Go types, which drops empty fields and respells quantities.
+//! Taking that for a difference would make the two controllers overwrite each other forever.
 
 use serde_json::{Map, Value};
 

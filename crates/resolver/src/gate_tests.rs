@@ -194,7 +194,8 @@ fn a_split_leaves_out_what_a_gate_holds_and_what_requires_that() {
 
 #[test]
 fn a_grant_that_only_a_split_relies_on_passes_the_gates_too() {
-    // In the whole plan, `a` brings `x` in. It cannot be split off without the held `h`, so in the part `x` depends on a grant from `b`.
+    // In the whole plan, `a` brings `x` in. It cannot be split off without the held `h`, so in the
+    // part `x` depends on a grant from `b`.
     let world = build(&[
         upgrade("a").allowed().needs("x").needs("h"),
         splitting(upgrade("b")).needs("x"),

@@ -1,6 +1,7 @@
 //! The checks that every grant must pass before its CSV is allowed.
 //!
-//! A grant says that a policy wants a CSV: as its own operator, a dependency or a neighbor. A gate can only veto that. To add one, write a function and put it in [`GATES`].
+//! A grant says that a policy wants a CSV: as its own operator, a dependency or a neighbor. A gate
+//! can only veto that. To add one, write a function and put it in [`GATES`].
 
 use std::collections::BTreeSet;
 
@@ -75,7 +76,8 @@ impl<'a> Candidate<'a, '_> {
     }
 }
 
-/// A grant that has passed every gate. Only [`check`] makes one, and approvals and splits are built from nothing else.
+/// A grant that has passed every gate. Only [`check`] makes one, and approvals and splits are built
+/// from nothing else.
 #[derive(Clone, Copy)]
 pub(crate) struct Passed<'a> {
     claim: &'a Claim,
@@ -92,7 +94,8 @@ impl<'a> Passed<'a> {
     }
 }
 
-/// Runs every gate, even after one has held, and adds the facts that they ask for to `needs`. The holds are in the gates' order.
+/// Runs every gate, even after one has held, and adds the facts that they ask for to `needs`. The
+/// holds are in the gates' order.
 pub(crate) fn check<'a>(
     gates: &[Gate],
     candidate: &Candidate<'a, '_>,
@@ -121,7 +124,8 @@ pub(crate) fn check<'a>(
     })
 }
 
-/// What `upgradeApproval`, the age and the windows have against a CSV that no grant brings to the gates, so that its hold can name that too.
+/// What `upgradeApproval`, the age and the windows have against a CSV that no grant brings to the
+/// gates, so that its hold can name that too.
 pub(crate) fn timing_hold(candidate: &Candidate) -> Option<Hold> {
     first_hold(&[upgrades_enabled, old_enough, in_window], candidate)
 }
@@ -140,7 +144,8 @@ fn still_listed(candidate: &Candidate) -> Outcome {
     }
 }
 
-/// OLM keeps offering a CSV that has left its channel, and would install it. Without a listing nothing is concluded: a package server that is down must not stop every approval.
+/// OLM keeps offering a CSV that has left its channel, and would install it. Without a listing
+/// nothing is concluded: a package server that is down must not stop every approval.
 pub(crate) fn withdrawn(scene: &Scene, plan: &Plan, csv: &JudgedCsv) -> Option<Hold> {
     let package = csv.package.as_deref()?;
     let listing = scene.given.listings.get(package)?;
@@ -149,12 +154,14 @@ pub(crate) fn withdrawn(scene: &Scene, plan: &Plan, csv: &JudgedCsv) -> Option<H
     }
     let subscription = scene.package(package).subscriptions.first()?;
     let replanned = last_replan(subscription).filter(|last| last.csv == csv.name);
-    // Creation times are whole seconds. The plan after a replan is younger than the offer that it repeats.
+    // Creation times are whole seconds. The plan after a replan is younger than the offer that it
+    // repeats.
     let is_recent = listing.asked.duration_since(csv.offered) >= SignedDuration::from_secs(1)
         || replanned.is_some();
     let is_listed = match listing.channel {
         Some(channel) => channel.entries.is_empty() || channel.entry(&csv.name).is_some(),
-        // A package server that cannot read the catalog says the same, so OLM settles it by planning again.
+        // A package server that cannot read the catalog says the same, so OLM settles it by
+        // planning again.
         None => replanned.is_some_and(|last| last.head.is_empty() && last.plan != plan.meta.uid),
     };
     (is_recent && !is_listed).then(|| Hold::Outdated(Staleness::Withdrawn(subscription.catalog())))

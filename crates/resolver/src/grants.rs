@@ -1,7 +1,9 @@
-//! Finds a grant for each CSV, from its own policy, as a dependency or as a neighbor, and puts it to the gates. A CSV that they hold brings in nothing.
+//! Finds a grant for each CSV, from its own policy, as a dependency or as a neighbor, and puts it
+//! to the gates. A CSV that they hold brings in nothing.
 //!
-//! A grant never passes through a package that has its own policy or a hand-made Subscription. What that package
-//! requires is for its own policy to allow, so `dependencies: None` there cannot be bypassed from above.
+//! A grant never passes through a package that has its own policy or a hand-made Subscription. What
+//! that package requires is for its own policy to allow, so `dependencies: None` there cannot be
+//! bypassed from above.
 
 use std::collections::BTreeSet;
 
@@ -49,7 +51,8 @@ pub(crate) struct Grants<'a, 'n> {
 /// Why the CSVs that one walk reaches would be allowed.
 #[derive(Clone, Copy, PartialEq)]
 enum RequiredBy {
-    /// A first install in this plan. That waits for no age, window or `upgradeApproval`, so the upgrades that it would carry must.
+    /// A first install in this plan. That waits for no age, window or `upgradeApproval`, so the
+    /// upgrades that it would carry must.
     FirstInstall,
     Upgrade,
     /// An installed operator, or a CSV of the plan by way of one.
@@ -215,7 +218,8 @@ impl<'a, 'n> Grants<'a, 'n> {
         }
     }
 
-    /// What an installed operator requires may be installed, but is upgraded only if its policy follows it.
+    /// What an installed operator requires may be installed, but is upgraded only if its policy
+    /// follows it.
     fn allow_dependencies_of_installed(&mut self) {
         let (scene, graph) = (self.scene, self.graph);
         let installed = graph.installed().filter_map(|at| {
@@ -247,7 +251,8 @@ impl<'a, 'n> Grants<'a, 'n> {
         }
     }
 
-    /// Beside a veto alone, the `Automatic` operators and what they bring in go on as they would under OLM.
+    /// Beside a veto alone, the `Automatic` operators and what they bring in go on as they would
+    /// under OLM.
     fn allow_in_olms_place(&mut self) {
         let Some(claim) = neighbors::only_veto(self.scene) else {
             return;
@@ -272,7 +277,8 @@ impl<'a, 'n> Grants<'a, 'n> {
         }
     }
 
-    /// Grants each open CSV that `root` requires, directly or through other dependencies. Returns whether it was stopped anywhere by this policy's own rules or by a gate.
+    /// Grants each open CSV that `root` requires, directly or through other dependencies. Returns
+    /// whether it was stopped anywhere by this policy's own rules or by a gate.
     fn walk(
         &mut self,
         root: usize,
@@ -339,7 +345,8 @@ impl<'a, 'n> Grants<'a, 'n> {
         !rests_on_an_owner || governor.rules.parts.contain(package)
     }
 
-    /// For a CSV that the grant does not reach: the hold that says how to change that, if a person can.
+    /// For a CSV that the grant does not reach: the hold that says how to change that, if a person
+    /// can.
     fn out_of_reach(&self, governor: Governor, required: usize) -> Option<Hold> {
         let (policy, package) = (governor.claim.policy.clone(), self.graph.package(required)?);
         if self.derived[required] {
@@ -357,7 +364,8 @@ impl<'a, 'n> Grants<'a, 'n> {
         })
     }
 
-    /// Any one policy's grant is enough, so the refusal that ends soonest is the one to report and to wake for.
+    /// Any one policy's grant is enough, so the refusal that ends soonest is the one to report and
+    /// to wake for.
     fn note_refusal(&mut self, at: usize, holds: Vec<Hold>) {
         let ends = |holds: &[Hold]| {
             let until = holds.first().and_then(Hold::until);

@@ -98,7 +98,8 @@ impl<'a> Graph<'a> {
         &self.links(node).edges
     }
 
-    /// Whether that edge rests on an `ownerReference` alone, which anyone who writes a Subscription can set.
+    /// Whether that edge rests on an `ownerReference` alone, which anyone who writes a Subscription
+    /// can set.
     pub fn only_owns(&self, node: usize, other: usize) -> bool {
         self.links(node).owned.contains(&other)
     }
@@ -174,7 +175,8 @@ fn listed<'m>(index: &'m HashMap<&str, Vec<usize>>, key: &str) -> &'m [usize] {
     index.get(key).map_or(&[], Vec::as_slice)
 }
 
-/// Suites such as OpenShift Data Foundation install their parts by creating Subscriptions that they own.
+/// Suites such as OpenShift Data Foundation install their parts by creating Subscriptions that they
+/// own.
 fn owned_packages<'a>(scene: &Scene<'a>) -> HashMap<&'a str, Vec<&'a str>> {
     let subscriptions = scene
         .subscriptions
@@ -229,8 +231,8 @@ fn meets(requirement: &Requirement, bundle: &Bundle) -> Option<bool> {
     }
 }
 
-/// Whether the requirement asks for this bundle by a package, API or label. Nearly every bundle meets a bare `not`, and
-/// none is asked for by it.
+/// Whether the requirement asks for this bundle by a package, API or label. Nearly every bundle
+/// meets a bare `not`, and none is asked for by it.
 fn brings_in(requirement: &Requirement, bundle: &Bundle) -> bool {
     match requirement {
         Requirement::All(parts) | Requirement::Any(parts) => {

@@ -79,7 +79,8 @@ pub enum Hold {
     NoPolicy {
         automatic: bool,
     },
-    /// It would pass as a dependency, had no policy ever claimed its Subscription. With the annotations that show it.
+    /// It would pass as a dependency, had no policy ever claimed its Subscription. With the
+    /// annotations that show it.
     OnceClaimed {
         parent: Name,
         subscription: String,
@@ -119,7 +120,8 @@ pub enum Refusal {
     Unlisted { missing: Vec<String> },
     /// By `!=` or `recover`.
     Banned,
-    /// OLM jumps to it, past these allowed CSVs. With a channel that leads to one of them, if there is one.
+    /// OLM jumps to it, past these allowed CSVs. With a channel that leads to one of them, if there
+    /// is one.
     JumpsOver {
         skipped: Vec<String>,
         channel: Option<String>,
@@ -134,10 +136,12 @@ pub enum Staleness {
     /// The Subscription wants this CSV instead, or none.
     OtherCsv(Option<String>),
     OtherCatalog(Name),
-    /// Another plan has installed this CSV of the package meanwhile, which the planned one would not replace.
+    /// Another plan has installed this CSV of the package meanwhile, which the planned one would
+    /// not replace.
     Overtaken(String),
     NoSubscription,
-    /// Planned too close to our change of the Subscription's channel, catalog or `startingCSV` at this time.
+    /// Planned too close to our change of the Subscription's channel, catalog or `startingCSV` at
+    /// this time.
     Retargeted(Timestamp),
     /// The Subscription's channel in this catalog does not list it any more.
     Withdrawn(Name),
@@ -148,7 +152,8 @@ pub enum Staleness {
 pub enum Unrequested {
     /// The policy says `dependencies: None`. For an `upgrade`, `Required` may not be enough.
     Refused { policy: Name, upgrade: bool },
-    /// It is an upgrade that comes without its parent, and the policy does not say `dependencies: Follow`.
+    /// It is an upgrade that comes without its parent, and the policy does not say
+    /// `dependencies: Follow`.
     NotFollowed { policy: Name },
     /// Its Subscription has an owner, and the policy's `parts` do not name its package.
     NotAPart { policy: Name, package: String },

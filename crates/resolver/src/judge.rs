@@ -1,4 +1,5 @@
-//! The verdicts that need no other CSV: unreadable, outdated, present, and the word of the package's own policy.
+//! The verdicts that need no other CSV: unreadable, outdated, present, and the word of the
+//! package's own policy.
 
 use jiff::Timestamp;
 use plangate_api::{
@@ -19,7 +20,8 @@ use crate::{
     verdict::{Basis, JudgedCsv, Verdict},
 };
 
-/// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`]. One that comes back allowed has yet to pass the gates.
+/// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`]. One that comes
+/// back allowed has yet to pass the gates.
 pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
     let mut csv = describe(scene, plan, planned);
     if let Some(release) = &planned.bundle.release {
@@ -51,7 +53,8 @@ fn by_claims(scene: &Scene, plan: &Plan, release: &Release, csv: &JudgedCsv) -> 
         return Verdict::Held(Hold::NoPolicy { automatic });
     };
     match claimed(scene, plan, claim, package, csv, &release.version) {
-        // Only an outdated plan is replaced, so a withdrawn CSV must count as that even where its policy refuses it.
+        // Only an outdated plan is replaced, so a withdrawn CSV must count as that even where its
+        // policy refuses it.
         Verdict::Held(hold) => Verdict::Held(withdrawn(scene, plan, csv).unwrap_or(hold)),
         verdict => verdict,
     }
@@ -142,8 +145,8 @@ fn liveness(
     }
 }
 
-/// OLM can plan again while an approved plan has yet to create its CSV. The Subscription then never notes that one, and
-/// the new plan would put a second CSV beside it.
+/// OLM can plan again while an approved plan has yet to create its CSV. The Subscription then never
+/// notes that one, and the new plan would put a second CSV beside it.
 fn overtaken_by<'a>(
     scene: &Scene,
     subscription: &Subscription,

@@ -1,4 +1,5 @@
-//! Pure approval decisions: a namespace's objects, its claims and the time in; verdicts and one action out.
+//! Pure approval decisions: a namespace's objects, its claims and the time in; verdicts and one
+//! action out.
 //!
 //! ```text
 //! Situation ─► Scene ─► per waiting plan: own verdicts ─► grants ─► gates ─► the part to split
@@ -54,7 +55,8 @@ pub use verdict::{Basis, Grant, JudgedCsv, JudgedPlan, Part, Verdict};
 pub use vetoes::{RemovedClaim, VETO_OUTLIVES_POLICY};
 pub use wording::{resume, some_of};
 
-// The gates' tests add gates of their own, so they are inside the crate. They share the fixtures of the tests outside.
+// The gates' tests add gates of their own, so they are inside the crate. They share the fixtures of
+// the tests outside.
 #[cfg(test)]
 extern crate self as plangate_resolver;
 #[cfg(test)]

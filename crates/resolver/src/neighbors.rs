@@ -1,4 +1,5 @@
-//! Operators that have no policy and say `Automatic`, in a namespace where OLM no longer approves by itself.
+//! Operators that have no policy and say `Automatic`, in a namespace where OLM no longer approves
+//! by itself.
 
 use plangate_api::{marks, olm::Subscription, spec::Neighbors};
 
@@ -17,7 +18,8 @@ pub(crate) fn host<'a>(scene: &Scene<'a>) -> Option<Governor<'a>> {
     {
         return Some(inviting);
     }
-    // A deleted policy leaves its Subscription Manual. Its pin also held the neighbors, and deleting a policy must release nothing.
+    // A deleted policy leaves its Subscription Manual. Its pin also held the neighbors, and
+    // deleting a policy must release nothing.
     let is_left_pinned = |s: &Subscription| {
         s.is_manual() && s.was_claimed() && scene.package(&s.spec.package).claims.is_empty()
     };
@@ -27,8 +29,8 @@ pub(crate) fn host<'a>(scene: &Scene<'a>) -> Option<Governor<'a>> {
     governors.next()
 }
 
-/// The policy whose veto is all that keeps OLM from approving by itself here. plangate then approves in OLM's place
-/// whatever does not touch a vetoed package.
+/// The policy whose veto is all that keeps OLM from approving by itself here. plangate then
+/// approves in OLM's place whatever does not touch a vetoed package.
 pub(crate) fn only_veto<'a>(scene: &'a Scene) -> Option<&'a Claim> {
     let is_plain_veto = |claim: &&Claim| match (&claim.stance, &claim.package) {
         _ if claim.closing.is_some() || !claim.is_exact() => false,

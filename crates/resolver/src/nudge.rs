@@ -1,7 +1,8 @@
 //! Waking OLM when it has given up over a CSV that is gone.
 //!
-//! During an upgrade the old and the new CSV exist together for a moment. If OLM resolves just then, it fails the
-//! namespace, and may not try again until its resync, 15 minutes later. Any change to a Subscription makes it.
+//! During an upgrade the old and the new CSV exist together for a moment. If OLM resolves just
+//! then, it fails the namespace, and may not try again until its resync, 15 minutes later. Any
+//! change to a Subscription makes it.
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::marks;

@@ -55,8 +55,8 @@ impl<'a> Package<'a> {
         }
     }
 
-    /// The CSV that `csv` would replace. A CSV that its Subscription has lost track of counts too: that can only make
-    /// the rules stricter.
+    /// The CSV that `csv` would replace. A CSV that its Subscription has lost track of counts too:
+    /// that can only make the rules stricter.
     pub fn upgraded_by(&self, csv: &str) -> Option<&'a str> {
         let installed = self
             .subscriptions

@@ -1,7 +1,8 @@
 //! Version ranges in the spellings of OLM v1, such as `>=1.4 <1.7 !=1.5.2` or `~2.3 || 3.x`.
 //!
-//! Many operators release only versions with a suffix (`4.14.3-rhodf`), so a bound is compared with as much of a
-//! version as the bound itself states: `4.14` with two numbers, `4.14.3` with three, `4.14.3-rc.1` with the suffix too.
+//! Many operators release only versions with a suffix (`4.14.3-rhodf`), so a bound is compared with
+//! as much of a version as the bound itself states: `4.14` with two numbers, `4.14.3` with three,
+//! `4.14.3-rc.1` with the suffix too.
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
@@ -79,8 +80,8 @@ impl VersionRange {
             && comparisons.any(|one| one.operator == Operator::NotEqual && !one.passes(version))
     }
 
-    /// Whether an entry of `versions` is spelled like a range or a bare version, and so cannot name a CSV.
-    /// The entry `*` has a meaning there, and is not counted.
+    /// Whether an entry of `versions` is spelled like a range or a bare version, and so cannot name
+    /// a CSV. The entry `*` has a meaning there, and is not counted.
     pub fn looks_like_range(text: &str) -> bool {
         let text = text.trim();
         text != "*"

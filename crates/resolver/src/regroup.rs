@@ -8,12 +8,13 @@ use crate::{
     verdict::{Grant, JudgedPlan},
 };
 
-/// OLM deletes the oldest plans of a namespace beyond this number, even those that a Subscription waits on.
+/// OLM deletes the oldest plans of a namespace beyond this number, even those that a Subscription
+/// waits on.
 pub(crate) const PLANS_KEPT: usize = 5;
 
-/// With more waiting Subscriptions than plans kept, each on a plan of its own, OLM deletes one plan and makes another
-/// without end. The newest plan holds every wanted CSV, so those on the oldest can wait on that instead.
-/// `plans` and `judged` are newest first.
+/// With more waiting Subscriptions than plans kept, each on a plan of its own, OLM deletes one plan
+/// and makes another without end. The newest plan holds every wanted CSV, so those on the oldest
+/// can wait on that instead. `plans` and `judged` are newest first.
 pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> Option<Action> {
     let pending = || {
         scene
@@ -40,8 +41,8 @@ pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> 
     })
 }
 
-/// A split plan can make OLM prune an older one, and a Subscription that waited on that would lose track of the CSV
-/// that the split installs. So they first move to the split's source.
+/// A split plan can make OLM prune an older one, and a Subscription that waited on that would lose
+/// track of the CSV that the split installs. So they first move to the split's source.
 pub(crate) fn regroup_for_split(
     scene: &Scene,
     source: &str,

@@ -19,7 +19,8 @@ use crate::{
 
 /// OLM updates a shared plan's Subscriptions one by one, so every new plan looks outdated at first.
 const OUTDATED_FOR: SignedDuration = SignedDuration::from_secs(10);
-/// If OLM offers a withdrawn CSV again, it or the package server has an old copy of the catalog. OLM's lasts this long.
+/// If OLM offers a withdrawn CSV again, it or the package server has an old copy of the catalog.
+/// OLM's lasts this long.
 const WITHDRAWN_AGAIN_FOR: SignedDuration = SignedDuration::from_mins(5);
 /// OLM can still make a plan for the old channel shortly after a Subscription has changed.
 pub(crate) const RETARGET_MARGIN: SignedDuration = SignedDuration::from_secs(10);
@@ -32,7 +33,8 @@ pub(crate) enum Replan {
     After(Mark),
 }
 
-/// The stored form of [`marks::REPLANNED`]. The UID lets a deletion that a crash prevented go ahead afterwards.
+/// The stored form of [`marks::REPLANNED`]. The UID lets a deletion that a crash prevented go ahead
+/// afterwards.
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Replanned {
     pub csv: String,
@@ -104,7 +106,8 @@ fn is_safe_to_delete(
         .iter()
         .any(|subscription| subscription.shows("ResolutionFailed").is_some());
     let survives_it = |subscription: &&Subscription| {
-        // OLM would forget an arriving CSV along with the plan, then fail the namespace for having it.
+        // OLM would forget an arriving CSV along with the plan, then fail the namespace for having
+        // it.
         !is_arriving(scene, plan, subscription)
 // OLM clears a reference to a deleted plan only where that changes the conditions.
 && subscription.shows("InstallPlanPending").is_some()
@@ -125,7 +128,8 @@ fn replace_outdated(
     let (mut due, mut unrecorded) = (since.checked_add(OUTDATED_FOR).ok()?, None);
     for (csv, hold) in judged.holds() {
         match hold {
-            // Creation times are whole seconds: without the extra one, the next plan could be born outdated.
+            // Creation times are whole seconds: without the extra one, the next plan could be born
+            // outdated.
             Hold::Outdated(Staleness::Retargeted(at)) => {
                 due = due.max(
                     at.checked_add(RETARGET_MARGIN + SignedDuration::from_secs(1))
@@ -156,7 +160,8 @@ fn replace_outdated(
     Some(unrecorded.unwrap_or_else(|| Replan::Now(hold.describe(&csv.name).message)))
 }
 
-/// Another plan has installed the Subscription's CSV, and OLM, which can take a minute, has not noted that yet.
+/// Another plan has installed the Subscription's CSV, and OLM, which can take a minute, has not
+/// noted that yet.
 fn is_arriving(scene: &Scene, plan: &Plan, subscription: &Subscription) -> bool {
     let ran =
         |part: &&Plan| part.split_from() == Some(&plan.meta.name) && part.phase == Phase::Complete;

@@ -30,7 +30,8 @@ pub struct Situation<'a> {
     /// The Namespace whose annotation pauses plangate here.
     pub paused_by: Option<&'a str>,
     pub listings: &'a Listings<'a>,
-    /// By plan UID: [`Decision::outdated_since`](crate::Decision::outdated_since) of the decision before.
+    /// By plan UID: [`Decision::outdated_since`](crate::Decision::outdated_since) of the decision
+    /// before.
     pub outdated_since: &'a HashMap<String, Timestamp>,
     pub now: Timestamp,
 }
@@ -45,7 +46,8 @@ pub struct Listing<'a> {
     pub offer: Option<&'a Offer>,
     /// `None` if it has no such package or channel.
     pub channel: Option<&'a Channel>,
-    /// When the package server was asked. An answer from before a CSV was offered says nothing about it.
+    /// When the package server was asked. An answer from before a CSV was offered says nothing
+    /// about it.
     pub asked: Timestamp,
 }
 
@@ -192,7 +194,8 @@ impl<'a> Scene<'a> {
         self.given.inventory.csvs.get(self.given.namespace, name)
     }
 
-    /// When the CSV was first on offer: as recorded on its Subscription, or the creation of the oldest plan with it.
+    /// When the CSV was first on offer: as recorded on its Subscription, or the creation of the
+    /// oldest plan with it.
     pub fn offered(&self, csv: &str, subscription: Option<&Subscription>) -> Timestamp {
         let planned = self
             .plans

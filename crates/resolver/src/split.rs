@@ -1,7 +1,8 @@
 //! The largest allowed part of a held plan that is whole.
 //!
-//! OLM checks no requirement when it runs a plan, so whoever splits one must: with the part installed, every
-//! requirement of every operator in the namespace has to be met, and no API may have two providers.
+//! OLM checks no requirement when it runs a plan, so whoever splits one must: with the part
+//! installed, every requirement of every operator in the namespace has to be met, and no API may
+//! have two providers.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +19,8 @@ use crate::{
     verdict::{JudgedPlan, Part},
 };
 
-/// `None` unless some CSVs are allowed and others held. The facts that the gates ask for are added to `needs`.
+/// `None` unless some CSVs are allowed and others held. The facts that the gates ask for are added
+/// to `needs`.
 pub(crate) fn part(
     input: &PlanInput,
     judged: &JudgedPlan,
@@ -38,7 +40,9 @@ pub(crate) fn part(
     }
     loop {
         trial.make_whole();
-        // A dependency must not go ahead of the only CSV that it was allowed for. So the grants are found again within the part, and pass the gates again: they may now come from other policies.
+        // A dependency must not go ahead of the only CSV that it was allowed for. So the grants are
+        // found again within the part, and pass the gates again: they may now come from other
+        // policies.
         let planned = &trial.running[..input.graph.planned];
         let excluded: Vec<_> = planned.iter().map(|inside| !inside).collect();
         let grants = Grants::find(input, &excluded, needs);
@@ -174,7 +178,8 @@ impl<'a, 'b> Trial<'a, 'b> {
         }
     }
 
-    /// The first thing wrong with a node, and the member to leave out for it; with no member, nothing can be split.
+    /// The first thing wrong with a node, and the member to leave out for it; with no member,
+    /// nothing can be split.
     fn fault(&mut self, node: usize) -> Option<(Option<usize>, String)> {
         let graph = self.graph;
         let (name, is_member) = (graph.nodes[node].name, |at: usize| at < graph.planned);

@@ -1,7 +1,7 @@
 //! Choosing `startingCSV`s again when OLM cannot resolve those that plangate chose.
 //!
-//! Each failure teaches one clash. The next choice is the newest allowed combination that has none of the known ones, so
-//! every try either installs or learns something.
+//! Each failure teaches one clash. The next choice is the newest allowed combination that has none
+//! of the known ones, so every try either installs or learns something.
 
 use std::collections::BTreeMap;
 
@@ -41,7 +41,8 @@ struct Clash {
 /// The stored form of [`marks::CLASHES`].
 #[derive(Deserialize, Serialize)]
 struct Record {
-    /// A digest of all else that OLM resolves by. When that changes, what was learned no longer holds.
+    /// A digest of all else that OLM resolves by. When that changes, what was learned no longer
+    /// holds.
     among: String,
     clashes: Vec<Clash>,
 }
@@ -127,7 +128,8 @@ fn choice<'a>(scene: &Scene<'a>, subscription: &'a Subscription) -> Option<Choic
         })
 }
 
-/// Whether it is too late to choose the Subscription's `startingCSV`. `has_csv`: the namespace has a CSV of its package.
+/// Whether it is too late to choose the Subscription's `startingCSV`. `has_csv`: the namespace has
+/// a CSV of its package.
 pub fn has_begun(subscription: &Subscription, has_csv: bool, plans: &[Plan]) -> bool {
     let running = plans.iter().filter(|plan| plan.is_running());
     let mut arriving = running.flat_map(|plan| &plan.csvs);

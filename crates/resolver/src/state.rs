@@ -1,4 +1,5 @@
-//! What state an operator is in. Holds, conditions, metrics and the commands all read this, and it needs no policy.
+//! What state an operator is in. Holds, conditions, metrics and the commands all read this, and it
+//! needs no policy.
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
@@ -244,7 +245,8 @@ impl<'a> Installation<'a> {
         }
     }
 
-    /// The new CSV was deleted, by hand or as the first step of a recovery, and the rest is not back in order.
+    /// The new CSV was deleted, by hand or as the first step of a recovery, and the rest is not
+    /// back in order.
     fn lost_csv(&self) -> Option<Failure> {
         let subscription = self.subscription;
         let lost_track = subscription
@@ -280,8 +282,9 @@ impl<'a> Installation<'a> {
         ))
     }
 
-    /// The Subscription names a later CSV than the one that is there. That passes if the watch on CSVs is only behind, but
-    /// OLM can also write an old status over a recovery. Returns from when it counts as lasting.
+    /// The Subscription names a later CSV than the one that is there. That passes if the watch on
+    /// CSVs is only behind, but OLM can also write an old status over a recovery. Returns from when
+    /// it counts as lasting.
     fn is_ahead_of_its_csv(&self) -> Option<Timestamp> {
         let ([present], installed) = (&self.csvs[..], self.subscription.installed_csv()?) else {
             return None;
@@ -311,7 +314,8 @@ impl<'a> Installation<'a> {
         self.plan_failure(csv)
     }
 
-    /// Steps run in order, so a plan that stopped at another operator's step is not this one's fault.
+    /// Steps run in order, so a plan that stopped at another operator's step is not this one's
+    /// fault.
     fn plan_failure(&self, csv: &str) -> Option<Failure> {
         let plan = failed_plan(self.scene, self.subscription, csv)?;
         let is_at_fault = match &plan.stopped_at {
@@ -342,7 +346,8 @@ impl<'a> Installation<'a> {
             .plans
             .iter()
             .any(|plan| plan.approved && plan.csv(name).is_some());
-        // OLM holds a CSV back for these reasons for as long as they last, so waiting is no failure.
+        // OLM holds a CSV back for these reasons for as long as they last, so waiting is no
+        // failure.
         let is_held_back = status.reason == CsvStatus::NOT_UPGRADEABLE
             || CsvStatus::GROUPLESS.contains(&&*status.reason);
         let mut due = Vec::new();

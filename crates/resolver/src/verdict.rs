@@ -88,7 +88,8 @@ pub struct JudgedPlan {
     pub name: String,
     /// Sorted by name.
     pub csvs: Vec<JudgedCsv>,
-    /// What keeps the whole plan waiting, whatever its CSVs' verdicts: the pause, or another plan that is running.
+    /// What keeps the whole plan waiting, whatever its CSVs' verdicts: the pause, or another plan
+    /// that is running.
     pub delay: Option<Hold>,
     /// Set when some CSVs are allowed and others held.
     pub part: Option<Part>,
@@ -97,7 +98,8 @@ pub struct JudgedPlan {
 /// What of a held plan could be installed alone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Part {
-    /// The largest allowed part that is whole, with the grant for each CSV. Empty when there is none.
+    /// The largest allowed part that is whole, with the grant for each CSV. Empty when there is
+    /// none.
     pub csvs: Vec<(String, Grant)>,
     /// The allowed CSVs that must stay behind, and why.
     pub left_out: Vec<(String, String)>,
@@ -131,7 +133,8 @@ impl JudgedPlan {
             .any(|(_, hold)| matches!(hold, Hold::Outdated(_)))
     }
 
-    /// Why this plan does not install the CSV now. An allowed CSV waits too when it shares a held plan.
+    /// Why this plan does not install the CSV now. An allowed CSV waits too when it shares a held
+    /// plan.
     pub fn why_waiting(&self, csv: &JudgedCsv) -> Option<Hold> {
         match &csv.verdict {
             Verdict::Present => None,

@@ -1,8 +1,9 @@
 //! Vetoes that outlive their policies.
 //!
-//! Hubs delete and redeliver policies by themselves, and a prune goes in any order. A Subscription that was claimed
-//! remembers that for good. A veto that has no such Subscription stands for two more minutes, and is written down on a
-//! neighbor's Subscription so that a restart does not end it.
+//! Hubs delete and redeliver policies by themselves, and a prune goes in any order. A Subscription
+//! that was claimed remembers that for good. A veto that has no such Subscription stands for two
+//! more minutes, and is written down on a neighbor's Subscription so that a restart does not end
+//! it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -27,7 +28,8 @@ pub struct RemovedClaim {
     pub restricted: bool,
     /// Another policy claimed the package too, and would be released by this one's removal.
     pub overlapped: bool,
-    /// Its Subscription had been marked and made `Manual`. Whoever removes the marks afterwards means it.
+    /// Its Subscription had been marked and made `Manual`. Whoever removes the marks afterwards
+    /// means it.
     pub was_marked: bool,
 }
 
@@ -99,8 +101,8 @@ pub(crate) fn standing(
     removed
 }
 
-/// The veto for which Subscriptions here are still `Manual`, as a claim on nothing. OLM never comes back to a plan that
-/// it made meanwhile, so plangate approves that before it gives the mode back.
+/// The veto for which Subscriptions here are still `Manual`, as a claim on nothing. OLM never comes
+/// back to a plan that it made meanwhile, so plangate approves that before it gives the mode back.
 pub(crate) fn lapsed_veto(subscriptions: &[Subscription]) -> Option<Claim> {
     let policy = subscriptions
         .iter()

@@ -1,6 +1,7 @@
 //! Weekly upgrade windows, and durations as people write them.
 //!
-//! The spellings are exactly those that the CRD's patterns admit, so what passes `plangate check` can be applied.
+//! The spellings are exactly those that the CRD's patterns admit, so what passes `plangate check`
+//! can be applied.
 
 use jiff::{
     SignedDuration, Timestamp, ToSpan,
@@ -30,8 +31,9 @@ const DAYS: [(&str, Weekday); 7] = [
 
 /// A stretch of time that opens at the same time of day on some days of each week.
 ///
-/// The duration is elapsed time, whatever the clocks do meanwhile. A start that a clock change skips is moved on by
-/// the length of the gap (02:30 becomes 03:30); one that it repeats opens the first time only.
+/// The duration is elapsed time, whatever the clocks do meanwhile. A start that a clock change
+/// skips is moved on by the length of the gap (02:30 becomes 03:30); one that it repeats opens the
+/// first time only.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     /// Empty for every day.
@@ -94,7 +96,8 @@ impl Window {
     }
 }
 
-/// When the wait for a window ends: `None` if one is open at `now`, or if there are none to wait for.
+/// When the wait for a window ends: `None` if one is open at `now`, or if there are none to wait
+/// for.
 pub fn next_opening(windows: &[Window], now: Timestamp) -> Option<Timestamp> {
     windows
         .iter()

@@ -32,8 +32,8 @@ impl Hold {
             Self::Unreadable { plan } => (
                 format!("the package and version of {csv} cannot be read from its plan"),
                 format!(
-                    "correct the bundle so that it and its catalog give it one name, package and version, then delete \
-                     InstallPlan {plan}; nothing is lost, and OLM plans again"
+                    "correct the bundle so that it and its catalog give it one name, package and \
+                     version, then delete InstallPlan {plan}; nothing is lost, and OLM plans again"
                 ),
             ),
             Self::MalformedSubscription { name } => (
@@ -42,53 +42,102 @@ impl Hold {
             ),
             Self::Unpacking => (
                 format!("OLM has not unpacked the bundle of {csv} yet"),
-                "wait; OLM gives up after ten minutes if the cluster cannot pull the bundle image".into(),
+                "wait; OLM gives up after ten minutes if the cluster cannot pull the bundle image"
+                    .into(),
             ),
             Self::DuplicateSubscriptions { names } => (
-                format!("the package of {csv} has several Subscriptions: {}", list(names)),
                 format!(
-                    "delete Subscription {}; only its own settings are lost, and the operator stays",
+                    "the package of {csv} has several Subscriptions: {}",
+                    list(names)
+                ),
+                format!(
+                    "delete Subscription {}; only its own settings are lost, and the operator \
+                     stays",
                     list(names.iter().skip(1))
                 ),
             ),
             Self::OverlappingPolicies { policies } => (
-                format!("several enforced policies claim the package of {csv}: {}", list(policies)),
-                "set spec.remediationAction of all but one to inform; a pin among those lasts two more minutes".into(),
+                format!(
+                    "several enforced policies claim the package of {csv}: {}",
+                    list(policies)
+                ),
+                "set spec.remediationAction of all but one to inform; a pin among those lasts two \
+                 more minutes"
+                    .into(),
             ),
             Self::Outdated(staleness) => (
                 format!("the plan is outdated for {csv}: {}", staleness.words()),
-                "none is needed: plangate has OLM plan again if a Subscription keeps waiting on this plan".into(),
+                "none is needed: plangate has OLM plan again if a Subscription keeps waiting on \
+                 this plan"
+                    .into(),
             ),
-            Self::InvalidPolicy { policy, problem } => {
-                (format!("{csv} is held by policy {policy}, which is invalid: {problem}"), format!("correct {policy}"))
-            }
-            Self::UnresolvedPolicy { policy, waiting_for } => (
+            Self::InvalidPolicy { policy, problem } => (
+                format!("{csv} is held by policy {policy}, which is invalid: {problem}"),
+                format!("correct {policy}"),
+            ),
+            Self::UnresolvedPolicy {
+                policy,
+                waiting_for,
+            } => (
                 format!("{csv} may be claimed by policy {policy}, which waits for {waiting_for}"),
                 format!("wait, or state the package and namespace in {policy}"),
             ),
-            Self::Forbidden { policy } => {
-                (format!("{csv} is forbidden by the mustnothave policy {policy}"), lift_the_veto(policy))
-            }
+            Self::Forbidden { policy } => (
+                format!("{csv} is forbidden by the mustnothave policy {policy}"),
+                lift_the_veto(policy),
+            ),
             Self::NotGoverned { policy, why } => (
                 format!("{csv} is claimed by policy {policy}, but {why}"),
-                format!("plangate mends this by itself; if it stays, see the conditions of {policy}"),
+                format!(
+                    "plangate mends this by itself; if it stays, see the conditions of {policy}"
+                ),
             ),
-            Self::ProvidedElsewhere { policy, namespace, subscription } => (
-                format!("{csv} is not needed by policy {policy}: the operator already runs in namespace {namespace}"),
+            Self::ProvidedElsewhere {
+                policy,
+                namespace,
+                subscription,
+            } => (
+                format!(
+                    "{csv} is not needed by policy {policy}: the operator already runs in \
+                     namespace {namespace}"
+                ),
                 match subscription {
-                    Some(name) => format!("delete Subscription {name}; it has installed nothing, so nothing is lost"),
+                    Some(name) => format!(
+                        "delete Subscription {name}; it has installed nothing, so nothing is lost"
+                    ),
                     None => lift_the_veto(policy),
                 },
             ),
-            Self::VersionNotAllowed { policy, version, refusal, later, also } => {
-                besides(refusal.words(csv, version, policy, later.as_deref()), also.as_deref(), csv)
-            }
+            Self::VersionNotAllowed {
+                policy,
+                version,
+                refusal,
+                later,
+                also,
+            } => besides(
+                refusal.words(csv, version, policy, later.as_deref()),
+                also.as_deref(),
+                csv,
+            ),
             Self::UpgradesDisabled { policy, also } => {
-                let message = format!("{csv} is an upgrade, and policy {policy} says upgradeApproval: None");
-                besides((message, format!("set spec.upgradeApproval of {policy} to Automatic")), also.as_deref(), csv)
+                let message =
+                    format!("{csv} is an upgrade, and policy {policy} says upgradeApproval: None");
+                besides(
+                    (
+                        message,
+                        format!("set spec.upgradeApproval of {policy} to Automatic"),
+                    ),
+                    also.as_deref(),
+                    csv,
+                )
             }
-            Self::TooYoung { policy, of_age, until } => {
-                let message = format!("{csv} has not been on offer for the minimumAge of policy {policy}");
+            Self::TooYoung {
+                policy,
+                of_age,
+                until,
+            } => {
+                let message =
+                    format!("{csv} has not been on offer for the minimumAge of policy {policy}");
                 if of_age == until {
                     (
                         format!("{message}; it waits until {until}"),
@@ -96,60 +145,99 @@ impl Hold {
                     )
                 } else {
                     (
-                        format!("{message} before {of_age}, and the first upgrade window after that opens at {until}"),
-                        format!("wait, or lower spec.minimumAge and change spec.upgradeWindows of {policy}"),
+                        format!(
+                            "{message} before {of_age}, and the first upgrade window after that \
+                             opens at {until}"
+                        ),
+                        format!(
+                            "wait, or lower spec.minimumAge and change spec.upgradeWindows of \
+                             {policy}"
+                        ),
                     )
                 }
             }
             Self::OutsideWindow { policy, until } => (
-                format!("{csv} waits for the next upgrade window of policy {policy}, which opens at {until}"),
+                format!(
+                    "{csv} waits for the next upgrade window of policy {policy}, which opens at \
+                     {until}"
+                ),
                 format!("wait, or change spec.upgradeWindows of {policy}"),
             ),
             Self::Unchecked { policy, fact } => (
-format!("{csv} cannot be checked for policy {policy} without {fact}"),
-"wait until plangate has read that".into(),
-),
-Self::DependencyNotAllowed(why) => why.words(csv),
-            Self::OnceClaimed { parent, subscription, annotations } => (
+                format!("{csv} cannot be checked for policy {policy} without {fact}"),
+                "wait until plangate has read that".into(),
+            ),
+            Self::DependencyNotAllowed(why) => why.words(csv),
+            Self::OnceClaimed {
+                parent,
+                subscription,
+                annotations,
+            } => (
                 format!(
-                    "no policy allows {csv}, and since a policy once claimed it, it does not pass as a dependency of \
-                     {parent}"
+                    "no policy allows {csv}, and since a policy once claimed it, it does not pass \
+                     as a dependency of {parent}"
                 ),
                 format!(
-                    "write a policy for it, or hand it back to its parent: remove the annotation {} from Subscription \
-                     {subscription}",
+                    "write a policy for it, or hand it back to its parent: remove the annotation \
+                     {} from Subscription {subscription}",
                     annotations.join(" and ")
                 ),
             ),
             Self::PolicyRemoved { policy, until } => (
-                format!("{csv} was claimed by policy {policy}, whose veto outlives it until {until:.0}"),
+                format!(
+                    "{csv} was claimed by policy {policy}, whose veto outlives it until {until:.0}"
+                ),
                 format!("wait, or apply {policy} again"),
             ),
             Self::Closing { policy, namespace } => (
                 format!(
-                    "{csv} is claimed by policy {policy}, which allows nothing while the namespace {namespace} is being \
-                     deleted"
+                    "{csv} is claimed by policy {policy}, which allows nothing while the \
+                     namespace {namespace} is being deleted"
                 ),
                 format!("wait until {namespace} is gone, then apply the policy again"),
             ),
             Self::NoPolicy { automatic } => {
-                let or =
-                    if *automatic { ", or set neighbors: AllowAutomatic in a policy for this namespace" } else { "" };
-                (format!("no policy allows {csv}"), format!("write a policy for its package (see plangate adopt){or}"))
+                let or = if *automatic {
+                    ", or set neighbors: AllowAutomatic in a policy for this namespace"
+                } else {
+                    ""
+                };
+                (
+                    format!("no policy allows {csv}"),
+                    format!("write a policy for its package (see plangate adopt){or}"),
+                )
             }
-            Self::Paused { namespace } => (format!("{csv} waits because plangate is paused"), resume(namespace)),
+            Self::Paused { namespace } => (
+                format!("{csv} waits because plangate is paused"),
+                resume(namespace),
+            ),
             Self::PlanInProgress { plan } => (
-                format!("{csv} waits for InstallPlan {plan}, which is approved and has not finished"),
+                format!(
+                    "{csv} waits for InstallPlan {plan}, which is approved and has not finished"
+                ),
                 format!("wait; if it never finishes, see the status of {plan}"),
             ),
-            Self::SharedPlan { plan, held, policy, splitting, obstacle } => {
+            Self::SharedPlan {
+                plan,
+                held,
+                policy,
+                splitting,
+                obstacle,
+            } => {
                 let held = some_of(held);
-                let message = format!("{csv} is allowed, but shares InstallPlan {plan} with the held {held}");
+                let message =
+                    format!("{csv} is allowed, but shares InstallPlan {plan} with the held {held}");
                 let release = format!("follow the remedy for {held}");
                 match obstacle {
-                    Some(why) => (format!("{message}; it cannot be split off, as {why}"), release),
+                    Some(why) => (
+                        format!("{message}; it cannot be split off, as {why}"),
+                        release,
+                    ),
                     None if *splitting => (message, "none is needed: it is being split off".into()),
-                    None => (message, format!("{release}, or set spec.sharedPlans of {policy} to Split")),
+                    None => (
+                        message,
+                        format!("{release}, or set spec.sharedPlans of {policy} to Split"),
+                    ),
                 }
             }
         }
@@ -209,7 +297,8 @@ impl Refusal {
                 (
                     format!("{refused}{step}{lacking}"),
                     format!(
-                        "add {csv} to spec.versions of {policy}, or let its spec.versionRange include {version}"
+                        "add {csv} to spec.versions of {policy}, or let its spec.versionRange \
+                         include {version}"
                     ),
                 )
             }
@@ -249,16 +338,19 @@ impl Unrequested {
             ),
             Self::NotFollowed { policy } => (
                 format!(
-                    "{csv} upgrades a dependency of the operator of policy {policy}, which is not itself upgraded"
+                    "{csv} upgrades a dependency of the operator of policy {policy}, which is not \
+                     itself upgraded"
                 ),
                 format!("write a policy for it, or set spec.dependencies of {policy} to Follow"),
             ),
             Self::NotAPart { policy, package } => (
                 format!(
-                    "{csv} comes from a Subscription that has an owner, but policy {policy} does not list it as a part"
+                    "{csv} comes from a Subscription that has an owner, but policy {policy} does \
+                     not list it as a part"
                 ),
                 format!(
-                    "if that operator installs it, add parts: [{package:?}] to the spec of {policy}"
+                    "if that operator installs it, add parts: [{package:?}] to the spec of \
+                     {policy}"
                 ),
             ),
             Self::ParentHeld { csv: parent } => (

@@ -32,7 +32,8 @@ pub struct CsvStatus {
     pub since: Option<Timestamp>,
     /// When it stopped waiting for its predecessor or an OperatorGroup, if it ever had to.
     pub released: Option<Timestamp>,
-    /// Whether it has ever succeeded. `None` when OLM's record of its phases does not reach back far enough.
+    /// Whether it has ever succeeded. `None` when OLM's record of its phases does not reach back
+    /// far enough.
     pub has_succeeded: Option<bool>,
 }
 
@@ -42,7 +43,8 @@ const PHASES_KEPT: usize = 20;
 impl CsvStatus {
     /// The reason of a CSV whose predecessor says `Upgradeable=False`.
     pub const NOT_UPGRADEABLE: &str = "OperatorConditionNotUpgradeable";
-    /// The reasons of a CSV that is `Failed` only for as long as its namespace lacks its one OperatorGroup.
+    /// The reasons of a CSV that is `Failed` only for as long as its namespace lacks its one
+    /// OperatorGroup.
     pub const GROUPLESS: [&str; 2] = ["NoOperatorGroup", "TooManyOperatorGroups"];
 }
 

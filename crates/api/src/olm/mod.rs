@@ -97,7 +97,8 @@ pub struct Namespace {
 }
 
 impl Namespace {
-    /// Someone who types `True` or `yes` in an incident means it too, so only a plain no leaves plangate running.
+    /// Someone who types `True` or `yes` in an incident means it too, so only a plain no leaves
+    /// plangate running.
     pub fn is_paused(&self) -> bool {
         let is_no = |value: &str| {
             ["", "false", "no", "off", "0"]

@@ -1,4 +1,5 @@
-//! What the catalog says about a `musthave` policy's operator: its health, deprecations and newer channels.
+//! What the catalog says about a `musthave` policy's operator: its health, deprecations and newer
+//! channels.
 
 use plangate_api::{
     Kind, Name,
@@ -140,7 +141,8 @@ pub(super) fn minor_channels(case: &Case, out: &mut Assessment) {
             MINOR_CHANNEL,
             true,
             "Skipped",
-            "newer channels are looked for only under upgradeApproval: Automatic, in a catalog that can be read",
+            "newer channels are looked for only under upgradeApproval: Automatic, in a catalog \
+             that can be read",
         );
     };
     let current = offer

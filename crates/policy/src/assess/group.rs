@@ -58,7 +58,8 @@ impl<'a> Groups<'a> {
             .collect()
     }
 
-    /// The policy that creates the group. A second group would stop OLM in the whole namespace, so there is only one.
+    /// The policy that creates the group. A second group would stop OLM in the whole namespace, so
+    /// there is only one.
     fn creator(&self) -> Option<&Name> {
         self.stated
             .iter()
@@ -114,7 +115,8 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
         _ if !disagreeing.is_empty() => {
             let others = list(disagreeing);
             let message = format!(
-                "spec.operatorGroup contradicts that of {others}, so neither is applied; make them agree"
+                "spec.operatorGroup contradicts that of {others}, so neither is applied; make \
+                 them agree"
             );
             out.find_of(KIND, false, ObjectState::Mismatch, message);
             match live.first() {
@@ -163,7 +165,8 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
         ([group], Some(wanted)) if wanted.name != group.meta.name => {
             let (is, should) = (&group.meta.name, &wanted.name);
             let message = format!(
-                "the namespace has the OperatorGroup {is}, not {should}; delete it, or name it in the policy"
+                "the namespace has the OperatorGroup {is}, not {should}; delete it, or name it in \
+                 the policy"
             );
             out.find_of(KIND, false, ObjectState::Mismatch, message);
             out.relate(group, false, "not the one that the policy names");

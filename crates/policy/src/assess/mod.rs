@@ -14,8 +14,8 @@ mod summary;
 use plangate_api::{Kind, Name, status::Truth};
 use serde_json::json;
 
+use self::{case::Case, group::Groups};
 use crate::{
-    assess::{case::Case, group::Groups},
     assessment::{Assessment, Bearing},
     condition::{CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
     evaluation::Evaluation,
@@ -83,7 +83,8 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
     }
     // Whatever else is going on, OLM must not approve by itself what a claim restricts.
     if reading.enforced && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
-        // The API server may refuse a change to the spec for ever, which would leave OLM approving. So `Manual` gets a patch of its own, unless the wanted one has only marks beside it.
+        // The API server may refuse a change to the spec for ever, which would leave OLM approving.
+        // So `Manual` gets a patch of its own, unless the wanted one has only marks beside it.
         let mends_it = |write: &Write| {
             write.kind == Kind::Subscription
                 && !write.reported

@@ -1,4 +1,5 @@
-//! The running operator of a `musthave` policy: its CSV, CRDs and Deployments. None of them is ever written.
+//! The running operator of a `musthave` policy: its CSV, CRDs and Deployments. None of them is ever
+//! written.
 
 use plangate_api::{
     Kind, Name, marks,
@@ -116,9 +117,11 @@ fn check_version(case: &Case, csv: &Csv, out: &mut Assessment) -> bool {
 fn state(case: &Case, csv: &Csv) -> String {
     let words = match csv.status.message.as_str() {
         "" => "OLM has not looked at it yet",
-        // OLM copies the config into a Deployment, and quotes the API server's refusal of that here.
+        // OLM copies the config into a Deployment, and quotes the API server's refusal of that
+        // here.
         _ if case.intent.sensitive && csv.status.phase != "Succeeded" => {
-            "it has not succeeded; the config reads a Secret, so see the CSV's own status for the cause"
+            "it has not succeeded; the config reads a Secret, so see the CSV's own status for the \
+             cause"
         }
         message => message,
     };

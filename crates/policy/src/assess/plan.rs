@@ -22,7 +22,8 @@ use crate::{
 const HOLDS_SHOWN: usize = 32;
 const CSVS_NAMED: usize = 16;
 
-/// The operator's own holds first, then the CSVs that share its plan, then others that are held on its account.
+/// The operator's own holds first, then the CSVs that share its plan, then others that are held on
+/// its account.
 pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatus> {
     let wants_it_here = subject.reading.must_have && subject.provider.is_none();
     let mut holds = match subject.subscription() {
@@ -131,7 +132,8 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
             "NoInstallPlansRequiringApproval",
             "no InstallPlan for the operator waits for approval",
         );
-        // A split leaves the source plan waiting for others, and a neighbor's failed step is not this operator's fault.
+        // A split leaves the source plan waiting for others, and a neighbor's failed step is not
+        // this operator's fault.
         compliant = true;
     } else if plan.approved {
         out.find(
@@ -183,7 +185,8 @@ fn chosen<'a>(case: &Case<'a, '_>) -> Option<&'a Plan> {
         let holds_current = plan.csv(current).is_some();
         let decided = matches!(plan.phase, Phase::Complete | Phase::Failed)
             || waiting == Some(&plan.meta.name);
-        // Within one generation, a split plan's outcome says more than its source, which still waits.
+        // Within one generation, a split plan's outcome says more than its source, which still
+        // waits.
         let outcome = (plan.phase == Phase::Complete, plan.phase == Phase::Failed);
         (
             holds_current && plan.is_running(),

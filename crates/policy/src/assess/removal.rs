@@ -116,7 +116,8 @@ pub(super) fn not_applicable(out: &mut Assessment) {
     );
 }
 
-/// Why nothing at all may be deleted: the policy states versions, and this installation is not shown to be one of them.
+/// Why nothing at all may be deleted: the policy states versions, and this installation is not
+/// shown to be one of them.
 fn spared(case: &Case) -> Option<String> {
     let (subject, versions) = (case.subject, &case.intent.rules.versions);
     if versions.allow_any() {

@@ -1,4 +1,5 @@
-//! What OLM's failure to resolve means for one Subscription, and the repair of one that is cut off from its CSV.
+//! What OLM's failure to resolve means for one Subscription, and the repair of one that is cut off
+//! from its CSV.
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{Kind, olm::Subscription};
@@ -39,14 +40,17 @@ pub(super) fn assess(
         )
     };
     let blocker = operator.and_then(|operator| operator.blockers.iter().find(is_unresolved));
-    let is_a_neighbors = |blocker: &&Blocker| {
-        matches!(blocker, Blocker::Unresolved { named, reason, .. }
-            if reason.eq_ignore_ascii_case(UNSATISFIABLE) && !named.contains(&subscription.meta.name))
+    let is_a_neighbors = |blocker: &Blocker| match blocker {
+        Blocker::Unresolved { named, reason, .. } => {
+            reason.eq_ignore_ascii_case(UNSATISFIABLE) && !named.contains(&subscription.meta.name)
+        }
+        _ => false,
     };
     let Some(blocker) = blocker.filter(|blocker| !is_a_neighbors(blocker)) else {
         let message = match blocker {
             Some(_) => {
-                "the Subscription is as the policy wants it, but a neighbor keeps OLM from resolving the namespace"
+                "the Subscription is as the policy wants it, but a neighbor keeps OLM from \
+                 resolving the namespace"
             }
             None => "the Subscription is as the policy wants it",
         };

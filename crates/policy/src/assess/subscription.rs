@@ -1,4 +1,5 @@
-//! The Subscription of a `musthave` policy: created or adopted, kept matching, marked, and given its approval mode.
+//! The Subscription of a `musthave` policy: created or adopted, kept matching, marked, and given
+//! its approval mode.
 
 use plangate_api::{
     Kind,
@@ -69,7 +70,8 @@ fn missing(case: &Case, out: &mut Assessment) {
         );
         return out.find_of(KIND, false, ObjectState::Missing, message);
     }
-    // OLM runs that step even if the package has been subscribed to since, and two Subscriptions fail the namespace.
+    // OLM runs that step even if the package has been subscribed to since, and two Subscriptions
+    // fail the namespace.
     if let Some((plan, _)) = installing(case).find(|(_, csv)| csv.subscribes) {
         let message = format!(
             "the Subscription is missing; InstallPlan {} is about to create it",
@@ -97,11 +99,12 @@ fn missing(case: &Case, out: &mut Assessment) {
         .channel
         .as_ref()
         .or(offer.map(|offer| &offer.default_channel));
+    let catalog_namespace = offer.map(|offer| &offer.catalog_source_namespace);
     let mut spec = json!({
         "name": package,
         "channel": channel,
         "source": wanted.source.as_ref().or(offer.map(|offer| &offer.catalog_source)),
-        "sourceNamespace": wanted.source_namespace.as_ref().or(offer.map(|offer| &offer.catalog_source_namespace)),
+        "sourceNamespace": wanted.source_namespace.as_ref().or(catalog_namespace),
         "installPlanApproval": "Manual",
     });
     let newest = offer
@@ -116,7 +119,10 @@ fn missing(case: &Case, out: &mut Assessment) {
         spec["config"] = config.clone();
     }
     let policy = reading.name.dotted();
-    let metadata = json!({"labels": {marks::MANAGED: ""}, "annotations": {marks::MANAGED: policy, marks::CREATED_BY: policy}});
+    let metadata = json!({
+        "labels": {marks::MANAGED: ""},
+        "annotations": {marks::MANAGED: policy, marks::CREATED_BY: policy},
+    });
     let write = Write::create(
         KIND,
         case.here(package),
@@ -190,7 +196,8 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         record_claim(subscription, &mut patch);
     }
     let automatic = case.subject.installed().is_some() && !case.evaluation.decision.restricted;
-    // OLM drops installedCSV for a moment during some upgrades; that is no reason to flip the mode back and forth.
+    // OLM drops installedCSV for a moment during some upgrades; that is no reason to flip the mode
+    // back and forth.
     let stays_automatic = !subscription.is_manual()
         && !case.subject.csvs.is_empty()
         && !case.evaluation.decision.restricted;
@@ -221,7 +228,8 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
     }
 }
 
-/// Until something is installed, a start that the policy refuses, or that the channel lacks, is chosen again.
+/// Until something is installed, a start that the policy refuses, or that the channel lacks, is
+/// chosen again.
 fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<&'a str> {
     let rules = &case.intent.rules;
     let has_csv = !case.subject.csvs.is_empty();

@@ -10,10 +10,12 @@ use crate::{
     trouble::{Gap, Trouble, Troubles},
 };
 
-/// OLM limits its own request rate, so it gets this long after the last thing that could make it plan.
+/// OLM limits its own request rate, so it gets this long after the last thing that could make it
+/// plan.
 const OLM_GETS: SignedDuration = SignedDuration::from_mins(1);
 
-/// The upgrades that the policy would take, newest first. `None` unless the operator is healthy and its channel known.
+/// The upgrades that the policy would take, newest first. `None` unless the operator is healthy and
+/// its channel known.
 pub(super) fn wanted(
     evaluation: &Evaluation,
     subject: &Subject,

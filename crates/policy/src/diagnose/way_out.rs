@@ -104,7 +104,8 @@ pub(crate) fn way_out(
     }
 }
 
-/// A neighbor that came in the failed plan may require the new version. With an older one, OLM could not resolve.
+/// A neighbor that came in the failed plan may require the new version. With an older one, OLM
+/// could not resolve.
 fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<&Version>) -> bool {
     let csvs = evaluation.given.csvs().iter();
     csvs.flat_map(|csv| &csv.bundle.requires)

@@ -14,7 +14,8 @@ pub enum Trouble {
         blocker: Blocker,
         no_start_left: bool,
     },
-    /// OLM fails the namespace over a Subscription that plangate made for a policy that no longer wants it.
+    /// OLM fails the namespace over a Subscription that plangate made for a policy that no longer
+    /// wants it.
     Abandoned {
         subscription: String,
     },
@@ -74,8 +75,8 @@ pub enum WayOut {
     UnderWay {
         to: String,
     },
-    /// A reinstall would leave the operator down, since something else stops the namespace too: this package's failure,
-    /// or what another hold names.
+    /// A reinstall would leave the operator down, since something else stops the namespace too:
+    /// this package's failure, or what another hold names.
     AfterOthers {
         package: Option<String>,
     },

@@ -10,7 +10,8 @@ use plangate_resolver::{Blocker, Cause, Conflict, Failure, GIVE_UP_AFTER, resume
 use super::{Gap, Trouble, WayOut};
 
 impl Trouble {
-    /// As status and the command line show it for this Subscription, or for an operator that has none yet.
+    /// As status and the command line show it for this Subscription, or for an operator that has
+    /// none yet.
     pub fn describe(&self, subscription: Option<&Subscription>) -> HoldStatus {
         let pending = subscription.and_then(Subscription::pending_csv);
         let (csv, (message, remedy)) = match self {
@@ -32,10 +33,11 @@ impl Trouble {
             }
             Self::Abandoned { subscription } => {
                 let message = format!(
-                    "OLM makes no plan in this namespace because of Subscription {subscription}, which plangate made \
-                     for a policy that no longer asks for it"
+                    "OLM makes no plan in this namespace because of Subscription {subscription}, \
+                     which plangate made for a policy that no longer asks for it"
                 );
-                let remedy = "none is needed: plangate deletes it, at the latest two minutes after the policy went";
+                let remedy = "none is needed: plangate deletes it, at the latest two minutes \
+                              after the policy went";
                 (pending, (message, remedy.into()))
             }
             Self::NoPath {
@@ -45,7 +47,8 @@ impl Trouble {
                 gap,
             } => {
                 let message = format!(
-                    "policy {policy} would take {wanted}, but OLM offers no upgrade from {installed}"
+                    "policy {policy} would take {wanted}, but OLM offers no upgrade from \
+                     {installed}"
                 );
                 let no_edge = format!("{message}, which the channel does not have");
                 let add_an_edge =
@@ -58,11 +61,13 @@ impl Trouble {
                     Gap::NoEdge => (no_edge, add_an_edge),
                     Gap::Unknown => (
                         format!(
-                            "{message}: the channel has no edge from it, or the next version needs a dependency that \
-                             is more than a step away, or its APIs clash with a neighbor's"
+                            "{message}: the channel has no edge from it, or the next version \
+                             needs a dependency that is more than a step away, or its APIs clash \
+                             with a neighbor's"
                         ),
                         format!(
-                            "let the operators that {wanted} requires upgrade; if they have, {add_an_edge}"
+                            "let the operators that {wanted} requires upgrade; if they have, \
+                             {add_an_edge}"
                         ),
                     ),
                 };
@@ -70,9 +75,11 @@ impl Trouble {
             }
             Self::Unpacking { wanted } => {
                 let message = format!(
-                    "OLM has offered no way to {wanted} yet, and says that it is unpacking a bundle"
+                    "OLM has offered no way to {wanted} yet, and says that it is unpacking a \
+                     bundle"
                 );
-                let remedy = "wait; OLM gives up after ten minutes if the cluster cannot pull the bundle image";
+                let remedy = "wait; OLM gives up after ten minutes if the cluster cannot pull the \
+                              bundle image";
                 (Some(wanted.as_str()), (message, remedy.into()))
             }
         };
@@ -125,11 +132,13 @@ impl WayOut {
         let warning = match failure.changed_crds {
             Some(true) => {
                 format!(
-                    "; the CRDs have already changed to those of {from} and stay so: check first that they suit"
+                    "; the CRDs have already changed to those of {from} and stay so: check first \
+                     that they suit"
                 )
             }
             None => format!(
-                "; the CRDs may already have changed to those of {from}: check first that they suit"
+                "; the CRDs may already have changed to those of {from}: check first that they \
+                 suit"
             ),
             Some(false) => String::new(),
         };
@@ -162,18 +171,21 @@ impl WayOut {
                     format!("{warning} {to}")
                 };
                 format!(
-                    "{add}{allow}; plangate then {effect}, with every CRD and its objects kept{warning}"
+                    "{add}{allow}; plangate then {effect}, with every CRD and its objects \
+                     kept{warning}"
                 )
             }
             Self::AwaitRelease => format!(
-                "wait until the channel has another version that suits the policy and the operators that require this \
-                 one, then add recover: {{from: {from}, to: that version}} to the policy"
+                "wait until the channel has another version that suits the policy and the \
+                 operators that require this one, then add recover: {{from: {from}, to: that \
+                 version}} to the policy"
             ),
             Self::UnderWay { to } => {
                 format!("none is needed: plangate is putting {to} in its place")
             }
             Self::AfterOthers { package } => format!(
-                "first follow the remedy for {}: until then OLM could not install anything in its place",
+                "first follow the remedy for {}: until then OLM could not install anything in its \
+                 place",
                 package
                     .as_deref()
                     .unwrap_or(HoldReason::OlmBlocked.as_str())
@@ -181,12 +193,14 @@ impl WayOut {
             Self::Paused { namespace } => resume(namespace),
             Self::RemoveTheCause => {
                 format!(
-                    "remove the cause that the status of {from} gives; it may have run before, so recover leaves it alone"
+                    "remove the cause that the status of {from} gives; it may have run before, so \
+                     recover leaves it alone"
                 )
             }
             Self::Accept { plan } => format!(
-                "{from} runs, but without what the remaining steps would have created; create that by hand, then delete \
-                 InstallPlan {plan}, which loses only the record of the failure"
+                "{from} runs, but without what the remaining steps would have created; create \
+                 that by hand, then delete InstallPlan {plan}, which loses only the record of the \
+                 failure"
             ),
         }
     }
@@ -203,52 +217,76 @@ fn blocked(blocker: &Blocker, subscription: Option<&Subscription>) -> (String, S
             "create one, or enforce the policy".into(),
         ),
         Blocker::TooManyGroups(names) => (
-            format!("the namespace has several OperatorGroups ({}), so OLM installs nothing there", some_of(names)),
+            format!(
+                "the namespace has several OperatorGroups ({}), so OLM installs nothing there",
+                some_of(names)
+            ),
             format!(
                 "delete all but one, such as OperatorGroup {}; only the scope stated there is lost",
                 list(names.iter().skip(1))
             ),
         ),
         Blocker::Neighbor { package, csv } => (
-            format!("OLM installs nothing else in this namespace while its neighbor {package} is stuck at {csv}"),
+            format!(
+                "OLM installs nothing else in this namespace while its neighbor {package} is \
+                 stuck at {csv}"
+            ),
             format!("follow the remedy for {package}, which plangate status shows"),
         ),
         Blocker::Forbidden { plan, words } => (
-            format!("OLM is not allowed to carry out InstallPlan {plan}, and keeps trying ({words})"),
+            format!(
+                "OLM is not allowed to carry out InstallPlan {plan}, and keeps trying ({words})"
+            ),
             "grant the right that OLM names to the user that it names; OLM then goes on".into(),
         ),
         Blocker::NotUpgradeable { csv, old, words } => (
-            format!("{csv} waits because {old} says Upgradeable=False, and OLM makes no plan here meanwhile ({words})"),
+            format!(
+                "{csv} waits because {old} says Upgradeable=False, and OLM makes no plan here \
+                 meanwhile ({words})"
+            ),
             format!("do what OperatorCondition {old} asks for, or wait until it says True"),
         ),
         Blocker::Vanished { csv, subscription } => (
-            format!("{csv} was deleted after its plan had completed, and OLM does not plan it again"),
             format!(
-                "delete Subscription {subscription}, which an enforced policy creates afresh; what the policy does not \
-                 state of it is lost, and the CRDs and their objects stay"
+                "{csv} was deleted after its plan had completed, and OLM does not plan it again"
+            ),
+            format!(
+                "delete Subscription {subscription}, which an enforced policy creates afresh; \
+                 what the policy does not state of it is lost, and the CRDs and their objects stay"
             ),
         ),
         Blocker::UnpackFailed { words } => (
-            format!("OLM cannot unpack a bundle for this namespace, and makes no plan until it can ({words})"),
-            "see to it that the cluster can pull the bundle image; OLM tries again once the failed Job in the catalog's \
-             namespace is gone"
+            format!(
+                "OLM cannot unpack a bundle for this namespace, and makes no plan until it can \
+                 ({words})"
+            ),
+            "see to it that the cluster can pull the bundle image; OLM tries again once the \
+             failed Job in the catalog's namespace is gone"
                 .into(),
         ),
         Blocker::CatalogDown { catalog } => (
-            format!("OLM cannot read the catalog {catalog}, and resolves nothing in this namespace until it can"),
             format!(
-                "repair or delete CatalogSource {catalog}, even if no Subscription here uses it; deleting it ends all \
-                 upgrades from it"
+                "OLM cannot read the catalog {catalog}, and resolves nothing in this namespace \
+                 until it can"
+            ),
+            format!(
+                "repair or delete CatalogSource {catalog}, even if no Subscription here uses it; \
+                 deleting it ends all upgrades from it"
             ),
         ),
-        Blocker::Unresolved { conflict, named, .. } => {
+        Blocker::Unresolved {
+            conflict, named, ..
+        } => {
             let (cause, remedy) = unresolved(conflict);
             let message = if subscription.is_some_and(|own| named.contains(&own.meta.name)) {
                 format!("OLM cannot resolve the Subscription: {cause}")
             } else if named.is_empty() {
                 format!("OLM makes no plan in this namespace: {cause}")
             } else {
-                format!("OLM makes no plan in this namespace because of the neighbor {}: {cause}", some_of(named))
+                format!(
+                    "OLM makes no plan in this namespace because of the neighbor {}: {cause}",
+                    some_of(named)
+                )
             };
             (message, remedy)
         }
@@ -270,20 +308,23 @@ fn unresolved(conflict: &Conflict) -> (String, String) {
             (
                 cause.into(),
                 format!(
-                    "correct the {field} of Subscription {subscription}, in its policy if it has one"
+                    "correct the {field} of Subscription {subscription}, in its policy if it has \
+                     one"
                 ),
             )
         }
         Conflict::CutOff { csv, package } => (
             format!("{csv} belongs to no Subscription"),
             format!(
-                "an enforced policy for the package {package} reconnects it within a minute; write one if there is none"
+                "an enforced policy for the package {package} reconnects it within a minute; \
+                 write one if there is none"
             ),
         ),
         Conflict::Stray { csv } => (
             format!("{csv} is there beside the CSV that its Subscription tracks"),
             format!(
-                "delete ClusterServiceVersion {csv}; that version stops, and the CRDs and their objects stay"
+                "delete ClusterServiceVersion {csv}; that version stops, and the CRDs and their \
+                 objects stay"
             ),
         ),
         Conflict::Unmet(unmet) => {
@@ -293,14 +334,16 @@ fn unresolved(conflict: &Conflict) -> (String, String) {
                 .collect();
             (
                 format!("{}, which cannot be had in one step", some_of(&needs)),
-                "let that dependency upgrade until it fits; if no catalog has such a version, add one that does".into(),
+                "let that dependency upgrade until it fits; if no catalog has such a version, add \
+                 one that does"
+                    .into(),
             )
         }
         Conflict::SharedApi { api, newcomer } => (
             format!("two operators would provide the API {api}"),
             format!(
-                "delete Subscription {newcomer}, after its policy if it has one; it has installed nothing, so nothing \
-                 is lost"
+                "delete Subscription {newcomer}, after its policy if it has one; it has installed \
+                 nothing, so nothing is lost"
             ),
         ),
         Conflict::Other(words) => (

@@ -85,7 +85,10 @@ fn the_first_write_of_a_restricting_policy_sets_its_subscription_manual_and_noth
         json!({"metadata": marks, "spec": {"name": "acorn", "installPlanApproval": "Automatic"}});
     let cluster = Cluster::new().and::<Subscription>("ops", "sub", automatic);
     for spec in [
-        json!({"versions": ["acorn.v1.0.0"], "subscription": {"config": {"nodeSelector": {"a": "b"}}}}),
+        json!({
+            "versions": ["acorn.v1.0.0"],
+            "subscription": {"config": {"nodeSelector": {"a": "b"}}},
+        }),
         json!({"complianceType": "mustnothave"}),
         json!({"versions": [WAITING]}),
         json!({"subscription": {"chanel": "typo"}}),

@@ -24,11 +24,19 @@ pub fn with(mut base: Value, patch: &Value) -> Value {
 
 /// An enforced `musthave` policy in its first generation, with `patch` applied.
 pub fn policy(patch: &Value) -> Policy {
-    let subscription = json!({"name": "acorn", "namespace": "ops", "channel": "stable", "source": "main", "sourceNamespace": "olm"});
+    let subscription = json!({
+        "name": "acorn",
+        "namespace": "ops",
+        "channel": "stable",
+        "source": "main",
+        "sourceNamespace": "olm",
+    });
     let base = json!({
         "metadata": {"name": "acorn", "namespace": "policies", "uid": "1", "generation": 1},
         "spec": {
-            "remediationAction": "enforce", "complianceType": "musthave", "upgradeApproval": "Automatic",
+            "remediationAction": "enforce",
+            "complianceType": "musthave",
+            "upgradeApproval": "Automatic",
             "subscription": subscription,
         },
     });

@@ -101,10 +101,15 @@ fn a_running_controller_remembers_the_field_before_any_status_does() {
 
 #[test]
 fn the_annotation_means_what_the_fields_mean() {
-    let fields = json!({"versionRange": "1.x", "minimumAge": "72h", "upgradeWindows": [{"start": "22:00", "duration": "4h"}]});
+    let fields = json!({
+        "versionRange": "1.x",
+        "minimumAge": "72h",
+        "upgradeWindows": [{"start": "22:00", "duration": "4h"}],
+    });
     let in_spec = reading(&policy(&json!({"spec": fields})));
     assert_eq!(problems(&in_spec), "");
-    let yaml = "versionRange: 1.x\r\nminimumAge: 72h\r\nupgradeWindows:\r\n- {start: \"22:00\", duration: 4h}\r\n";
+    let yaml = "versionRange: 1.x\r\nminimumAge: 72h\r\nupgradeWindows:\r\n- {start: \"22:00\", \
+                duration: 4h}\r\n";
     for text in [yaml, &fields.to_string()] {
         let mut annotated = policy(&annotating(text, &json!({})));
         assert_eq!(reading(&annotated).state, in_spec.state, "{text}");

@@ -1,4 +1,5 @@
-//! The decisions whose mistakes cannot be undone: what is deleted, what a broken policy still claims, and lost fields.
+//! The decisions whose mistakes cannot be undone: what is deleted, what a broken policy still
+//! claims, and lost fields.
 
 mod aims;
 mod fixture;

@@ -34,7 +34,10 @@ fn installed() -> Cluster {
 
 /// A policy that removes all it may.
 fn forbidding(spec: &Value) -> Policy {
-    let base = json!({"complianceType": "mustnothave", "removalBehavior": {"customResourceDefinitions": "Delete"}});
+    let base = json!({
+        "complianceType": "mustnothave",
+        "removalBehavior": {"customResourceDefinitions": "Delete"},
+    });
     policy(&json!({"spec": with(base, spec)}))
 }
 
@@ -371,7 +374,10 @@ fn an_operator_from_elsewhere_displaces_only_an_unused_subscription_of_this_poli
 
 #[test]
 fn a_crd_whose_group_another_operator_uses_waits_until_its_kind_is_read() {
-    let gadget = json!({"type": "olm.gvk", "value": {"group": "example.com", "version": "v1", "kind": "Gadget"}});
+    let gadget = json!({
+        "type": "olm.gvk",
+        "value": {"group": "example.com", "version": "v1", "kind": "Gadget"},
+    });
     let metadata_only = with(labeled(&[("acorn", "ops")]), &json!({"spec": null}));
     let cluster = Cluster::new()
         .and::<Crd>("", CRD, metadata_only)

@@ -1,4 +1,5 @@
-//! A namespace with one waiting plan, described operator by operator, and the OLM objects that stand for it.
+//! A namespace with one waiting plan, described operator by operator, and the OLM objects that
+//! stand for it.
 
 use std::sync::Arc;
 
@@ -161,12 +162,15 @@ impl Operator {
     fn properties(&self, release: &Release) -> String {
         let version = format!("{}.0.0", release.version);
         let own = [
-            json!({"type": "olm.package", "value": {"packageName": self.package, "version": version}}),
+            json!({
+                "type": "olm.package",
+                "value": {"packageName": self.package, "version": version},
+            }),
             json!({"type": "olm.gvk", "value": api(&self.package)}),
             json!({"type": "olm.label", "value": {"label": self.package}}),
         ];
-        json!({"properties": own.into_iter().chain(release.needs.iter().map(Need::property)).collect::<Value>()})
-            .to_string()
+        let needs = release.needs.iter().map(Need::property);
+        json!({"properties": own.into_iter().chain(needs).collect::<Value>()}).to_string()
     }
 
     fn steps(&self) -> Vec<Value> {
@@ -176,7 +180,13 @@ impl Operator {
         let name = self.csv(release);
         let step = |kind: &str, manifest: Value| {
             let manifest = manifest.to_string();
-            let resource = json!({"kind": kind, "name": name, "manifest": manifest, "sourceName": "main", "sourceNamespace": "olm"});
+            let resource = json!({
+                "kind": kind,
+                "name": name,
+                "manifest": manifest,
+                "sourceName": "main",
+                "sourceNamespace": "olm",
+            });
             json!({"resolving": name, "resource": resource, "status": "Unknown"})
         };
         let properties = if self.has(Fault::Unreadable) {
@@ -204,6 +214,12 @@ impl Operator {
             .planned
             .as_ref()
             .map_or(installed.clone(), |release| self.csv(release));
+        let current = if self.has(Fault::WantsAnotherCsv) {
+            format!("{}.v9.0.0", self.package)
+        } else {
+            current
+        };
+        let is_manual = self.subscriber == Subscriber::Manual;
         let mut object = json!({
             "kind": "Subscription",
             "metadata": {"name": name, "namespace": NAMESPACE, "uid": name},
@@ -212,11 +228,11 @@ impl Operator {
                 "channel": if self.has(Fault::ChannelDrifted) { "fast" } else { "stable" },
                 "source": if self.has(Fault::WantsAnotherCatalog) { "other" } else { "main" },
                 "sourceNamespace": "olm",
-                "installPlanApproval": if self.subscriber == Subscriber::Manual { "Manual" } else { "Automatic" },
+                "installPlanApproval": if is_manual { "Manual" } else { "Automatic" },
             },
             "status": {
                 "installedCSV": installed,
-                "currentCSV": if self.has(Fault::WantsAnotherCsv) { format!("{}.v9.0.0", self.package) } else { current },
+                "currentCSV": current,
                 "installPlanRef": {"name": PLAN, "uid": PLAN},
                 "conditions": [{"type": "InstallPlanPending", "status": "True"}],
             },
@@ -227,7 +243,10 @@ impl Operator {
             }
             Subscriber::Suite(owner) => {
                 let owner = json!({
-                    "apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "name": owner, "uid": owner,
+                    "apiVersion": "operators.coreos.com/v1alpha1",
+                    "kind": "Subscription",
+                    "name": owner,
+                    "uid": owner,
                 });
                 object["metadata"]["ownerReferences"] = json!([owner]);
             }
@@ -263,7 +282,11 @@ pub fn build(operators: &[Operator]) -> World {
             .filter(|_| !operator.csv_deleted)
         {
             let annotations = json!({marks::OLM_PROPERTIES: operator.properties(release)});
-            let metadata = json!({"name": operator.csv(release), "namespace": NAMESPACE, "annotations": annotations});
+            let metadata = json!({
+                "name": operator.csv(release),
+                "namespace": NAMESPACE,
+                "annotations": annotations,
+            });
             world
                 .objects
                 .push(json!({"kind": "ClusterServiceVersion", "metadata": metadata}));
@@ -284,9 +307,17 @@ pub fn build(operators: &[Operator]) -> World {
     }
     world.objects.push(json!({
         "kind": "InstallPlan",
-        "metadata": {"name": PLAN, "namespace": NAMESPACE, "uid": PLAN, "creationTimestamp": after(-PLAN_AGE)},
+        "metadata": {
+            "name": PLAN,
+            "namespace": NAMESPACE,
+            "uid": PLAN,
+            "creationTimestamp": after(-PLAN_AGE),
+        },
         "spec": {"approved": false, "generation": 1},
-        "status": {"phase": "RequiresApproval", "plan": operators.iter().flat_map(Operator::steps).collect::<Value>()},
+        "status": {
+            "phase": "RequiresApproval",
+            "plan": operators.iter().flat_map(Operator::steps).collect::<Value>(),
+        },
     }));
     world
 }

@@ -1,5 +1,5 @@
-//! The approval rule, stated again as slowly and plainly as possible. It shares no code with the resolver, and works
-//! on the model, never on OLM's objects.
+//! The approval rule, stated again as slowly and plainly as possible. It shares no code with the
+//! resolver, and works on the model, never on OLM's objects.
 
 use plangate_api::spec::{Dependencies, Neighbors};
 
@@ -12,7 +12,8 @@ pub enum Outcome {
     Present,
 }
 
-/// The rule lets a requirement count "through others" without saying which. The resolver must lie between the readings.
+/// The rule lets a requirement count "through others" without saying which. The resolver must lie
+/// between the readings.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reading {
     /// Only through operators that are themselves allowed as dependencies of the same policy.
@@ -259,7 +260,8 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
         let counts = match (is_planned(root), wide) {
             (true, _) => by_itself(root.0) == Some(Outcome::Allowed),
             (false, true) => true,
-            // On purpose, an operator at a version that its policy refuses earns nothing for its dependencies.
+            // On purpose, an operator at a version that its policy refuses earns nothing for its
+            // dependencies.
             (false, false) => {
                 root.0.planned.is_none()
                     && terms.up_to.is_none_or(|highest| root.1.version <= highest)
@@ -270,7 +272,8 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
                 .into_iter()
                 .any(|n| is(n, operator))
         };
-        // A dependency that is allowed is itself an allowed CSV of the plan, and so brings in what it requires.
+        // A dependency that is allowed is itself an allowed CSV of the plan, and so brings in what
+        // it requires.
         let carries = |node: Node| {
             is_planned(node)
                 && may_be_dependency(node.0)

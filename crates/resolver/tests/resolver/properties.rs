@@ -306,7 +306,8 @@ fn a_split_part_is_allowed_whole_and_neither_empty_nor_everything() {
             "{context}"
         );
 
-        // The part must be allowed as a plan of its own, so no dependency comes without what requires it.
+        // The part must be allowed as a plan of its own, so no dependency comes without what
+        // requires it.
         let alone = alone(&operators, &part);
         for member in planned(&alone) {
             assert_eq!(
@@ -340,7 +341,8 @@ fn no_larger_part_than_the_one_found_is_allowed_and_whole() {
         let Some(part) = plan.part.as_ref().filter(|_| !plan.is_outdated()) else {
             continue;
         };
-        // OLM makes only plans that are whole. Of others, the resolver may find a smaller part than there is.
+        // OLM makes only plans that are whole. Of others, the resolver may find a smaller part than
+        // there is.
         if !unmet(
             &operators,
             &plan

@@ -61,7 +61,8 @@ fn remove(world: &mut World, at: usize) -> Claim {
 fn removing_a_policy_releases_nothing_of_its_operator() {
     for (mut world, at, csv) in held_claims() {
         let removed = remove(&mut world, at);
-        // Of two policies for one package, the one that allows everything can go: both allow what then passes.
+        // Of two policies for one package, the one that allows everything can go: both allow what
+        // then passes.
         let was_redundant = world.removed_claims[0].overlapped && !removed.restricts();
         assert!(
             was_redundant || !is_allowed(&world, &csv),

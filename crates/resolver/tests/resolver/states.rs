@@ -7,14 +7,25 @@ use plangate_api::{Inventory, marks, read};
 use plangate_resolver::{Cause, Listings, Situation, State, decide};
 use serde_json::{Value, json};
 
-/// The state of an operator whose 1.1.0 was created `age` seconds ago, and has entered these phases so many seconds ago.
+/// The state of an operator whose 1.1.0 was created `age` seconds ago, and has entered these phases
+/// so many seconds ago.
 fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
     let now: Timestamp = "2030-01-01T00:00:00Z".parse().unwrap();
     let ago = |seconds| now - SignedDuration::from_secs(seconds);
     let csv = |version: &str, status: Value| {
-        let properties = json!({"properties": [{"type": "olm.package", "value": {"packageName": "a", "version": version}}]});
+        let properties = json!({
+            "properties": [{
+                "type": "olm.package",
+                "value": {"packageName": "a", "version": version},
+            }],
+        });
         let annotations = json!({marks::OLM_PROPERTIES: properties.to_string()});
-        let meta = json!({"namespace": "ops", "name": format!("a.v{version}"), "creationTimestamp": ago(age), "annotations": annotations});
+        let meta = json!({
+            "namespace": "ops",
+            "name": format!("a.v{version}"),
+            "creationTimestamp": ago(age),
+            "annotations": annotations,
+        });
         let replaced = if version == "1.1.0" { "a.v1.0.0" } else { "" };
         read(
             &json!({"metadata": meta, "spec": {"replaces": replaced}, "status": status})
@@ -22,7 +33,13 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
         )
         .unwrap()
     };
-    let entered = |(phase, reason, at): &(&str, &str, i64)| json!({"phase": phase, "reason": reason, "lastTransitionTime": ago(*at)});
+    let entered = |(phase, reason, at): &(&str, &str, i64)| {
+        json!({
+            "phase": phase,
+            "reason": reason,
+            "lastTransitionTime": ago(*at),
+        })
+    };
     let mut status = entered(phases.last().unwrap());
     status["conditions"] = phases.iter().map(entered).collect();
     let mut inventory = Inventory::default();
@@ -33,7 +50,11 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
             .insert(csv("1.0.0", json!({"phase": "Replacing"})));
     }
     let tracking = json!({"installedCSV": "a.v1.1.0", "currentCSV": "a.v1.1.0"});
-    let subscription = json!({"metadata": {"namespace": "ops", "name": "a"}, "spec": {"name": "a"}, "status": tracking});
+    let subscription = json!({
+        "metadata": {"namespace": "ops", "name": "a"},
+        "spec": {"name": "a"},
+        "status": tracking,
+    });
     inventory
         .subscriptions
         .insert(read(&subscription.to_string()).unwrap());

@@ -11,7 +11,8 @@ use crate::model::{
 };
 use crate::world::{NOW, after, approved, claim, open, within, words};
 
-/// The plan must be approved exactly when no word is a hold, which start with a capital, and one is a grant.
+/// The plan must be approved exactly when no word is a hold, which start with a capital, and one is
+/// a grant.
 #[track_caller]
 fn assert_verdicts<const N: usize>(operators: [Operator; N], expected: &str) {
     let decision = build(&operators).decide();

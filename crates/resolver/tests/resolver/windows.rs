@@ -203,7 +203,8 @@ fn durations_are_read_as_people_write_them() {
     }
 }
 
-/// Whether the window is open in each minute from `first` on, found by watching the zone's clock tick.
+/// Whether the window is open in each minute from `first` on, found by watching the zone's clock
+/// tick.
 fn open_minutes(
     zone: &TimeZone,
     first: Timestamp,

@@ -97,7 +97,8 @@ impl World {
             .unwrap()
     }
 
-    /// Adds the policy `policies/<package>`, and marks the package's Subscriptions as the controller would.
+    /// Adds the policy `policies/<package>`, and marks the package's Subscriptions as the
+    /// controller would.
     pub fn govern(&mut self, package: &str, rules: Rules) {
         self.claims
             .push(claim(package, package, Stance::Wants(Arc::new(rules))));

@@ -23,8 +23,8 @@ pub struct Remedies {
 }
 
 macro_rules! followed {
-    ($all:ident, $of:ty: $($remedy:pat => $stage:ident [$($scenario:path),+],)+) => {
-        let _ = |it: &$of| match it { $($remedy => (),)+ };
+    ($all:ident, $of:ty: $($remedy:pat => $stage:ident [$($scenario:path),+],)+ $(; $unused:pat)?) => {
+        let _ = |it: &$of| match it { $($remedy => (),)+ $($unused => (),)? };
         $($all.$stage.extend(scenarios![$($scenario),+]);)+
     };
 }
@@ -68,6 +68,8 @@ pub fn all() -> Remedies {
         Hold::SharedPlan { obstacle: Some(_), .. } => shared [plans::cannot_be_split],
         Hold::SharedPlan { obstacle: None, splitting: false, .. } => shared [plans::shared],
         Hold::SharedPlan { obstacle: None, splitting: true, .. } => confined [plans::being_split],
+        // No gate asks for a fact, so this cannot come about. The first that does needs a scenario.
+        ; Hold::Unchecked { .. }
     }
     let mut first = Remedies::default();
     followed! { first, Trouble:
