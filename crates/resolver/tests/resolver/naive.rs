@@ -86,7 +86,7 @@ pub fn claimant_allows(operator: &Operator) -> bool {
     })
 }
 
-/// Verdicts 1 to 5, which look at one operator only.
+/// Rows 1 to 5 of the table in docs/approval.md, which look at one operator only.
 fn by_itself(operator: &Operator) -> Option<Outcome> {
     let planned = operator.planned.as_ref()?;
     let subscribed = is_subscribed(operator);
