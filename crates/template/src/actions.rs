@@ -1,5 +1,5 @@
-//! Reads the `{{ }}` actions before the engine does, to refuse what would overflow its stack or memory, and to
-//! rewrite what it lacks.
+//! Reads the `{{ }}` actions before the engine does, to refuse what would overflow its stack or
+//! memory, and to rewrite what it lacks.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -33,12 +33,14 @@ struct Block {
 /// One string, ready for the engine.
 pub struct Rewritten {
     pub text: String,
-    /// Whether it asks to be read as YAML, by starting with an action and using a function such as `toInt`.
+    /// Whether it asks to be read as YAML, by starting with an action and using a function such as
+    /// `toInt`.
     pub is_typed: bool,
 }
 
 impl Actions {
-    /// `margin` is how much of an `indent` is only there to line up with the YAML around the string.
+    /// `margin` is how much of an `indent` is only there to line up with the YAML around the
+    /// string.
     pub fn rewrite(&mut self, string: &str, margin: usize) -> Result<Rewritten, String> {
         let mut text = String::new();
         let mut is_typed = false;
@@ -96,7 +98,8 @@ impl Actions {
         })
     }
 
-    /// How many values the template can hold at one time. The engine copies a value wherever it is used.
+    /// How many values the template can hold at one time. The engine copies a value wherever it is
+    /// used.
     pub fn finish(&self) -> Result<usize, String> {
         if !self.open.is_empty() {
             return Err("an if, with, range or define has no {{ end }}".into());
@@ -180,7 +183,8 @@ impl Actions {
     }
 }
 
-/// Splits the text after a `{{` into the action's tokens, spaces included, and what follows its `}}`.
+/// Splits the text after a `{{` into the action's tokens, spaces included, and what follows its
+/// `}}`.
 fn split_action(mut rest: &str) -> Result<(Vec<&str>, &str), String> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let mut tokens = Vec::new();
@@ -216,8 +220,8 @@ fn split_action(mut rest: &str) -> Result<(Vec<&str>, &str), String> {
     }
 }
 
-/// A string literal in a form without backslashes. The engine misreads several escapes, and does not see the end of
-/// `"\\"`, after which it would run text that has not been measured.
+/// A string literal in a form without backslashes. The engine misreads several escapes, and does
+/// not see the end of `"\\"`, after which it would run text that has not been measured.
 fn encoded(literal: &str) -> Result<String, String> {
     let text = match literal.strip_prefix('`') {
         Some(raw) => raw.trim_end_matches('`').to_owned(),

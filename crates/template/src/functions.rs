@@ -2,7 +2,7 @@
 
 use gtmpl_ng::{Func, FuncError, Value, funcs};
 
-use crate::values::{Outcome, Size, exactly, fits, from_json, texts};
+use crate::values::{Outcome, Size, exactly, fits, texts};
 use crate::{lookup, session, sprig};
 
 /// What a function's result is made of.
@@ -20,7 +20,8 @@ macro_rules! table {
     };
 }
 
-/// With `and` and `or`, which the engine evaluates lazily and so must keep, these are all that a template may name.
+/// With `and` and `or`, which the engine evaluates lazily and so must keep, these are all that a
+/// template may name.
 pub const PUBLIC: &[(&str, Func)] = table! {
     Picks "eq" => |a| builtin(funcs::eq, a),
     Picks "ne" => |a| builtin(funcs::ne, a),
@@ -59,14 +60,14 @@ pub const PUBLIC: &[(&str, Func)] = table! {
     Text "base64dec" | "b64dec" => sprig::base64_decode,
     Text "toJson" | "toJSON" | "mustToJson" | "mustToJSON" => sprig::json,
     Text "toRawJson" | "toRawJSON" | "mustToRawJson" | "mustToRawJSON" => sprig::raw_json,
-    Text "fromJson" | "fromJSON" => |a| texts::<1>(a).map(|_| sprig::parse_json(a).unwrap_or(Value::Nil)),
+    Text "fromJson" | "fromJSON" => sprig::parse_json_or_nil,
     Text "mustFromJson" | "mustFromJSON" => sprig::parse_json,
     Text "toYaml" | "toYAML" => sprig::print_yaml,
-    Text "fromYaml" | "fromYAML" => |a| texts(a).and_then(|[text]| Ok(from_json(&sprig::parse_yaml(text)?))),
+    Text "fromYaml" | "fromYAML" => sprig::from_yaml,
 
     Picks "default" => sprig::default,
     Picks "empty" => |a| exactly(a).map(|[value]| sprig::is_empty(value).into()),
-    Picks "coalesce" => |a| Ok(a.iter().find(|value| !sprig::is_empty(value)).cloned().unwrap_or(Value::Nil)),
+    Picks "coalesce" => sprig::coalesce,
     Picks "ternary" => sprig::ternary,
     Picks "dict" => sprig::dict,
     Picks "dig" => sprig::dig,
@@ -75,14 +76,14 @@ pub const PUBLIC: &[(&str, Func)] = table! {
     Picks "list" => |a| Ok(Value::Array(a.to_vec())),
     Picks "append" => sprig::append,
     Picks "has" => sprig::has,
-    Picks "first" => |a| exactly(a).and_then(|[list]| Ok(sprig::items(list)?.first().cloned().unwrap_or(Value::Nil))),
-    Picks "last" => |a| exactly(a).and_then(|[list]| Ok(sprig::items(list)?.last().cloned().unwrap_or(Value::Nil))),
+    Picks "first" => sprig::first,
+    Picks "last" => sprig::last,
     Picks "contains" => |a| texts(a).map(|[part, text]| text.contains(part).into()),
     Picks "hasPrefix" => |a| texts(a).map(|[prefix, text]| text.starts_with(prefix).into()),
     Picks "hasSuffix" => |a| texts(a).map(|[suffix, text]| text.ends_with(suffix).into()),
     Picks "trim" => |a| texts(a).map(|[text]| text.trim().into()),
-    Picks "trimPrefix" => |a| texts(a).map(|[prefix, text]| text.strip_prefix(prefix).unwrap_or(text).into()),
-    Picks "trimSuffix" => |a| texts(a).map(|[suffix, text]| text.strip_suffix(suffix).unwrap_or(text).into()),
+    Picks "trimPrefix" => sprig::trim_prefix,
+    Picks "trimSuffix" => sprig::trim_suffix,
     Text "lower" => |a| texts(a).map(|[text]| text.to_lowercase().into()),
     Text "upper" => |a| texts(a).map(|[text]| text.to_uppercase().into()),
     Text "replace" => sprig::replace,

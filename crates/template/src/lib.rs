@@ -6,8 +6,9 @@
 //!       actions (limits)          functions, lookup, sprig (through the thread's session)
 //! ```
 //!
-//! The strings of a field form one template, so a variable declared in one can be used in the next. What each string
-//! renders to is escaped, so a looked-up value cannot change the structure around it.
+//! The strings of a field form one template, so a variable declared in one can be used in the next.
+//! What each string renders to is escaped, so a looked-up value cannot change the structure around
+//! it.
 
 mod actions;
 mod functions;
@@ -44,7 +45,8 @@ pub struct Rendered {
 pub enum Error {
     /// A look-up has not been answered yet.
     Pending,
-    /// The cause, on one line, after the path of the string at fault. It holds nothing from a Secret.
+    /// The cause, on one line, after the path of the string at fault. It holds nothing from a
+    /// Secret.
     Failed(String),
     /// Worded as a failure. The limit is on wall time, so a starved process can reach it with a
     /// template that is fine, and another try can succeed.
@@ -63,7 +65,8 @@ pub fn has_template(value: &Value) -> bool {
     }
 }
 
-/// Finds what can be found without running the templates: bad syntax, unknown functions, hub templates, excess size.
+/// Finds what can be found without running the templates: bad syntax, unknown functions, hub
+/// templates, excess size.
 pub fn check(value: &Value) -> Result<(), String> {
     if has_template(value) {
         parse(&Source::new("", value)?)?;
@@ -93,8 +96,13 @@ pub fn render(
     let (line, cause) = match outcome {
         _ if session.pending => return Err(Error::Pending),
         Some(Ok(())) => match serde_json::from_slice(&session.output) {
-            Ok(value) => return Ok(Rendered { value, read_secret: session.read_secret }),
-            Err(_) => (0, "an if or a range that spans several strings must end in the list or map it began in".into()),
+            Ok(value) => {
+                return Ok(Rendered {
+                    value,
+                    read_secret: session.read_secret,
+                });
+            }
+            Err(_) => (0, UNBALANCED.into()),
         },
         Some(Err(ExecError::Structured(error))) => (error.context.line, error.message),
         Some(Err(error)) => (0, error.to_string()),
@@ -103,7 +111,8 @@ pub fn render(
     let cause = match (session.read_secret, session.lookup_failed) {
         (false, _) => &cause,
         (true, true) => {
-            "an object that it looks up is missing or cannot be read (not named, since a Secret was read)"
+            "an object that it looks up is missing or cannot be read (not named, since a Secret \
+             was read)"
         }
         (true, false) => "the template failed (the cause is not shown, since a Secret was read)",
     };
@@ -114,6 +123,8 @@ pub fn render(
     Err(Error::Failed(cause))
 }
 
+const UNBALANCED: &str =
+    "an if or a range that spans several strings must end in the list or map it began in";
 const ENGINE_FAILED: &str = "the template engine cannot handle this template";
 
 /// A fault in the engine must cost one policy, not the controller.

@@ -8,7 +8,8 @@ pub const SOURCE: usize = 64 * 1024;
 pub const TEXT: usize = 256 * 1024;
 /// Bytes for all the values that a template holds at one time.
 pub const MEMORY: usize = 64 * 1024 * 1024;
-/// Open blocks, with each `else if` counted as one. The engine's parser recurses on these without a limit.
+/// Open blocks, with each `else if` counted as one. The engine's parser recurses on these without a
+/// limit.
 pub const BLOCKS: usize = 40;
 /// Open parentheses, likewise.
 pub const PARENTHESES: usize = 16;

@@ -35,7 +35,11 @@ fn ask(query: Query) -> Result<Objects, String> {
         }
         let is_secret = ["secret", "secrets"].contains(&query.kind.trim().to_lowercase().as_str());
         if is_secret && session.secrets == Secrets::Refused {
-            return Err("only subscription.config may read a Secret, since other fields are shown in status".into());
+            return Err(
+                "only subscription.config may read a Secret, since other fields are \
+                 shown in status"
+                    .into(),
+            );
         }
         if session.answers.len() == limits::LOOKUPS {
             return Err(format!(

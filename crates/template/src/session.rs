@@ -1,4 +1,5 @@
-//! The state of one rendering. The engine takes plain `fn` pointers, so they reach it through the thread.
+//! The state of one rendering. The engine takes plain `fn` pointers, so they reach it through the
+//! thread.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::actions::Actions;
 use crate::limits;
 
-/// A field as a template. Each templated string stands between calls that escape what it renders to.
+/// A field as a template. Each templated string stands between calls that escape what it renders
+/// to.
 pub struct Source {
     pub text: String,
     /// How large one value may be, so that every copy that the template can hold fits in memory.
@@ -94,7 +95,9 @@ impl Source {
             Value::Array(items) => {
                 self.text.push('[');
                 for (index, item) in items.iter().enumerate() {
-                    self.text.push_str(if index == 0 { "" } else { "," });
+                    if index > 0 {
+                        self.text.push(',');
+                    }
                     self.value(&format!("{path}[{index}]"), item, depth + 1, false)?;
                 }
                 self.text.push(']');
@@ -102,7 +105,9 @@ impl Source {
             Value::Object(map) => {
                 self.text.push('{');
                 for (index, (key, item)) in map.iter().enumerate() {
-                    self.text.push_str(if index == 0 { "" } else { "," });
+                    if index > 0 {
+                        self.text.push(',');
+                    }
                     self.string(path, key, depth, false)?;
                     self.text.push(':');
                     let path = if path.is_empty() {
@@ -133,7 +138,8 @@ impl Source {
         self.lines += 1;
         self.strings
             .push((self.lines, path.chars().take(200).collect()));
-        // In YAML, a string of several lines is indented by two for each level, and `indent` is written for that.
+        // In YAML, a string of several lines is indented by two for each level, and `indent` is
+        // written for that.
         let margin = if text.contains('\n') { 2 * depth } else { 0 };
         let string = self
             .actions

@@ -25,7 +25,7 @@ fn is_present(value: &&Value) -> bool {
     !matches!(value, Value::Nil | Value::NoValue)
 }
 
-pub fn items(value: &Value) -> Result<&[Value], String> {
+fn items(value: &Value) -> Result<&[Value], String> {
     match value {
         Value::Array(items) => Ok(items),
         other => Err(expected("a list", other)),
@@ -50,6 +50,11 @@ pub fn default(arguments: &[Value]) -> Outcome {
         .filter(|value| !is_empty(value))
         .unwrap_or(fallback)
         .clone())
+}
+
+pub fn coalesce(arguments: &[Value]) -> Outcome {
+    let found = arguments.iter().find(|value| !is_empty(value));
+    Ok(found.cloned().unwrap_or(Value::Nil))
 }
 
 pub fn ternary(arguments: &[Value]) -> Outcome {
@@ -98,6 +103,16 @@ pub fn has(arguments: &[Value]) -> Outcome {
     Ok((is_present(&list) && items(list)?.contains(item)).into())
 }
 
+pub fn first(arguments: &[Value]) -> Outcome {
+    let [list] = exactly(arguments)?;
+    Ok(items(list)?.first().cloned().unwrap_or(Value::Nil))
+}
+
+pub fn last(arguments: &[Value]) -> Outcome {
+    let [list] = exactly(arguments)?;
+    Ok(items(list)?.last().cloned().unwrap_or(Value::Nil))
+}
+
 pub fn append(arguments: &[Value]) -> Outcome {
     let [list, item] = exactly(arguments)?;
     Ok(Value::Array(
@@ -126,6 +141,16 @@ pub fn split_list(arguments: &[Value]) -> Outcome {
         .split(separator)
         .filter(|piece| !(separator.is_empty() && piece.is_empty()));
     Ok(Value::Array(pieces.map(Value::from).collect()))
+}
+
+pub fn trim_prefix(arguments: &[Value]) -> Outcome {
+    let [prefix, text] = texts(arguments)?;
+    Ok(text.strip_prefix(prefix).unwrap_or(text).into())
+}
+
+pub fn trim_suffix(arguments: &[Value]) -> Outcome {
+    let [suffix, text] = texts(arguments)?;
+    Ok(text.strip_suffix(suffix).unwrap_or(text).into())
 }
 
 pub fn replace(arguments: &[Value]) -> Outcome {
@@ -255,6 +280,16 @@ pub fn parse_json(arguments: &[Value]) -> Outcome {
     serde_json::from_str(text)
         .map(|json| from_json(&json))
         .map_err(|error| error.to_string())
+}
+
+pub fn parse_json_or_nil(arguments: &[Value]) -> Outcome {
+    let [text] = texts(arguments)?;
+    Ok(serde_json::from_str(text).map_or(Value::Nil, |json| from_json(&json)))
+}
+
+pub fn from_yaml(arguments: &[Value]) -> Outcome {
+    let [text] = texts(arguments)?;
+    Ok(from_json(&parse_yaml(text)?))
 }
 
 pub fn print_yaml(arguments: &[Value]) -> Outcome {

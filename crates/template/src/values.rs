@@ -95,7 +95,9 @@ impl Size {
     /// Fails on values that nest too deep.
     pub fn of(values: &[Value]) -> Result<Self, String> {
         let mut size = Self::default();
-        values.iter().try_for_each(|value| size.add(value, 0))?;
+        for value in values {
+            size.add(value, 0)?;
+        }
         Ok(size)
     }
 
@@ -114,14 +116,17 @@ impl Size {
         self.values += 1;
         match value {
             Value::String(text) => self.bytes += text.len(),
-            Value::Array(items) => items
-                .iter()
-                .try_for_each(|item| self.add(item, depth + 1))?,
+            Value::Array(items) => {
+                for item in items {
+                    self.add(item, depth + 1)?;
+                }
+            }
             Value::Map(map) => {
                 self.maps += 1;
-                self.bytes += map.keys().map(String::len).sum::<usize>();
-                map.values()
-                    .try_for_each(|item| self.add(item, depth + 1))?;
+                for (key, item) in map {
+                    self.bytes += key.len();
+                    self.add(item, depth + 1)?;
+                }
             }
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! Templates: what they render to, what they may not do, and what they may not reveal.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use plangate_template::{
     Answer, Error, LookupError, Lookups, Query, Rendered, Secrets, check, has_template, render,
@@ -24,6 +25,13 @@ impl Lookups for Cluster {
             query.selector.as_deref().unwrap_or_default(),
         ) {
             ("ConfigMap", "slow", _) => return Answer::Pending,
+            ("ConfigMap", "stalled", _) => {
+                std::thread::sleep(Duration::from_millis(1100));
+                vec![json!({})]
+            }
+            ("ConfigMap", "", "size=large") => vec![json!({"data": {"a": "b"}}); 5000],
+            ("ConfigMap", "", "size=huge") => return Answer::Failed(LookupError::TooLarge),
+            ("ConfigMap", "", "size=last") => return Answer::Failed(LookupError::OverBudget),
             ("Pod", ..) => return Answer::Failed(LookupError::Forbidden),
             ("ConfigMap", "settings", _) => {
                 vec![json!({"data": {"minor": "10", "text": "it's\n  \"a\": b"}})]
@@ -191,9 +199,19 @@ fn a_map_value_that_asks_for_a_type_is_read_as_yaml() {
         "e": r#"v{{ "6" | toInt }}"#,
         "f": r#"{{ "| toInt" }}"#,
     });
-    let expected = json!({"a": 6, "b": true, "c": ["x", "y"], "d": {"key": "aHVudGVyMg=="}, "e": "v6", "f": "| toInt"});
+    let expected = json!({
+        "a": 6,
+        "b": true,
+        "c": ["x", "y"],
+        "d": {"key": "aHVudGVyMg=="},
+        "e": "v6",
+        "f": "| toInt",
+    });
     assert_eq!(rendered(value), expected);
-    let whole = r#"{{ if eq "ROSA" (fromClusterClaim "product") }}{"env":[] }{{ else }}{{ "{}" | toLiteral }}{{ end }}"#;
+    let whole = concat!(
+        r#"{{ if eq "ROSA" (fromClusterClaim "product") }}{"env":[] }"#,
+        r#"{{ else }}{{ "{}" | toLiteral }}{{ end }}"#,
+    );
     assert_eq!(rendered(json!(whole)), json!({"env": []}));
 }
 
@@ -302,10 +320,10 @@ fn secrets_are_read_only_where_allowed_and_the_result_says_so() {
         let value = json!([format!("{{{{ {action} }}}}")]);
         assert!(try_render(&value, Secrets::Allowed).unwrap().read_secret);
         let refusal = try_render(&value, Secrets::Refused);
-        assert!(
-            matches!(&refusal, Err(Error::Failed(cause)) if cause.contains("only subscription.config")),
-            "{action}"
-        );
+        let Err(Error::Failed(cause)) = refusal else {
+            panic!("{action}: {refusal:?}")
+        };
+        assert!(cause.contains("only subscription.config"), "{action}");
     }
     assert!(
         !try_render(&json!("{{ 1 }}"), Secrets::Allowed)
@@ -421,6 +439,34 @@ fn a_template_that_would_cost_too_much_is_stopped() {
             "{cause}: {failure}"
         );
     }
+}
+
+#[test]
+fn a_listing_that_is_too_large_is_refused_with_the_limit() {
+    // Each variable leaves less room for one value.
+    let variables = "{{ $x := 1 }}".repeat(20);
+    for (size, cause) in [
+        ("large", "KiB that this template has for it"),
+        ("huge", "more than 4 MiB; narrow it by name or label"),
+        ("last", "all policies together find more than 32 MiB"),
+    ] {
+        let listing = format!(r#"(lookup "v1" "ConfigMap" "" "" "size={size}").items"#);
+        let failure = failure(&format!("{variables}{{{{ len {listing} }}}}"));
+        assert!(
+            failure.starts_with("config.a: lookup: ") && failure.contains(cause),
+            "{size}: {failure}"
+        );
+    }
+}
+
+#[test]
+fn running_out_of_time_is_told_apart_from_other_failures() {
+    let value = json!({"a": r#"{{ fromConfigMap "ns" "stalled" "k" }}{{ lower "A" }}"#});
+    let outcome = try_render(&value, Secrets::Allowed);
+    assert!(
+        matches!(&outcome, Err(Error::TimedOut(cause)) if cause.contains("did not finish")),
+        "{outcome:?}"
+    );
 }
 
 #[test]
