@@ -1,5 +1,6 @@
 //! Reads what `-f` names: files, folders and standard input.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -16,20 +17,21 @@ pub struct Source {
     pub objects: Vec<Value>,
 }
 
-/// A file in a folder is read only if it has one of the `clues`, in any letter case. A repository or a must-gather
-/// holds much else, and not all of it is valid YAML.
+/// A file in a folder is read only if it has one of the `clues`, in any letter case. A repository
+/// or a must-gather holds much else, and not all of it is valid YAML.
 pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     for path in paths {
         if !path.is_dir() {
             let bytes = bytes_of(path)?;
+            let text = text_of(&bytes).with_context(|| name_of(path))?;
             // It is what a failed export leaves.
             ensure!(
-                !bytes.trim_ascii().is_empty(),
+                !text.trim_ascii().is_empty(),
                 "{}: it is empty",
                 name_of(path)
             );
-            sources.push(parse(path, &bytes)?);
+            sources.push(parse(path, &text)?);
             continue;
         }
         let mut files = Vec::new();
@@ -42,13 +44,10 @@ pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
         files.sort();
         for file in files {
             let bytes = bytes_of(&file)?;
-            // Text that is not UTF-8 could hide a clue, so it goes on to be refused.
-            let is_relevant = |text: String| clues.iter().any(|clue| text.contains(clue));
-            if str::from_utf8(&bytes)
-                .map(str::to_ascii_lowercase)
-                .map_or(true, is_relevant)
-            {
-                sources.push(parse(&file, &bytes)?);
+            // Malformed text could hide a clue, so it is refused in any case.
+            let text = text_of(&bytes).with_context(|| name_of(&file))?;
+            if has_clue(&text, clues) {
+                sources.push(parse(&file, &text)?);
             }
         }
     }
@@ -57,6 +56,11 @@ pub fn read(paths: &[PathBuf], clues: &[&str]) -> Result<Vec<Source>> {
         "the files hold nothing for this command to read"
     );
     Ok(sources)
+}
+
+fn has_clue(text: &str, clues: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    clues.iter().any(|clue| text.contains(clue))
 }
 
 /// Links to folders are not followed, so the walk ends.
@@ -90,9 +94,10 @@ fn name_of(path: &Path) -> String {
 fn bytes_of(path: &Path) -> Result<Vec<u8>> {
     const LIMIT: u64 = LARGEST_FILE_MIB << 20;
     let read = || {
-        let (reader, stated): (Box<dyn Read>, _) = match path == "-" {
-            true => (Box::new(io::stdin()), 0),
-            false => (Box::new(File::open(path)?), path.metadata()?.len()),
+        let (reader, stated): (Box<dyn Read>, _) = if path == "-" {
+            (Box::new(io::stdin()), 0)
+        } else {
+            (Box::new(File::open(path)?), path.metadata()?.len())
         };
         let mut bytes = Vec::new();
         if stated <= LIMIT {
@@ -108,24 +113,35 @@ fn bytes_of(path: &Path) -> Result<Vec<u8>> {
     read().with_context(|| name_of(path))
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
+/// UTF-8, unless a byte order mark says otherwise.
+fn text_of(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // Neither YAML nor JSON allows a NUL, and UTF-16 without its mark is full of them.
+    if is_malformed || text.contains('\0') {
+        let before = text.split(['\u{fffd}', '\0']).next().unwrap_or_default();
+        let line = 1 + before.matches('\n').count();
+        bail!(
+            "line {line} is not {} text; save the file as UTF-8",
+            encoding.name()
+        );
+    }
+    // Files that were joined with cat each bring their mark, and kubectl reads that.
+    if text.contains("\n\u{feff}") {
+        return Ok(text.replace("\n\u{feff}", "\n").into());
+    }
+    Ok(text)
+}
+
+fn parse(path: &Path, text: &str) -> Result<Source> {
     let name = name_of(path);
     let mut objects = Vec::new();
-    for document in documents(bytes).with_context(|| name.clone())? {
+    for document in documents(text).with_context(|| name.clone())? {
         unpack(document, &mut objects).with_context(|| name.clone())?;
     }
     Ok(Source { name, objects })
 }
 
-fn documents(bytes: &[u8]) -> Result<Vec<Value>> {
-    let text = str::from_utf8(bytes).map_err(|error| {
-        let line = 1 + bytes[..error.valid_up_to()]
-            .iter()
-            .filter(|byte| **byte == b'\n')
-            .count();
-        anyhow!("line {line} is not UTF-8 text; save the file as UTF-8")
-    })?;
-    let text = text.trim_start_matches('\u{feff}');
+fn documents(text: &str) -> Result<Vec<Value>> {
     if !text.trim_start().starts_with('{') {
         return yaml::parse_all(text)
             .map_err(|error| anyhow!("cannot be read as YAML: {error}{}", likely_cause(text)));
@@ -138,7 +154,8 @@ fn documents(bytes: &[u8]) -> Result<Vec<Value>> {
         .context("cannot be read as JSON")
 }
 
-/// The parser's words do not name what pasting from a web page or an editor's habits have left in a file.
+/// The parser's words do not name what pasting from a web page or an editor's habits have left in
+/// a file.
 fn likely_cause(text: &str) -> String {
     let fault = |line: &str| match line.trim_start_matches(' ') {
         rest if rest.starts_with('\t') => Some("is indented with a tab"),
@@ -159,15 +176,15 @@ fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Result<()> {
     let is_list = document["kind"]
         .as_str()
         .is_some_and(|kind| kind.ends_with("List"));
-    match document
-        .get_mut("items")
-        .filter(|_| is_list)
-        .map(Value::take)
-        .unwrap_or(document)
-    {
-        Value::Array(items) => items
-            .into_iter()
-            .try_for_each(|item| unpack(item, objects))?,
+    if is_list && let Some(items) = document.get_mut("items") {
+        document = items.take();
+    }
+    match document {
+        Value::Array(items) => {
+            for item in items {
+                unpack(item, objects)?;
+            }
+        }
         object @ Value::Object(_) => objects.push(object),
         Value::Null => {}
         _ => bail!("it holds plain text where a Kubernetes object should be"),

@@ -6,6 +6,10 @@ use serde_json::json;
 
 use crate::{data, list, plangate, policy};
 
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(order).collect()
+}
+
 #[test]
 fn a_file_as_people_save_it_gives_the_same_result_as_a_clean_one() {
     for name in ["policies.yaml", "mistakes.yaml"] {
@@ -29,6 +33,13 @@ fn a_file_as_people_save_it_gives_the_same_result_as_a_clean_one() {
                 .collect(),
             format!("\u{feff}{}", list(objects.clone())),
             json!(objects).to_string(),
+            // Files that were joined with cat.
+            clean.replace("---\n", "---\n\u{feff}"),
+            clean.replace("---\n", "\u{feff}---\n"),
+            objects
+                .iter()
+                .map(|object| format!("\u{feff}{object}\n"))
+                .collect(),
         ];
         for command in ["check -f -", "explain -f dump.yaml -f -"] {
             let expected = plangate(command, &clean);
@@ -50,14 +61,36 @@ fn a_file_as_people_save_it_gives_the_same_result_as_a_clean_one() {
 }
 
 #[test]
+fn utf16_with_its_mark_is_read_alone_and_in_a_folder() {
+    let clean = policy("acorn", json!({"spec": {"zoné🌰": 1}}));
+    let clean = plangate_api::yaml::print(&clean).unwrap();
+    let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("policy.yaml");
+    for path in [folder.path(), &file] {
+        let check = |bytes: &[u8]| {
+            fs::write(&file, bytes).unwrap();
+            plangate(&format!("check -f {}", path.display()), "").out
+        };
+        let expected = check(clean.as_bytes());
+        assert!(expected.contains("zoné🌰"), "{expected}");
+        assert_eq!(check(&utf16(&saved, u16::to_le_bytes)), expected);
+        assert_eq!(check(&utf16(&saved, u16::to_be_bytes)), expected);
+    }
+
+    // Without the mark, the search of a folder would pass over the policy.
+    fs::write(&file, utf16(&data("policies.yaml"), u16::to_le_bytes)).unwrap();
+    plangate(&format!("check -f {}", folder.path().display()), "")
+        .assert_one_line_error("policy.yaml: line 1 is not UTF-8 text");
+}
+
+#[test]
 fn what_cannot_be_read_gives_one_line_with_the_cause() {
     let doubling: String = (1..60)
         .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1))
         .collect();
-    let utf16: Vec<_> = "\u{feff}kind: x"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let mut cut_short = utf16("\u{feff}kind: x\nspec: y", u16::to_le_bytes);
+    cut_short.pop();
     for (input, cause) in [
         (b"kind: x\nspec:\n  a: b\n c: d\n".to_vec(), "at line 4"),
         (b"{\"kind\": \"x\"".to_vec(), "cannot be read as JSON"),
@@ -76,7 +109,12 @@ fn what_cannot_be_read_gives_one_line_with_the_cause() {
             "line 1 is a Markdown fence",
         ),
         (b"\n".to_vec(), "it is empty"),
-        (utf16, "save the file as UTF-8"),
+        (utf16("\u{feff}\r\n", u16::to_le_bytes), "it is empty"),
+        (cut_short, "line 2 is not UTF-16LE text"),
+        (
+            b"kind: x\nspec: caf\xe9\n".to_vec(),
+            "line 2 is not UTF-8 text; save the file as UTF-8",
+        ),
         (
             "a: [".repeat(500_000).into_bytes(),
             "nested more than 128 deep",
