@@ -3,6 +3,13 @@
 use plangate_api::yaml::{parse, parse_all, print};
 use serde_json::{Value, json};
 
+/// Files are read on the main thread. Unoptimized, the deepest need more than a test's stack.
+fn parse_file(text: &str) -> Result<Vec<Value>, String> {
+    let read = || parse_all(text).map_err(|error| error.to_string());
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, read).unwrap().join().unwrap())
+}
+
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     for text in [
@@ -10,6 +17,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         "\u{feff}a:\r\n  x: 1 # one\r\n  y: b\r\n",
         "---\n# nothing\n---\na: {x: 1, y: b}\n...\n---\n",
         "a: {<<: [{x: 1}, {x: 2, y: c}], y: b}",
+        "a: {<<: {<<: {x: 1, y: c}, y: b}}",
         "a: {\n  x: 1,\n  y: b,\n}",
         r#"{"a": {"x": 1, "y": "b"}}"#,
     ] {
@@ -64,6 +72,8 @@ fn what_is_ambiguous_is_refused_with_the_cause() {
         ("a: 1\na: 2", "\"a\" is repeated at line 2"),
         ("a: !=1.5.2", "must be quoted"),
         ("a: ! 1.5.2", "must be quoted"),
+        ("a: [1, &b ! 1.5.2]", "must be quoted"),
+        ("a: *.x", "must be quoted"),
         ("a: {{ .Name }}", "must be quoted"),
         ("a: .inf", "that JSON can hold"),
         ("a: {<<: 1}", "can only merge maps"),
@@ -73,6 +83,36 @@ fn what_is_ambiguous_is_refused_with_the_cause() {
     ] {
         let error = parse(text).unwrap_err().to_string();
         assert!(error.contains(cause), "{cause}: {error}");
+    }
+}
+
+#[test]
+fn an_exclamation_mark_inside_a_value_is_text() {
+    assert_eq!(
+        parse_all("a: '! 1.5.2'\nb: 1.x ! 1.5.2 # ! c\nc: |\n  ! true\n").unwrap(),
+        [json!({"a": "! 1.5.2", "b": "1.x ! 1.5.2", "c": "! true\n"})]
+    );
+}
+
+#[test]
+fn no_error_quotes_a_value() {
+    for value in [
+        "!hunter2",
+        "*hunter2",
+        "!!int hunter2",
+        "!hunter2!a b",
+        "[hunter2",
+        "\"hunter2",
+        "{[hunter2]: 1}",
+        "hunter2: b",
+        "2e999",
+    ] {
+        let error = parse(&format!("password: {value}")).unwrap_err();
+        let shown = format!("{error} {error:?}");
+        assert!(
+            shown.contains("at line") && !shown.contains("hunter") && !shown.contains("2e9"),
+            "{shown}"
+        );
     }
 }
 
@@ -105,14 +145,21 @@ fn what_is_past_a_limit_is_refused_where_it_passes_it() {
             "aliases repeat too much",
         ),
         (
-            format!("- &a [{}]\n- *a\n---\n", "1,".repeat(30_000)).repeat(9),
+            format!(
+                "- &a [{}]\n- [{}]\n---\n",
+                "1,".repeat(300),
+                "*a,".repeat(100)
+            )
+            .repeat(9),
             "aliases repeat too much",
+        ),
+        (
+            format!("- [{}]\n", "&a 1,".repeat(100)).repeat(101),
+            "more than 10000 anchors",
         ),
     ]);
     for (text, cause) in cases {
-        let error = parse_all(&(text + &"\n- more".repeat(5000)))
-            .unwrap_err()
-            .to_string();
+        let error = parse_file(&(text + &"\n- more".repeat(5000))).unwrap_err();
         let place = error
             .split(' ')
             .filter_map(|word| word.parse::<usize>().ok())
@@ -128,7 +175,13 @@ fn what_is_past_a_limit_is_refused_where_it_passes_it() {
 
 #[test]
 fn what_is_within_the_limits_is_read() {
-    assert!(parse(&format!("{}{}", "[".repeat(128), "]".repeat(128))).is_ok());
+    let maps = |depth: usize| "{a: ".repeat(depth) + &"}".repeat(depth);
+    assert!(parse_file(&maps(128)).is_ok());
+    assert!(parse(&maps(64)).is_ok() && parse(&maps(65)).is_err());
+    // The library's default limits are lower than each of these.
+    assert_eq!(parse_all(&"---\na: 1\n".repeat(2000)).unwrap().len(), 2000);
+    assert!(parse(&"- []\n".repeat(500_001)).is_ok());
+    assert!(parse(&format!("- &a {{b: 1}}\n{}", "- <<: *a\n".repeat(10_001))).is_ok());
     assert!(parse(&format!("- &a [{}]\n- *a", "1,".repeat(99_999))).is_ok());
     assert!(parse(&"- a share in [0, 1)\n".repeat(5000)).is_ok());
 }
@@ -138,7 +191,7 @@ fn any_text_is_read_without_a_panic_and_survives_printing() {
     let characters = "a\n[]{},\"'|>#!:\t\\%\ré-01x.e".split_inclusive(|_| true);
     let pieces: Vec<_> = characters
         .chain([
-            "b: ", "- ", "  ", "&x ", "*x", "!!str ", "? ", "---", "on", "<<",
+            "b: ", "- ", "  ", "&x ", "*x", "!!str ", "? ", "---", "on", "oN", "<<",
         ])
         .collect();
     let mut random = fastrand::Rng::with_seed(1);

@@ -413,7 +413,7 @@ fn a_template_that_would_cost_too_much_is_stopped() {
         ),
         (
             format!("{{{{ fromYaml `{}` }}}}", "[".repeat(9000)),
-            "more than 128 deep",
+            "more than 64 deep",
         ),
         (
             format!("{{{{ {}1{} }}}}", "(".repeat(9000), ")".repeat(9000)),
