@@ -73,6 +73,6 @@ pub use self::process::{Process, Scratch, Tasks, free_port, run};
 pub use self::proxy::{Fault, Proxy, Rule, Seen};
 pub use self::site::{Setup, Site};
 pub use self::suite::{Scenario, Suite};
-pub use self::tools::{plangate, repository, shared, tool};
+pub use self::tools::{files_in, plangate, repository, shared, tool};
 pub use self::wait::{Outcome, eventually, patience};
 pub use self::world::{Backup, World, says};

@@ -18,6 +18,16 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     Some(repository().join("../shared").join(path)).filter(|path| path.exists())
 }
 
+/// What a folder holds, in order.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("reading {}", folder.display()))? {
+        paths.push(entry?.path());
+    }
+    paths.sort();
+    Ok(paths)
+}
+
 /// The binary under test: `PLANGATE_BIN`, or the one built beside the running program.
 pub fn plangate() -> Result<PathBuf> {
     if let Some(path) = env::var_os("PLANGATE_BIN") {

@@ -10,52 +10,38 @@ use crate::cli;
 
 const MANAGED: &str = "operatorpolicy.policy.open-cluster-management.io/managed";
 
-/// Each recording in which a plan waits is tried under refusing policies, and those of the checkout under allowing ones too.
+/// Each snapshot in which a plan waits is tried under refusing policies and under allowing ones.
 pub fn all() -> Vec<Scenario> {
-    let own = repository().join("tests/recordings");
-    let recordings = shared("olm/recordings").unwrap_or(own.clone());
-    let entries = |folder: &Path| {
-        folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-    };
-    let is_waiting = |file: &PathBuf| {
-        file.extension()
-            .is_some_and(|extension| extension == "yaml")
-            && std::fs::read_to_string(file)
-                .is_ok_and(|text| text.contains("phase: RequiresApproval"))
-    };
-    let files: BTreeSet<_> = entries(&recordings)
-        .flat_map(|scenario| entries(&scenario))
-        .filter(is_waiting)
-        .collect();
-    assert!(files.len() >= 20, "the recordings are missing");
-    let scenarios = files.into_iter().flat_map(|file| {
-        let name = file
-            .strip_prefix(&recordings)
-            .unwrap_or(&file)
-            .with_extension("");
-        let allowing = own
-            .join(&name)
-            .with_extension("yaml")
-            .exists()
-            .then_some(("allowing", false));
-        [("refusing", true)]
-            .into_iter()
-            .chain(allowing)
-            .map(move |(policies, refuse)| {
-                let name = format!(
-                    "explain_and_the_controller_agree::{}::{policies}",
-                    name.display()
-                );
-                let file = file.clone();
-                Scenario::new(name, move |w| agree(w, file, refuse))
-            })
-    });
-    scenarios.collect()
+    let recordings = repository().join("tests/recordings");
+    let files = with_a_waiting_plan(&recordings).expect("the recordings");
+    assert!(files.len() >= 127, "recordings are missing");
+    let mut scenarios = Vec::new();
+    for file in files {
+        let snapshot = file.strip_prefix(&recordings).unwrap_or(&file);
+        for (policies, refuse) in [("refusing", true), ("allowing", false)] {
+            let name = format!(
+                "explain_and_the_controller_agree::{}::{policies}",
+                snapshot.with_extension("").display()
+            );
+            let file = file.clone();
+            scenarios.push(Scenario::new(name, move |w| agree(w, file, refuse)));
+        }
+    }
+    scenarios
+}
+
+fn with_a_waiting_plan(recordings: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for folder in files_in(recordings)? {
+        for file in files_in(&folder)? {
+            if file.extension().is_some_and(|ending| ending == "yaml")
+                && std::fs::read_to_string(&file)?.contains("phase: RequiresApproval")
+            {
+                found.push(file);
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// The recording's objects, made fit to be created in the scenario's namespace.

@@ -1,46 +1,27 @@
 //! Plays each action of a recording's timeline against the stand-in, and expects each of its snapshots.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use plangate_tests::objects::planned_csvs;
 use plangate_tests::*;
 
-/// Whole in the checkout.
-const OWN: [&str; 6] = [
-    "multi-sequential",
-    "dep-package",
-    "replan-after-catalog-update",
-    "split-with-dependency",
-    "failed-csv-goes-back",
-    "failed-plan-reinstalled",
-];
-
-/// Played too where the full set of recordings is at hand.
-const FURTHER: &str = "catalog-update-alone catalog-update-with-neighbour catalog-update-withdrawn channel-switch \
-    channel-switch-settled channel-switch-with-neighbour csv-deleted dep-chain dep-cycle dep-generated-subscription-deleted \
-    dep-gvk dep-must-upgrade-first dep-other-channel dep-own-subscription dep-upgrade-not-needed flip-approval \
-    flip-approval-with-neighbour held-upgrade-new-subscription held-upgrade-second-upgrade inline-mixed-dependency \
-    inline-single manual-and-automatic multi-sequential-old-plan multi-together no-operatorgroup older-plan-avoids-upgrade \
-    plan-deleted plan-deleted-with-neighbour plan-retention single-replaces single-skips \
-    stale-referenced-plan starting-csv-behind-head subscription-deleted-while-pending subscription-deleted-with-neighbour \
-    subscription-readopted subscription-recreated two-operatorgroups unsatisfiable";
-
+/// One for each recording that has a timeline. The others hold snapshots only.
 pub fn all() -> Vec<Scenario> {
-    let own = OWN
-        .iter()
-        .map(|name| (*name, repository().join("tests/recordings").join(name)));
-    let further = FURTHER
-        .split_whitespace()
-        .filter_map(|name| Some((name, shared(&format!("olm/recordings/{name}"))?)));
-    let scenario = |(name, folder): (&str, PathBuf)| {
-        Scenario::new(format!("it_does_what_olm_did_in::{name}"), async move |w| {
-            replay(&w, &folder).await
-        })
-    };
-    own.chain(further).map(scenario).collect()
+    let mut scenarios = Vec::new();
+    for folder in files_in(&repository().join("tests/recordings")).expect("the recordings") {
+        if folder.join("timeline.txt").exists() {
+            let name = folder.file_name().unwrap_or_default().display();
+            let name = format!("it_does_what_olm_did_in::{name}");
+            scenarios.push(Scenario::new(name, async move |w| {
+                replay(&w, &folder).await
+            }));
+        }
+    }
+    assert!(scenarios.len() >= 45, "recordings are missing");
+    scenarios
 }
 
 async fn replay(w: &World, folder: &Path) -> Result<()> {

@@ -9,17 +9,11 @@ use plangate_resolver::{Action, Hold, Rules};
 
 use crate::world::{World, approved, open, within, words};
 
-const OWN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/recordings");
-/// The full set, in a checkout that has it beside the repository.
-const ALL: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../../../shared/olm/recordings"
-);
+const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/recordings");
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder)
-        .into_iter()
-        .flatten()
+        .unwrap()
         .map(|entry| entry.unwrap().path())
 }
 
@@ -43,7 +37,7 @@ fn load(path: &Path) -> World {
 fn recording(name: &str, policies: &str) -> World {
     let (scenario, step) = name.split_once('/').unwrap();
     let mut world = load(
-        &entries(&Path::new(OWN).join(scenario))
+        &entries(&Path::new(RECORDINGS).join(scenario))
             .find(|path| is_step(path, step))
             .unwrap(),
     );
@@ -68,14 +62,11 @@ fn recording(name: &str, policies: &str) -> World {
 
 #[test]
 fn every_snapshot_is_read_and_nothing_is_approved_without_a_policy_or_against_one() {
-    let scenarios = [OWN, ALL]
-        .into_iter()
-        .flat_map(|folder| entries(Path::new(folder)));
-    let snapshots: Vec<_> = scenarios
+    let snapshots: Vec<_> = entries(Path::new(RECORDINGS))
         .flat_map(|scenario| entries(&scenario))
         .filter(|path| is_step(path, "0") || is_step(path, "1"))
         .collect();
-    assert!(snapshots.len() >= 22);
+    assert!(snapshots.len() >= 221, "recordings are missing");
     for path in snapshots {
         let mut world = load(&path);
         let decision = world.decide();
