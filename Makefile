@@ -1,9 +1,11 @@
 .PHONY: test demo bench bench-docs lint fuzz image static
 
-# Everything: unit tests, then scenarios on a real control plane. The scenarios run the binary, so it is built first.
+# Unit tests, then scenarios on a real control plane. The scenarios run the binary, so it is built first.
 test:
 	cargo build --workspace --locked
 	cargo test --workspace --locked --no-fail-fast
+	@test -n "$$PLANGATE_OUTSIDE" || echo "PLANGATE_OUTSIDE is not set, so the tests listed as ignored were left out:" \
+		"those on OLM's real CRDs, config-policy-controller's CRD and other people's files. See docs/testing.md."
 
 # The main job on a throwaway control plane, with a stand-in for OLM.
 demo:

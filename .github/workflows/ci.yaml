@@ -26,4 +26,5 @@ jobs:
             ~/.cargo/registry
             ~/.cache/plangate
           key: cargo-${{ runner.os }}-${{ hashFiles('Cargo.lock') }}
+      # PLANGATE_OUTSIDE is not set here, so the tests on other people's files are listed as ignored.
       - run: .ci/run

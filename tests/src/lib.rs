@@ -32,6 +32,7 @@
 //! - [`Suite`] says where scenarios run. Prefer `shared`, then `confined`; a cluster of one's own is costly.
 //! - [`World`] is a scenario's namespace and catalog, with waits. It is also a [`Cluster`] and an [`Api`].
 //! - [`Olm`] is the stand-in. Pause it to write OLM's objects by hand, with [`objects`] or [`World::offer`].
+//! - [`outside()`] finds other people's files. A test that lacks them is listed as ignored.
 //! - [`Cluster`], [`Controller`], [`Proxy`], [`PackageServer`] and [`Olm`] also work alone, without a suite.
 //!
 //! A failed scenario prints its namespace, its latest changes and the controller's log. A scenario also fails if RBAC
@@ -46,6 +47,7 @@ mod json;
 mod kind;
 mod mirror;
 mod olm;
+mod outside;
 mod process;
 mod proxy;
 mod real_olm;
@@ -69,10 +71,11 @@ pub use self::olm::{
     Bundle, Catalog, Catalogs, Defect, GLOBAL_NAMESPACE, Health, Olm, Package, PackageServer,
     in_range, objects,
 };
+pub use self::outside::{corpus_files, outside};
 pub use self::process::{Process, Scratch, Tasks, free_port, run};
 pub use self::proxy::{Fault, Proxy, Rule, Seen};
 pub use self::site::{Setup, Site};
 pub use self::suite::{Scenario, Suite};
-pub use self::tools::{files_in, plangate, repository, shared, tool};
+pub use self::tools::{files_in, plangate, repository, tool};
 pub use self::wait::{Outcome, eventually, patience};
 pub use self::world::{Backup, World, says};

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, RwLock, Semaphore};
 
+use crate::cluster::OlmCrds;
 use crate::kind::{CSV, PLAN, POLICY, SUBSCRIPTION};
+use crate::outside::{NotProvided, outside};
 use crate::real_olm::RealOlm;
 use crate::site::{Setup, Site};
 use crate::world::World;
@@ -25,6 +27,7 @@ static OWN_CLUSTERS: Semaphore = Semaphore::const_new(2);
 /// A named test. [`scenarios!`](crate::scenarios) makes them from functions.
 pub struct Scenario {
     name: String,
+    needs: Vec<&'static str>,
     body: Box<dyn FnOnce(World) -> LocalBoxFuture<'static, Result<()>> + Send>,
 }
 
@@ -35,8 +38,15 @@ impl Scenario {
     {
         Self {
             name: name.into().replace(' ', ""),
+            needs: Vec::new(),
             body: Box::new(|world| body(world).boxed_local()),
         }
+    }
+
+    /// It reads this path through [`outside`], and is ignored if there are no outside files.
+    pub fn needs(mut self, path: &'static str) -> Self {
+        self.needs.push(path);
+        self
     }
 }
 
@@ -164,9 +174,7 @@ impl Suite {
 
     /// A test that needs no cluster.
     pub fn plain(mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
-        self.plain.push(Trial::test(name, || {
-            test().map_err(|error| format!("{error:#}").into())
-        }));
+        self.plain.push(trial(name, test));
         self
     }
 
@@ -184,7 +192,17 @@ impl Suite {
         drop(shared);
         // Real OLM is one cluster, on which a controller that sees everything would meet all the others.
         let real = RealOlm::is_requested();
-        let uncontrolled = Some(uncontrolled).filter(|_| real);
+        let uncontrolled = real.then_some(uncontrolled);
+        let falls_back = entries
+            .iter()
+            .any(|(_, stage, _)| stage.setup.cluster.olm_crds == OlmCrds::Fallback);
+        if falls_back && !real {
+            // A filter would hide the ignored test, but not this.
+            eprintln!("note: without PLANGATE_OUTSIDE, OLM's kinds have CRDs with no schemas");
+            trials.push(trial("the_same_on_olms_real_crds", || {
+                outside(OlmCrds::FOLDER).map(drop)
+            }));
+        }
         let run = fastrand::u16(..);
         for (index, (mode, stage, scenario)) in entries.into_iter().enumerate() {
             let (runtime, namespace) = (runtime.handle().clone(), format!("t{run:04x}{index:03}"));
@@ -196,15 +214,26 @@ impl Suite {
                 ),
                 None => (mode, stage, false),
             };
-            trials.push(Trial::test(scenario.name.clone(), move || {
+            trials.push(trial(&scenario.name.clone(), move || {
+                for path in &scenario.needs {
+                    outside(path)?;
+                }
                 let played = play(mode, stage, scenario, namespace, needs_controller);
-                Handle::block_on(&runtime, played).map_err(|error| format!("{error:#}").into())
+                Handle::block_on(&runtime, played)
             }));
         }
         drop(uncontrolled);
         let _context = runtime.enter();
         libtest_mimic::run(&arguments, trials).exit_code()
     }
+}
+
+fn trial(name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, || match test() {
+        Ok(()) => Ok(Completion::Completed),
+        Err(error) if error.is::<NotProvided>() => Ok(Completion::ignored_with(error.root_cause())),
+        Err(error) => Err(format!("{error:#}").into()),
+    })
 }
 
 async fn play(

@@ -13,11 +13,6 @@ pub fn repository() -> &'static Path {
         .expect("the tests are a folder of the workspace")
 }
 
-/// A path in the optional folder of outside material beside the checkout, if it is there.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    Some(repository().join("../shared").join(path)).filter(|path| path.exists())
-}
-
 /// What a folder holds, in order.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();

@@ -1,5 +1,6 @@
 //! The commands for people, against a real API server and the real controller.
 
+mod corpus;
 mod live;
 mod parity;
 
@@ -16,6 +17,10 @@ fn main() -> ExitCode {
         .own_cluster(
             without_olm,
             scenarios![live::no_olm_and_no_server_each_give_one_line],
+        )
+        .plain(
+            "of_real_policies_only_those_that_are_wrong_or_need_a_hub_are_invalid",
+            corpus::of_real_policies_only_those_that_are_wrong_or_need_a_hub_are_invalid,
         )
         .run()
 }

@@ -1,4 +1,4 @@
-//! Policies from public repositories, where they are at hand beside the checkout.
+//! Policies from public repositories.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,10 +25,10 @@ const INVALID_FILES: [(&str, &str); 3] = [
 const REFUSED_BY_BOTH: [&str; 1] = ["odf-wrapped-old-approval-field"];
 
 pub fn all() -> Vec<Scenario> {
-    match shared("corpus/policies").and(peer_crd::real()) {
-        Some(_) => scenarios![every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated],
-        None => Vec::new(),
-    }
+    scenarios![every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated]
+        .into_iter()
+        .map(|scenario| scenario.needs("corpus/policies").needs(peer_crd::REAL))
+        .collect()
 }
 
 /// The policies in a document, bare or wrapped.
@@ -44,8 +44,7 @@ fn policies_in(value: &Value) -> Vec<Value> {
 /// Each is named after its file.
 fn read_corpus(w: &World) -> Result<Vec<Value>> {
     let mut policies = Vec::new();
-    for file in std::fs::read_dir(shared("corpus/policies").context("the corpus")?)? {
-        let path = file?.path();
+    for path in corpus_files()? {
         let [policy] = &policies_in(&read_yaml(&path)?.into())[..] else {
             bail!("{path:?} has not one policy")
         };
@@ -131,9 +130,7 @@ async fn accepts(w: &World, policy: &Value) -> Result<bool> {
 
 async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: World) -> Result<()> {
     // Under another group, the two CRDs can stand side by side.
-    let peers = peer_crd::real()
-        .context("the CRD")??
-        .named(&format!("operatorpolicies.{PEER_GROUP}"));
+    let peers = peer_crd::real()?.named(&format!("operatorpolicies.{PEER_GROUP}"));
     w.install_crds(&[peers.spec(json!({"group": PEER_GROUP}))])
         .await?;
     let (mut waiting, mut refused) = (Vec::new(), Vec::new());

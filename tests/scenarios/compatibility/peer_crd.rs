@@ -10,9 +10,11 @@ const NAME: &str = "operatorpolicies.policy.open-cluster-management.io";
 const ANNOTATION: &str = "plangate/spec";
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
 
-/// config-policy-controller's own CRD, where it is at hand.
-pub fn real() -> Option<Result<Value>> {
-    shared("spec/config-policy-controller-crd.yaml").map(|path| Ok(read_yaml(path)?.remove(0)))
+/// config-policy-controller's own CRD, among the outside files.
+pub const REAL: &str = "spec/config-policy-controller-crd.yaml";
+
+pub fn real() -> Result<Value> {
+    Ok(read_yaml(outside(REAL)?)?.remove(0))
 }
 
 pub fn all() -> Vec<Scenario> {
@@ -21,9 +23,8 @@ pub fn all() -> Vec<Scenario> {
     let stripped = Scenario::new(name("a_crd_without_our_fields"), async |w| {
         swap(&w, look_alike(&w).await?).await
     });
-    let real =
-        real().map(|crd| Scenario::new(name("the_real_crd"), async |w| swap(&w, crd?).await));
-    [stripped].into_iter().chain(real).collect()
+    let real = Scenario::new(name("the_real_crd"), async |w| swap(&w, real()?).await);
+    vec![stripped, real.needs(REAL)]
 }
 
 /// Our CRD without our fields.

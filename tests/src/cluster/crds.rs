@@ -1,11 +1,11 @@
 //! CRDs for OLM's kinds.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::json::{Object, read_yaml};
 use crate::kind::{CATALOG_SOURCE, CRD, CSV, Kind, OPERATOR_GROUP, PLAN, SUBSCRIPTION};
-use crate::tools::shared;
+use crate::outside::{self, outside};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum OlmCrds {
@@ -15,15 +15,19 @@ pub enum OlmCrds {
     Schemaless,
     /// OLM's own, with their validation and defaults. They are not part of the checkout.
     Real,
+    /// Schemaless, for want of the real ones. A suite that runs on these says so.
+    Fallback,
 }
 
 impl OlmCrds {
-    /// OLM's own where they are at hand.
+    /// Where OLM's own are among the outside files.
+    pub(crate) const FOLDER: &str = "olm/crds";
+
+    /// OLM's own if `PLANGATE_OUTSIDE` is set.
     pub fn strictest() -> Self {
-        if shared("olm/crds").is_some() {
-            Self::Real
-        } else {
-            Self::Schemaless
+        match outside::folder() {
+            Some(_) => Self::Real,
+            None => Self::Fallback,
         }
     }
 
@@ -31,10 +35,9 @@ impl OlmCrds {
         let kinds = [SUBSCRIPTION, PLAN, CSV, CATALOG_SOURCE, OPERATOR_GROUP];
         match self {
             Self::Absent => Ok(Vec::new()),
-            Self::Schemaless => Ok(kinds.map(schemaless_crd).into()),
+            Self::Schemaless | Self::Fallback => Ok(kinds.map(schemaless_crd).into()),
             Self::Real => {
-                let folder =
-                    shared("olm/crds").context("OLM's own CRDs are not beside the checkout")?;
+                let folder = outside(Self::FOLDER)?;
                 let read = |kind: Kind| {
                     read_yaml(folder.join(format!("{}_{}.yaml", kind.group(), kind.plural())))
                 };

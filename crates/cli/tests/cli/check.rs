@@ -175,21 +175,13 @@ fn a_template_is_evaluated_unless_it_needs_a_cluster_or_a_hub() {
     }
 }
 
-/// With the examples go other people's policies, in a checkout that has them beside the repository.
 #[test]
-fn of_real_policies_only_those_that_are_wrong_or_need_a_hub_are_invalid() {
-    let folders = ["crates/cli/tests/data", "../shared/corpus/policies"]
-        .map(|folder| repository().join(folder));
-    let files = folders
-        .iter()
-        .flat_map(|folder| folder.read_dir().into_iter().flatten())
-        .map(Result::unwrap);
+fn of_the_examples_only_the_one_with_mistakes_is_invalid() {
+    let folder = repository().join("crates/cli/tests/data");
+    let files = folder.read_dir().unwrap().map(Result::unwrap);
     for file in files.filter(|file| file.file_name() != "dump.yaml") {
         let cause = match file.file_name().to_str().unwrap() {
             "mistakes.yaml" => "did you mean channel?",
-            "odf-wrapped-old-approval-field.yaml" => "installPlanApproval",
-            "kubecost-pinned-with-config.yaml" => "did you mean requests?",
-            "fixture-standalone-hub-template.yaml" => "hub template",
             _ => " 0 invalid",
         };
         let ran = plangate("check -f -", std::fs::read(file.path()).unwrap());
