@@ -50,5 +50,9 @@ fn main() -> ExitCode {
         .exclusive(templates::exclusive())
         .own_cluster(Setup::default().without_controller(), peer_crd::all())
         .own_cluster(setup, corpus::all())
+        .plain(
+            "peer_crd::the_stand_in_keeps_and_defaults_the_fields_that_the_real_crd_does",
+            peer_crd::the_stand_in_keeps_and_defaults_the_fields_that_the_real_crd_does,
+        )
         .run()
 }

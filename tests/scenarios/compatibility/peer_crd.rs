@@ -8,7 +8,7 @@ use crate::subject::*;
 
 const NAME: &str = "operatorpolicies.policy.open-cluster-management.io";
 const ANNOTATION: &str = "plangate/spec";
-const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
+const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 /// config-policy-controller's own CRD, among the outside files.
 pub const REAL: &str = "spec/config-policy-controller-crd.yaml";
@@ -17,42 +17,109 @@ pub fn real() -> Result<Value> {
     Ok(read_yaml(outside(REAL)?)?.remove(0))
 }
 
-pub fn all() -> Vec<Scenario> {
-    let name =
-        |crd| format!("peer_crd::no_policy_loosens_under_{crd}_and_the_annotation_takes_over");
-    let stripped = Scenario::new(name("a_crd_without_our_fields"), async |w| {
-        swap(&w, look_alike(&w).await?).await
-    });
-    let real = Scenario::new(name("the_real_crd"), async |w| swap(&w, real()?).await);
-    vec![stripped, real.needs(REAL)]
+fn stand_in() -> Result<Value> {
+    let schema = parse_yaml(include_str!("peer-schema.yaml"))?.remove(0);
+    let mut crd = schemaless_crd(POLICY);
+    *crd.pointer_mut(SCHEMA).context("no schema")? = schema;
+    Ok(crd)
 }
 
-/// Our CRD without our fields.
-async fn look_alike(w: &World) -> Result<Value> {
-    let mut crd = w.get(CRD, "", NAME).await?;
-    let spec = [
-        "dependencies",
-        "minimumAge",
-        "neighbors",
-        "sharedPlans",
-        "upgradeWindows",
-        "versionRange",
-    ];
-    for (part, fields) in [
-        ("spec", &spec[..]),
-        (
-            "status",
-            &["holds", "installedCSV", "package", "pendingCSV"],
-        ),
-    ] {
-        let known = crd
-            .pointer_mut(&format!("{SCHEMA}/{part}/properties"))
-            .and_then(Value::as_object_mut);
-        known
-            .context("the CRD has a schema")?
-            .retain(|field, _| !fields.contains(&field.as_str()));
+pub fn all() -> Vec<Scenario> {
+    let under = |crd: &str, read: fn() -> Result<Value>| {
+        [
+            Scenario::new(
+                format!("peer_crd::no_policy_loosens_under_{crd}_and_the_annotation_takes_over"),
+                async move |w| swap(&w, read()?).await,
+            ),
+            Scenario::new(
+                format!("peer_crd::under_{crd}_a_list_replaces_the_dropped_marker"),
+                async move |w| approve_without_markers(&w, read()?).await,
+            ),
+        ]
+    };
+    let mut scenarios = Vec::from(under("a_crd_without_our_fields", stand_in));
+    scenarios.extend(under("the_real_crd", real).map(|scenario| scenario.needs(REAL)));
+    scenarios
+}
+
+pub fn the_stand_in_keeps_and_defaults_the_fields_that_the_real_crd_does() -> Result<()> {
+    let (real, stand_in) = (real()?, stand_in()?);
+    for part in ["spec", "status"] {
+        let path = format!("{SCHEMA}/properties/{part}");
+        let shape_of = |crd: &Value| crd.pointer(&path).map(shape).context("no schema");
+        assert_eq!(shape_of(&stand_in)?, shape_of(&real)?, "{part}");
     }
-    Ok(crd)
+    Ok(())
+}
+
+/// What a schema stores, without what it validates.
+fn shape(schema: &Value) -> Value {
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    json!({
+        "type": schema["type"],
+        "default": schema["default"],
+        "keeps anything": schema["x-kubernetes-preserve-unknown-fields"],
+        "keys": schema["x-kubernetes-list-map-keys"],
+        "items": schema.get("items").map(shape),
+        "fields": Value::from_iter(fields.map(|(name, field)| (name.as_str(), shape(field)))),
+    })
+}
+
+async fn replace_crd(w: &World, crd: &Value) -> Result<()> {
+    let patch = json!([{"op": "replace", "path": "/spec", "value": crd["spec"]}]);
+    w.request(
+        "PATCH",
+        &CRD.path("", NAME),
+        "application/json-patch+json",
+        patch.to_string().into(),
+    )
+    .await
+    .map(drop)
+}
+
+/// The normal case on a hub. The marker's write succeeds, which must not pass for a current watch.
+async fn approve_without_markers(w: &World, crd: Value) -> Result<()> {
+    let [acorn] = w.packages(["acorn"]);
+    replace_crd(w, &crd).await?;
+    w.apply(&w.pinned(&acorn, &["1.0.0", "1.1.0"])).await?;
+    eventually("the API server to drop the marker", || async {
+        let path = format!("{}/status?dryRun=All", POLICY.path(&w.ns, &acorn.name));
+        let mut policy = w.get(POLICY, &w.ns, &acorn.name).await?;
+        policy["status"] = json!({"watchMarker": "probe"});
+        Ok(w.call("PUT", &path, &policy).await?["status"]["watchMarker"].is_null())
+    })
+    .await?;
+
+    w.olm().pause(&w.ns).await;
+    w.prepare([acorn.bundle("1.0.0")]).await?;
+    let controller = w.start_controller(&[]).await?;
+    let count = |wanted: fn(&Seen) -> bool| {
+        let requests = controller.proxy().requests();
+        requests.iter().filter(|seen| wanted(seen)).count()
+    };
+    let lists = || count(|seen| seen.target.is("list", "operatorpolicies"));
+    let before = lists();
+    w.olm().resume(&w.ns).await;
+    w.installed(&acorn, "1.0.0").await?;
+    ensure!(count(|seen| seen.target.is_marker()) > 0, "no marker");
+    ensure!(lists() > before, "no list replaced the marker");
+
+    w.olm().settle(&w.ns).await?;
+    let lag = controller
+        .proxy()
+        .inject(Fault::Hold, |to| to.is("watch", "operatorpolicies"));
+    w.move_pin(&acorn, &["1.0.0"]).await?;
+    lag.hit().await?;
+    let upgrade = acorn.csv("1.1.0");
+    w.publish([acorn.bundle("1.1.0")]).await?;
+    let waiting = PLANNED.is("InstallPlanRequiresApproval").saying(&upgrade);
+    let policy = w
+        .until_policy(&acorn.name, "the upgrade held", |p| waiting.is_met(p))
+        .await?;
+    for field in ["holds", "installedCSV", "package", "pendingCSV"] {
+        ensure!(policy["status"][field].is_null(), "the CRD kept {field}");
+    }
+    w.never_released(&[&upgrade]).await
 }
 
 /// An operator in a namespace of its own, whose channel has 1.0.0 and 1.1.0.
@@ -117,14 +184,7 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
         .edit(json!({"versions": null, "versionRange": "1.0.x"}))
         .await?;
     let unseen = Operator::new(w, "unseen", ranged).await?;
-    let schema = json!([{"op": "replace", "path": "/spec", "value": crd["spec"]}]);
-    w.request(
-        "PATCH",
-        &CRD.path("", NAME),
-        "application/json-patch+json",
-        schema.to_string().into(),
-    )
-    .await?;
+    replace_crd(w, &crd).await?;
     let dropped = |policy: &Value| policy["spec"]["versionRange"].is_null();
     settled
         .w
