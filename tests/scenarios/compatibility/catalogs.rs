@@ -16,17 +16,21 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
     let (acorn, source) = (published(&w).await?, w.catalog().name);
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
     policy
-        .shows("item 15", &[UNHEALTHY.not("CatalogSourcesFound")])
+        .shows("a healthy catalog", &[UNHEALTHY.not("CatalogSourcesFound")])
         .await?;
     policy.enforce().await?;
     policy
         .shows(
-            "item 15",
+            "a healthy catalog",
             &[COMPLIANT, UNHEALTHY.not("CatalogSourcesFound")],
         )
         .await?;
     let entries = policy
-        .lists("item 15", CATALOG_SOURCE, &[(&source, "Compliant")])
+        .lists(
+            "a healthy catalog",
+            CATALOG_SOURCE,
+            &[(&source, "Compliant")],
+        )
         .await?;
     assert!(entries[0]["properties"].is_null());
 
@@ -34,7 +38,7 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
         .await?;
     policy
         .shows(
-            "item 17",
+            "a broken catalog",
             &[COMPLIANT, UNHEALTHY.not("CatalogSourcesFoundUnhealthy")],
         )
         .await?;
@@ -43,12 +47,16 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
         .await?;
     policy
         .shows(
-            "item 17",
+            "a broken catalog",
             &[NONCOMPLIANT, UNHEALTHY.is("CatalogSourcesFoundUnhealthy")],
         )
         .await?;
     policy
-        .lists("item 17", CATALOG_SOURCE, &[(&source, "NonCompliant")])
+        .lists(
+            "a broken catalog",
+            CATALOG_SOURCE,
+            &[(&source, "NonCompliant")],
+        )
         .await?;
 
     let unknown = Type("CatalogSourcesUnknownState");
@@ -74,10 +82,17 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
     policy.rule("catalogSourceUnhealthy", "Compliant").await?;
     w.olm().withdraw(GLOBAL_NAMESPACE, &source).await?;
     policy
-        .shows("item 16", &[UNHEALTHY.not("CatalogSourcesNotFound")])
+        .shows(
+            "a missing catalog",
+            &[UNHEALTHY.not("CatalogSourcesNotFound")],
+        )
         .await?;
     policy
-        .lists("item 16", CATALOG_SOURCE, &[(&source, "Compliant")])
+        .lists(
+            "a missing catalog",
+            CATALOG_SOURCE,
+            &[(&source, "Compliant")],
+        )
         .await
         .map(drop)
 }
@@ -95,7 +110,10 @@ async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Re
         .rule("minorChannelUpgradeAvailable", "NonCompliant")
         .await?;
     policy
-        .shows("item 24", &[COMPLIANT, MINOR.is("Recommended")])
+        .shows(
+            "no newer minor channel",
+            &[COMPLIANT, MINOR.is("Recommended")],
+        )
         .await?;
 
     w.publish(["stable-3.9", "stable-3.10"].map(in_channel))
@@ -103,7 +121,7 @@ async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Re
     let listed = "channels stable-3.10, stable-3.9";
     policy
         .shows(
-            "item 23",
+            "newer minor channels",
             &[
                 NONCOMPLIANT.saying(listed),
                 MINOR.not("UpgradeAvailable").saying(listed),
@@ -114,7 +132,10 @@ async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Re
         .rule("minorChannelUpgradeAvailable", "Compliant")
         .await?;
     policy
-        .shows("item 23", &[COMPLIANT, MINOR.is("UpgradeAvailable")])
+        .shows(
+            "newer minor channels",
+            &[COMPLIANT, MINOR.is("UpgradeAvailable")],
+        )
         .await?;
     policy.edit(json!({"upgradeApproval": "None"})).await?;
     policy
@@ -139,7 +160,7 @@ async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
     policy
         .shows(
-            "item 53",
+            "deprecations",
             &[UNDEPRECATED.not("PackageDeprecated").saying("use birch")],
         )
         .await?;
@@ -147,22 +168,25 @@ async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -
         .await?;
     policy
         .shows(
-            "item 53",
+            "deprecations",
             &[UNDEPRECATED.not("ChannelDeprecated").saying("use fast")],
         )
         .await?;
     w.edit_catalog(|catalog| catalog.deprecations.clear())
         .await?;
     let flawed = UNDEPRECATED.not("BundleDeprecated").saying("has a flaw");
-    policy.shows("item 53", &[COMPLIANT, flawed]).await?;
+    policy.shows("deprecations", &[COMPLIANT, flawed]).await?;
 
     policy.rule("deprecationsPresent", "NonCompliant").await?;
     policy
-        .shows("item 54", &[NONCOMPLIANT.saying("has a flaw"), flawed])
+        .shows(
+            "the verdict on deprecations",
+            &[NONCOMPLIANT.saying("has a flaw"), flawed],
+        )
         .await?;
     policy.rule("deprecationsPresent", "Compliant").await?;
     policy
-        .shows("item 54", &[COMPLIANT, flawed])
+        .shows("the verdict on deprecations", &[COMPLIANT, flawed])
         .await
         .map(drop)
 }

@@ -171,8 +171,8 @@ async fn passes(w: &World) -> Result<f64> {
 }
 
 /// Fails unless ten seconds go by without a pass.
-async fn comes_to_rest(w: &World, item: &str) -> Result<()> {
-    eventually(&format!("{item}: ten seconds without a pass"), || async {
+async fn comes_to_rest(w: &World, step: &str) -> Result<()> {
+    eventually(&format!("{step}: ten seconds without a pass"), || async {
         w.quiet(Duration::from_secs(1)).await?;
         let before = passes(w).await?;
         w.quiet(Duration::from_secs(10)).await?;
@@ -188,11 +188,11 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
     let both = [named("second").await?, named("first").await?];
     for policy in &both {
         assert_eq!(
-            policy.shows("item 42", &[VALIDATED]).await?["status"]["overlappingPolicies"],
+            policy.shows("two informing policies", &[VALIDATED]).await?["status"]["overlappingPolicies"],
             Value::Null
         );
     }
-    comes_to_rest(&w, "item 42").await?;
+    comes_to_rest(&w, "two informing policies").await?;
 
     let names = ["first", "second"].map(|name| format!("{name}.{}", w.ns));
     for policy in &both {
@@ -200,22 +200,27 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
     }
     for policy in &both {
         let status = policy
-            .shows("item 43", &[INVALID.saying(&names.join(", "))])
+            .shows(
+                "two enforced policies",
+                &[INVALID.saying(&names.join(", "))],
+            )
             .await?;
         assert_eq!(
             status["status"]["overlappingPolicies"],
             json!(names),
-            "item 43"
+            "two enforced policies"
         );
     }
-    comes_to_rest(&w, "item 43").await?;
+    comes_to_rest(&w, "two enforced policies").await?;
 
     w.delete(POLICY, &w.ns, "first").await?;
-    let status = both[0].shows("item 44", &[VALIDATED, COMPLIANT]).await?;
+    let status = both[0]
+        .shows("the overlap ends", &[VALIDATED, COMPLIANT])
+        .await?;
     assert_eq!(
         status["status"]["overlappingPolicies"],
         Value::Null,
-        "item 44"
+        "the overlap ends"
     );
     Ok(())
 }

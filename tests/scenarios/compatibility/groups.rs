@@ -30,28 +30,37 @@ async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
     let acorn = published(&w).await?;
     let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
     policy
-        .shows("item 4", &[NONCOMPLIANT, GROUP.not("OperatorGroupMissing")])
+        .shows(
+            "no group, informing",
+            &[NONCOMPLIANT, GROUP.not("OperatorGroupMissing")],
+        )
         .await?;
     policy
-        .lists("item 4", OPERATOR_GROUP, &[("-", "NonCompliant")])
+        .lists(
+            "no group, informing",
+            OPERATOR_GROUP,
+            &[("-", "NonCompliant")],
+        )
         .await?;
     policy.is_blocked("no OperatorGroup", "create one").await?;
 
     policy.enforce().await?;
-    let group = w
-        .until_any(OPERATOR_GROUP, "item 5: a group", |_| true)
-        .await?;
+    let group = w.until_any(OPERATOR_GROUP, "a group", |_| true).await?;
     policy
         .recorded(
-            "item 5",
+            "a group is created",
             &format!("OperatorGroup {} was created", group.name()),
         )
         .await?;
     policy
-        .shows("item 5", &[GROUP.is("OperatorGroupMatches")])
+        .shows("a group is created", &[GROUP.is("OperatorGroupMatches")])
         .await?;
     let entries = policy
-        .lists("item 5", OPERATOR_GROUP, &[(group.name(), "Compliant")])
+        .lists(
+            "a group is created",
+            OPERATOR_GROUP,
+            &[(group.name(), "Compliant")],
+        )
         .await?;
     assert_eq!(
         entries[0]["properties"],
@@ -68,13 +77,13 @@ async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
         policy.edit(json!({"operatorGroup": stated})).await?;
         policy
             .shows(
-                "item 6",
+                "too many groups",
                 &[NONCOMPLIANT, GROUP.not("TooManyOperatorGroups")],
             )
             .await?;
         policy
             .lists(
-                "item 6",
+                "too many groups",
                 OPERATOR_GROUP,
                 &[("group", "NonCompliant"), (group.name(), "NonCompliant")],
             )
@@ -91,10 +100,17 @@ async fn a_foreign_group_is_used_and_never_edited(w: World) -> Result<()> {
     w.create_group().await?;
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
     policy
-        .shows("item 7", &[GROUP.is("PreexistingOperatorGroupFound")])
+        .shows(
+            "a group made by others",
+            &[GROUP.is("PreexistingOperatorGroupFound")],
+        )
         .await?;
     let entries = policy
-        .lists("item 7", OPERATOR_GROUP, &[("group", "Compliant")])
+        .lists(
+            "a group made by others",
+            OPERATOR_GROUP,
+            &[("group", "Compliant")],
+        )
         .await?;
     assert!(entries[0]["properties"]["createdByPolicy"].is_null());
     assert_eq!(
@@ -109,11 +125,14 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
     w.create_group().await?;
     let policy = Subject::deliver(&w, inform(with_group(&w, &acorn, "wanted"))).await?;
     policy
-        .shows("item 8", &[GROUP.not("OperatorGroupMismatch")])
+        .shows(
+            "a group of another name",
+            &[GROUP.not("OperatorGroupMismatch")],
+        )
         .await?;
     policy
         .lists(
-            "item 8",
+            "a group of another name",
             OPERATOR_GROUP,
             &[("group", "NonCompliant"), ("wanted", "NonCompliant")],
         )
@@ -122,7 +141,10 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
     w.create(&objects::operator_group(&w.ns).named("wanted"))
         .await?;
     policy
-        .shows("item 8", &[GROUP.is("OperatorGroupMatches")])
+        .shows(
+            "a group of another name",
+            &[GROUP.is("OperatorGroupMatches")],
+        )
         .await?;
 
     w.patch(
@@ -134,7 +156,7 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
     .await?;
     policy
         .shows(
-            "item 9",
+            "a group with other targets",
             &[GROUP
                 .not("OperatorGroupMismatch")
                 .saying("targetNamespaces")],
@@ -142,10 +164,16 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
         .await?;
     policy.enforce().await?;
     policy
-        .recorded("item 9", "OperatorGroup wanted was updated")
+        .recorded(
+            "a group with other targets",
+            "OperatorGroup wanted was updated",
+        )
         .await?;
     policy
-        .shows("item 9", &[GROUP.is("OperatorGroupMatches")])
+        .shows(
+            "a group with other targets",
+            &[GROUP.is("OperatorGroupMatches")],
+        )
         .await?;
     assert_eq!(
         w.get(OPERATOR_GROUP, &w.ns, "wanted").await?["spec"]["targetNamespaces"],
@@ -159,32 +187,39 @@ async fn no_subscription_is_created_beside_a_wrongly_named_group(w: World) -> Re
     w.create_group().await?;
     let policy = Subject::deliver(&w, inform(with_group(&w, &acorn, "wanted"))).await?;
     policy
-        .shows("item 10", &[SUBSCRIBED.not("SubscriptionMissing")])
+        .shows(
+            "no Subscription, informing",
+            &[SUBSCRIBED.not("SubscriptionMissing")],
+        )
         .await?;
     policy
-        .lists("item 10", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .lists(
+            "no Subscription, informing",
+            SUBSCRIPTION,
+            &[(&acorn.name, "NonCompliant")],
+        )
         .await?;
     policy.enforce().await?;
     policy
         .shows(
-            "item 11",
+            "a wrong group blocks the Subscription",
             &[
                 GROUP.not("OperatorGroupMismatch"),
                 SUBSCRIBED.not("SubscriptionMissing"),
             ],
         )
         .await?;
-    never_created(&w, "item 11", &[SUBSCRIPTION]).await?;
+    never_created(&w, "a wrong group blocks the Subscription", &[SUBSCRIPTION]).await?;
     w.delete(OPERATOR_GROUP, &w.ns, "group").await?;
     policy
         .recorded(
-            "item 11",
+            "a wrong group blocks the Subscription",
             &format!("Subscription {} was created", acorn.name),
         )
         .await?;
     policy
         .shows(
-            "item 11",
+            "a wrong group blocks the Subscription",
             &[
                 GROUP.is("OperatorGroupMatches"),
                 SUBSCRIBED.is("SubscriptionMatches"),
@@ -200,13 +235,13 @@ async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World
         let group = json!({"name": "group", "targetNamespaces": [word], "selector": {"matchLabels": {word: "yes"}}});
         w.policy(&acorn).spec(json!({"operatorGroup": group, "subscription": {"config": {"nodeSelector": {word: ""}}}}))
     };
-    let is_live = async |item: &str, word: &str| {
+    let is_live = async |step: &str, word: &str| {
         let matches = [
             GROUP.is("OperatorGroupMatches"),
             SUBSCRIBED.is("SubscriptionMatches"),
         ];
         let name = &acorn.name;
-        w.until_policy(name, item, |policy| {
+        w.until_policy(name, step, |policy| {
             matches.iter().all(|expected| expected.is_met(policy))
         })
         .await?;
@@ -214,29 +249,29 @@ async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World
             w.get(OPERATOR_GROUP, &w.ns, "group").await?,
             w.get(SUBSCRIPTION, &w.ns, name).await?,
         );
-        assert_eq!(group["spec"]["targetNamespaces"], json!([word]), "{item}");
+        assert_eq!(group["spec"]["targetNamespaces"], json!([word]), "{step}");
         assert_eq!(
             group["spec"]["selector"],
             json!({"matchLabels": {word: "yes"}}),
-            "{item}"
+            "{step}"
         );
         assert_eq!(
             subscription["spec"]["config"],
             json!({"nodeSelector": {word: ""}}),
-            "{item}"
+            "{step}"
         );
         anyhow::Ok(())
     };
     for word in ["old", "new"] {
         w.apply(&stating(word)).await?;
-        is_live("item 55", word).await?;
+        is_live("changed fields are replaced", word).await?;
     }
     w.apply(
         &w.policy(&acorn)
             .spec(json!({"operatorGroup": {"name": "group"}, "subscription": {"config": {}}})),
     )
     .await?;
-    is_live("item 56", "new").await
+    is_live("omitted fields stay", "new").await
 }
 
 async fn two_policies_that_want_one_group_differently_both_say_so_and_neither_edits_it(
@@ -279,7 +314,7 @@ async fn a_default_group_that_the_operator_cannot_use_is_never_compliant(w: Worl
         .saying("AllNamespaces");
     policy
         .shows(
-            "item 14",
+            "an unsupported install mode",
             &[
                 failed,
                 DEPLOYED.is("NoExistingDeployments"),
@@ -288,13 +323,17 @@ async fn a_default_group_that_the_operator_cannot_use_is_never_compliant(w: Worl
         )
         .await?;
     policy
-        .lists("item 14", CSV, &[(&acorn.csv("1.0.0"), "NonCompliant")])
+        .lists(
+            "an unsupported install mode",
+            CSV,
+            &[(&acorn.csv("1.0.0"), "NonCompliant")],
+        )
         .await?;
     w.quiet(Duration::from_secs(1)).await?;
     for record in policy.records().await? {
         assert!(
             record.text("/message").starts_with("NonCompliant; "),
-            "item 14: {}",
+            "an unsupported install mode: {}",
             record["message"]
         );
     }

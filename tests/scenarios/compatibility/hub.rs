@@ -168,21 +168,21 @@ async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> 
     )
     .await?;
     let after = w
-        .until_policy(&policy.name, "item 30", |policy| {
+        .until_policy(&policy.name, "a verdict that was reset", |policy| {
             !policy["status"]["compliant"].is_null()
         })
         .await?;
     assert_eq!(
         after["status"], before["status"],
-        "item 30: the history does not repeat itself"
+        "a verdict that was reset: the history does not repeat itself"
     );
     let records = policy.records().await?;
     let [.., last, new] = &records[..] else {
-        bail!("item 30: no new event")
+        bail!("a verdict that was reset: no new event")
     };
     assert!(
         records.len() == sent.len() + 1 && new["message"] == last["message"],
-        "item 30: {records:?}"
+        "a verdict that was reset: {records:?}"
     );
     Ok(())
 }
@@ -244,7 +244,7 @@ async fn the_gauge_follows_the_verdict_and_goes_with_the_policy(w: World) -> Res
         })
         .await
     };
-    reads("item 60", Some(1.0)).await?;
+    reads("the compliance gauge", Some(1.0)).await?;
     policy.enforce().await?;
     reads("0 once compliant", Some(0.0)).await?;
     w.delete(POLICY, &w.ns, &policy.name).await?;
@@ -262,7 +262,7 @@ async fn hosted_mode_and_standalone_hub_templates_are_refused_at_the_start(w: Wo
         let mut command = w.command(plangate()?);
         command.args(["run", flag]).arg(&w.kubeconfig);
         let refusal = format!("{:#}", run(command).await.expect_err("it must not start"));
-        assert!(refusal.contains(words), "item 61: {refusal}");
+        assert!(refusal.contains(words), "a template that fails: {refusal}");
     }
     Ok(())
 }

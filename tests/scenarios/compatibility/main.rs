@@ -1,6 +1,4 @@
 //! Policies written for config-policy-controller run unchanged, and their status tells the truth.
-//!
-//! "item N" numbers the 62 behaviors that config-policy-controller's own end-to-end suite checks.
 
 mod catalogs;
 mod corpus;

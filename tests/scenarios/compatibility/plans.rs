@@ -30,17 +30,26 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
         .saying("startingCSV");
     policy
         .shows(
-            "item 18",
+            "a starting CSV that does not exist",
             &[unresolvable, PLANNED.is("NoInstallPlansFound")],
         )
         .await?;
-    policy.lists("item 18", PLAN, &[("-", "Compliant")]).await?;
+    policy
+        .lists(
+            "a starting CSV that does not exist",
+            PLAN,
+            &[("-", "Compliant")],
+        )
+        .await?;
 
     policy
         .edit(starting(&first).with(json!({"remediationAction": "inform"})))
         .await?;
     policy
-        .shows("item 19", &[SUBSCRIBED.not("SubscriptionMismatch")])
+        .shows(
+            "a waiting plan, informing",
+            &[SUBSCRIBED.not("SubscriptionMismatch")],
+        )
         .await?;
     w.patch(
         SUBSCRIPTION,
@@ -50,16 +59,29 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
     )
     .await?;
     let plan = w.pending_plan(&[&first]).await?;
-    policy.shows("item 19", &[WAITING.saying(&first)]).await?;
     policy
-        .lists("item 19", PLAN, &[(plan.name(), "Compliant")])
+        .shows("a waiting plan, informing", &[WAITING.saying(&first)])
+        .await?;
+    policy
+        .lists(
+            "a waiting plan, informing",
+            PLAN,
+            &[(plan.name(), "Compliant")],
+        )
         .await?;
     policy.rule("upgradesAvailable", "NonCompliant").await?;
     policy
-        .shows("item 19", &[PLANNED.not("InstallPlanRequiresApproval")])
+        .shows(
+            "a waiting plan, informing",
+            &[PLANNED.not("InstallPlanRequiresApproval")],
+        )
         .await?;
     policy
-        .lists("item 19", PLAN, &[(plan.name(), "NonCompliant")])
+        .lists(
+            "a waiting plan, informing",
+            PLAN,
+            &[(plan.name(), "NonCompliant")],
+        )
         .await?;
     policy.rule("upgradesAvailable", "Compliant").await?;
 
@@ -74,25 +96,33 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
         PROGRESSING.not("Held"),
         DEGRADED.not("AsExpected"),
     ];
-    policy.shows("item 20", &held).await?;
+    policy.shows("an unlisted upgrade", &held).await?;
 
     policy
         .edit(json!({"upgradeApproval": "None", "versions": [first, next]}))
         .await?;
     w.held(&policy.name, &next, "UpgradesDisabled").await?;
-    policy.shows("item 21", &[WAITING.saying(&next)]).await?;
+    policy
+        .shows("upgrades turned off", &[WAITING.saying(&next)])
+        .await?;
     w.never_released(&[&next]).await?;
 
     let plan = w.pending_plan(&[&next]).await?;
     policy.edit(json!({"upgradeApproval": "Automatic"})).await?;
     w.installed(&acorn, "1.1.0").await?;
-    policy.shows("item 22", &[COMPLIANT, SETTLED]).await?;
+    policy
+        .shows("upgrades turned on again", &[COMPLIANT, SETTLED])
+        .await?;
     let entries = policy
-        .lists("item 22", PLAN, &[(plan.name(), "Compliant")])
+        .lists(
+            "upgrades turned on again",
+            PLAN,
+            &[(plan.name(), "Compliant")],
+        )
         .await?;
     assert!(
         entries[0].text("/reason").contains("Complete"),
-        "item 22: {entries:?}"
+        "upgrades turned on again: {entries:?}"
     );
     Ok(())
 }
@@ -108,11 +138,11 @@ async fn an_unpinned_policy_installs_the_head(w: World) -> Result<()> {
     ];
     policy
         .shows(
-            "item 47",
+            "an unpinned install",
             &[COMPLIANT, SETTLED, UNDEPRECATED.is("Recommended")],
         )
         .await?;
-    let status = policy.shows("item 47", &at_rest).await?;
+    let status = policy.shows("an unpinned install", &at_rest).await?;
     assert_eq!(status["status"]["installedCSV"], acorn.csv("1.0.0"));
     w.until_subscription(&acorn, "Automatic", |s| {
         s["spec"]["installPlanApproval"] == "Automatic"
@@ -133,24 +163,32 @@ async fn a_pin_installs_its_newest_version_and_an_excluded_one_is_unapproved(
         INSTALLED.is("InstallSucceeded").saying(&installed),
         DEPLOYED.is("DeploymentsAvailable"),
     ];
-    policy.shows("item 48", &running).await?;
+    policy.shows("a pinned install", &running).await?;
     policy
-        .lists("item 48", CSV, &[(&installed, "Compliant")])
+        .lists("a pinned install", CSV, &[(&installed, "Compliant")])
         .await?;
     policy
-        .lists("item 48", DEPLOYMENT, &[(&acorn.name, "Compliant")])
+        .lists(
+            "a pinned install",
+            DEPLOYMENT,
+            &[(&acorn.name, "Compliant")],
+        )
         .await?;
 
     // The live Subscription's startingCSV is the installed one, and does not count.
     w.move_pin(&acorn, &["0.9.0"]).await?;
     policy
         .shows(
-            "item 51",
+            "the installed version is unlisted",
             &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")],
         )
         .await?;
     policy
-        .lists("item 51", CSV, &[(&installed, "NonCompliant")])
+        .lists(
+            "the installed version is unlisted",
+            CSV,
+            &[(&installed, "NonCompliant")],
+        )
         .await?;
     w.never_released(&[&acorn.csv("0.9.0"), &acorn.csv("1.1.0")])
         .await
@@ -179,12 +217,15 @@ async fn a_plan_for_two_operators_waits_for_the_second_policy(w: World) -> Resul
         .held(&policy.name, &birch.csv("1.0.0"), "NoPolicy")
         .await?;
     policy
-        .shows("item 52", &[WAITING.saying(unvouched.text("/message"))])
+        .shows(
+            "a shared plan",
+            &[WAITING.saying(unvouched.text("/message"))],
+        )
         .await?;
     w.never_released(&[&acorn.csv("1.0.0")]).await?;
     Subject::installing(&w, frozen(birch), birch).await?;
     policy
-        .shows("item 52", &[COMPLIANT, SETTLED])
+        .shows("a shared plan", &[COMPLIANT, SETTLED])
         .await
         .map(drop)
 }

@@ -41,17 +41,17 @@ async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Resul
     let acorn = published(&w).await?;
     let (first, provider) = provide(&w, &acorn).await?;
     let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
-    policy.shows("item 57", &PROVIDED).await?;
+    policy.shows("a copied CSV", &PROVIDED).await?;
     policy
         .shows(
-            "item 57",
+            "a copied CSV",
             &[SUBSCRIBED.is("ExistingInstallation").saying(&first.ns)],
         )
         .await?;
     let entries = policy
-        .lists("item 57", CSV, &[(&acorn.csv("1.0.0"), "Compliant")])
+        .lists("a copied CSV", CSV, &[(&acorn.csv("1.0.0"), "Compliant")])
         .await?;
-    assert_eq!(entries[0]["reason"], "Copied", "item 57");
+    assert_eq!(entries[0]["reason"], "Copied", "a copied CSV");
 
     policy.rule("deprecationsPresent", "NonCompliant").await?;
     policy
@@ -59,7 +59,7 @@ async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Resul
         .await?;
     policy
         .shows(
-            "item 58",
+            "a copy under strict settings",
             &[
                 COMPLIANT,
                 UNDEPRECATED.is("Recommended"),
@@ -74,14 +74,12 @@ async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Resul
             &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")],
         )
         .await?;
-    never_created(
-        &w,
-        "item 57, item 59",
-        &[OPERATOR_GROUP, SUBSCRIPTION, PLAN],
-    )
-    .await?;
+    never_created(&w, "a copied CSV", &[OPERATOR_GROUP, SUBSCRIPTION, PLAN]).await?;
     provider
-        .shows("item 59", &[COMPLIANT, INSTALLED.is("InstallSucceeded")])
+        .shows(
+            "one install for all namespaces",
+            &[COMPLIANT, INSTALLED.is("InstallSucceeded")],
+        )
         .await?;
 
     provider
@@ -110,16 +108,23 @@ async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) ->
             .await?;
     }
     creator
-        .lists("item 59", DEPLOYMENT, &[("-", "Inapplicable")])
+        .lists(
+            "one install for all namespaces",
+            DEPLOYMENT,
+            &[("-", "Inapplicable")],
+        )
         .await?;
 
     provide(&w, &acorn).await?;
-    w.until("item 59: no Subscription", || async {
-        Ok(w.list(SUBSCRIPTION, &w.ns).await?.is_empty())
-    })
+    w.until(
+        "one install for all namespaces: no Subscription",
+        || async { Ok(w.list(SUBSCRIPTION, &w.ns).await?.is_empty()) },
+    )
     .await?;
     for policy in [&creator, &adopter] {
-        let status = policy.shows("item 59", &PROVIDED).await?;
+        let status = policy
+            .shows("one install for all namespaces", &PROVIDED)
+            .await?;
         let entries = status.items("/status/relatedObjects");
         assert!(
             entries
@@ -131,7 +136,7 @@ async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) ->
     assert_eq!(
         w.list(OPERATOR_GROUP, &w.ns).await?.len(),
         1,
-        "item 59: an earlier OperatorGroup survives"
+        "an earlier OperatorGroup survives"
     );
     assert_eq!(
         w.list(SUBSCRIPTION, &by_hand.ns).await?.len(),

@@ -88,14 +88,14 @@ async fn set_finalizers(w: &World, objects: &[Value], finalizers: &[&str]) -> Re
     Ok(())
 }
 
-async fn all_four_stay(w: &World, item: &str, package: &Package) -> Result<()> {
+async fn all_four_stay(w: &World, step: &str, package: &Package) -> Result<()> {
     w.quiet(Duration::from_secs(1)).await?;
     let whole = parts(w, package)
         .await?
         .iter()
         .filter(|part| part["metadata"]["deletionTimestamp"].is_null())
         .count();
-    ensure!(whole == 4, "{item}: something was deleted");
+    ensure!(whole == 4, "{step}: something was deleted");
     Ok(())
 }
 
@@ -104,7 +104,7 @@ async fn with_nothing_installed_or_no_namespace_it_is_compliant(w: World) -> Res
     let policy = Subject::deliver(&w, inform(w.policy(&acorn).spec(removing()))).await?;
     policy
         .shows(
-            "item 31",
+            "nothing to remove",
             &[
                 &GONE[..],
                 &NOT_APPLICABLE,
@@ -114,14 +114,26 @@ async fn with_nothing_installed_or_no_namespace_it_is_compliant(w: World) -> Res
         )
         .await?;
     policy
-        .lists("item 31", SUBSCRIPTION, &[(&acorn.name, "Compliant")])
+        .lists(
+            "nothing to remove",
+            SUBSCRIPTION,
+            &[(&acorn.name, "Compliant")],
+        )
         .await?;
-    policy.lists("item 31", CSV, &[("-", "Compliant")]).await?;
+    policy
+        .lists("nothing to remove", CSV, &[("-", "Compliant")])
+        .await?;
     policy
         .edit(json!({"remediationAction": "enforce", "subscription": {"namespace": nowhere}}))
         .await?;
-    policy.shows("item 40", &[VALIDATED, COMPLIANT]).await?;
-    assert_eq!(w.find(NAMESPACE, "", &nowhere).await?, None, "item 40");
+    policy
+        .shows("removal in a missing namespace", &[VALIDATED, COMPLIANT])
+        .await?;
+    assert_eq!(
+        w.find(NAMESPACE, "", &nowhere).await?,
+        None,
+        "removal in a missing namespace"
+    );
     Ok(())
 }
 
@@ -130,10 +142,10 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
 ) -> Result<()> {
     let (acorn, policy) = with_crd(&w, json!({})).await?;
     let parts_before = parts(&w, &acorn).await?;
-    let lists_all_as = async |item: &str, compliant: &str| {
+    let lists_all_as = async |step: &str, compliant: &str| {
         for part in &parts_before {
             policy
-                .lists(item, Kind::of(part), &[(part.name(), compliant)])
+                .lists(step, Kind::of(part), &[(part.name(), compliant)])
                 .await?;
         }
         anyhow::Ok(())
@@ -150,9 +162,12 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
         PLANNED.is("InstallPlanNotApplicable"),
     ];
     policy
-        .shows("item 32", &[&present[..], &NOT_APPLICABLE].concat())
+        .shows(
+            "removal, informing",
+            &[&present[..], &NOT_APPLICABLE].concat(),
+        )
         .await?;
-    lists_all_as("item 32", "NonCompliant").await?;
+    lists_all_as("removal, informing", "NonCompliant").await?;
 
     let keep = json!({
         "operatorGroups": "Keep", "subscriptions": "Keep",
@@ -162,10 +177,10 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
         policy
             .edit(json!({"remediationAction": action, "removalBehavior": keep}))
             .await?;
-        policy.shows("item 33", &KEPT).await?;
-        lists_all_as("item 33", "").await?;
+        policy.shows("everything is kept", &KEPT).await?;
+        lists_all_as("everything is kept", "").await?;
     }
-    all_four_stay(&w, "item 33", &acorn).await?;
+    all_four_stay(&w, "everything is kept", &acorn).await?;
 
     set_finalizers(&w, &parts_before, &["example.com/hold"]).await?;
     policy.edit(removing()).await?;
@@ -176,13 +191,15 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
         CRDS.not("CustomResourceDefinitionDeleting"),
         PROGRESSING.is("Removing"),
     ];
-    policy.shows("item 34", &deleting).await?;
+    policy
+        .shows("removal waits for finalizers", &deleting)
+        .await?;
     let mut order = Vec::new();
     for part in &parts_before {
         order.push(
             policy
                 .recorded(
-                    "item 34",
+                    "removal waits for finalizers",
                     &format!("{} {} was deleted", part.text("/kind"), part.name()),
                 )
                 .await?,
@@ -191,14 +208,18 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
     assert!(order.is_sorted(), "the order of removal is {order:?}");
 
     set_finalizers(&w, &parts_before, &[]).await?;
-    policy.shows("item 35", &GONE).await?;
+    policy.shows("removal is complete", &GONE).await?;
     assert_eq!(
         parts(&w, &acorn).await?,
         [] as [Value; 0],
-        "item 35, item 37"
+        "everything is removed, the unused group too"
     );
     policy
-        .lists("item 35", DEPLOYMENT, &[(&acorn.name, "Compliant")])
+        .lists(
+            "removal is complete",
+            DEPLOYMENT,
+            &[(&acorn.name, "Compliant")],
+        )
         .await
         .map(drop)
 }
@@ -213,11 +234,11 @@ async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) ->
         CRDS.not("CustomResourceDefinitionDeleting"),
         GROUP.is("OperatorGroupNotPresent"),
     ];
-    policy.shows("item 36", &waiting).await?;
+    policy.shows("the CRD's finalizer", &waiting).await?;
     assert_eq!(
         w.find(OPERATOR_GROUP, &w.ns, "named").await?,
         None,
-        "item 37"
+        "an unused group goes"
     );
     let deletions = w.audited(|entry| {
         entry.target.verb == "delete"
@@ -238,7 +259,7 @@ async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) ->
         ]
     );
     set_finalizers(&w, &crd, &[]).await?;
-    policy.shows("item 36", &GONE).await.map(drop)
+    policy.shows("the CRD's finalizer", &GONE).await.map(drop)
 }
 
 async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) -> Result<()> {
@@ -249,7 +270,10 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
     let policy =
         Subject::deliver(&w, w.policy(&acorn).spec(removing()).spec(naming("other"))).await?;
     policy
-        .shows("item 39", &[COMPLIANT, GROUP.is("OperatorGroupNotPresent")])
+        .shows(
+            "another group is not removed",
+            &[COMPLIANT, GROUP.is("OperatorGroupNotPresent")],
+        )
         .await?;
 
     let owners = |owners: Value| {
@@ -267,7 +291,7 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
     w.create(&w.subscription(&birch)).await?;
     policy
         .shows(
-            "item 38",
+            "a group in use stays",
             &[
                 COMPLIANT,
                 GROUP.is("OperatorGroupKept").saying("another operator"),
@@ -277,7 +301,7 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
     policy.edit(naming("group")).await?;
     policy
         .shows(
-            "item 38",
+            "a group in use stays",
             &[
                 COMPLIANT,
                 GROUP.is("OperatorGroupKept").saying("another operator"),
@@ -287,13 +311,13 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
     w.delete(SUBSCRIPTION, &w.ns, &birch.name).await?;
     policy
         .shows(
-            "item 38",
+            "a group in use stays",
             &[COMPLIANT, GROUP.is("OperatorGroupKept").saying("owns it")],
         )
         .await?;
     owners(Value::Null).await?;
     policy
-        .recorded("item 37", "OperatorGroup group was deleted")
+        .recorded("an unused group goes", "OperatorGroup group was deleted")
         .await
         .map(drop)
 }

@@ -112,12 +112,12 @@ pub async fn elsewhere(w: &World, name: &str) -> Result<World> {
 }
 
 /// Fails if anything of these kinds has ever been created in the namespace.
-pub async fn never_created(w: &World, item: &str, kinds: &[Kind<'_>]) -> Result<()> {
+pub async fn never_created(w: &World, step: &str, kinds: &[Kind<'_>]) -> Result<()> {
     w.quiet(Duration::from_secs(1)).await?;
     for kind in kinds {
         ensure!(
             w.ever_created(*kind).is_empty(),
-            "{item}: a {} was created",
+            "{step}: a {} was created",
             kind.kind
         );
     }
@@ -184,13 +184,13 @@ impl Subject {
     }
 
     /// Waits for a current status with all these conditions, and for its record on the parent. Returns the policy.
-    pub async fn shows(&self, item: &str, expected: &[Expected<'_>]) -> Result<Value> {
+    pub async fn shows(&self, step: &str, expected: &[Expected<'_>]) -> Result<Value> {
         let all_met = |policy: &Value| expected.iter().all(|expected| expected.is_met(policy));
         let policy = self
             .w
-            .until_policy(&self.name, &format!("{item}: {expected:?}"), all_met)
+            .until_policy(&self.name, &format!("{step}: {expected:?}"), all_met)
             .await?;
-        self.recorded(item, policy.condition(OVERALL.0).text("/message"))
+        self.recorded(step, policy.condition(OVERALL.0).text("/message"))
             .await?;
         Ok(policy)
     }
@@ -198,7 +198,7 @@ impl Subject {
     /// Waits until the related objects of a kind are these, by name and `compliant`. Returns them.
     pub async fn lists(
         &self,
-        item: &str,
+        step: &str,
         kind: Kind<'_>,
         expected: &[(&str, &str)],
     ) -> Result<Vec<Value>> {
@@ -208,7 +208,7 @@ impl Subject {
                 .map(|e| (e.text("/object/metadata/name"), e.text("/compliant")))
                 .eq(expected.iter().copied())
         };
-        let what = format!("{item}: the related {} {expected:?}", kind.kind);
+        let what = format!("{step}: the related {} {expected:?}", kind.kind);
         Ok(related(
             &self.w.until_policy(&self.name, &what, as_expected).await?,
             kind,
@@ -242,7 +242,7 @@ impl Subject {
     }
 
     /// Waits for a record that contains these words, and returns its place among the records.
-    pub async fn recorded(&self, item: &str, words: &str) -> Result<usize> {
+    pub async fn recorded(&self, step: &str, words: &str) -> Result<usize> {
         let check = || async {
             Ok(self
                 .records()
@@ -251,7 +251,7 @@ impl Subject {
                 .position(|e| e.text("/message").contains(words)))
         };
         self.w
-            .until(&format!("{item}: a record that says {words:?}"), check)
+            .until(&format!("{step}: a record that says {words:?}"), check)
             .await
     }
 }

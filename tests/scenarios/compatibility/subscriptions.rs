@@ -25,18 +25,21 @@ async fn a_subscription_cut_off_from_its_csv_is_reconnected(w: World) -> Result<
     let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
     w.delete(SUBSCRIPTION, &w.ns, &acorn.name).await?;
     let cut_off = policy
-        .shows("item 50", &[SUBSCRIBED.not("ConstraintsNotSatisfiable")])
+        .shows(
+            "an unreferenced CSV",
+            &[SUBSCRIBED.not("ConstraintsNotSatisfiable")],
+        )
         .await?;
-    assert_ne!(cut_off.text(INTERVENTION), "", "item 50");
+    assert_ne!(cut_off.text(INTERVENTION), "", "an unreferenced CSV");
     policy
         .recorded(
-            "item 50",
+            "an unreferenced CSV",
             &format!("Subscription {} was updated", acorn.name),
         )
         .await?;
     policy
         .shows(
-            "item 50",
+            "an unreferenced CSV",
             &[COMPLIANT, SUBSCRIBED.is("SubscriptionMatches")],
         )
         .await?;
@@ -47,11 +50,11 @@ async fn a_subscription_cut_off_from_its_csv_is_reconnected(w: World) -> Result<
         })
         .await?;
     w.quiet(Duration::from_secs(20)).await?;
-    let rested = policy.shows("item 50", &[COMPLIANT]).await?;
+    let rested = policy.shows("an unreferenced CSV", &[COMPLIANT]).await?;
     assert_eq!(
         rested.condition(OVERALL.0),
         repaired.condition(OVERALL.0),
-        "item 50"
+        "an unreferenced CSV"
     );
     assert_eq!(
         w.ever_created(CSV).len(),
@@ -100,13 +103,13 @@ async fn a_channel_that_does_not_exist_is_written_and_then_reported(w: World) ->
         .await?;
     policy
         .recorded(
-            "item 12",
+            "a channel that does not exist",
             &format!("Subscription {} was updated", acorn.name),
         )
         .await?;
     policy
         .shows(
-            "item 12",
+            "a channel that does not exist",
             &[
                 NONCOMPLIANT,
                 SUBSCRIBED
@@ -116,7 +119,11 @@ async fn a_channel_that_does_not_exist_is_written_and_then_reported(w: World) ->
         )
         .await?;
     let entries = policy
-        .lists("item 12", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .lists(
+            "a channel that does not exist",
+            SUBSCRIPTION,
+            &[(&acorn.name, "NonCompliant")],
+        )
         .await?;
     assert_eq!(entries[0]["reason"], "ConstraintsNotSatisfiable");
     Ok(())
@@ -133,21 +140,28 @@ async fn inform_compares_the_source_and_not_the_approval_mode(w: World) -> Resul
     let policy = inform(w.policy(&acorn)).spec(json!({"upgradeApproval": "None"}));
     let policy = Subject::installing(&w, policy, &acorn).await?;
     policy
-        .shows("item 13", &[SUBSCRIBED.is("SubscriptionMatches")])
+        .shows(
+            "an existing Subscription",
+            &[SUBSCRIBED.is("SubscriptionMatches")],
+        )
         .await?;
     policy
         .edit(json!({"subscription": {"sourceNamespace": "default"}}))
         .await?;
     policy
         .shows(
-            "item 13",
+            "an existing Subscription",
             &[SUBSCRIBED
                 .not("SubscriptionMismatch")
                 .saying("sourceNamespace")],
         )
         .await?;
     policy
-        .lists("item 13", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .lists(
+            "an existing Subscription",
+            SUBSCRIPTION,
+            &[(&acorn.name, "NonCompliant")],
+        )
         .await
         .map(drop)
 }
@@ -160,7 +174,7 @@ async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(w: World) ->
     let wrong = Subject::deliver(&w, w.policy(&unreal)).await?;
     wrong
         .shows(
-            "item 49",
+            "a neighbor cannot resolve",
             &[SUBSCRIBED
                 .not("ConstraintsNotSatisfiable")
                 .saying("no such package")],
@@ -171,7 +185,7 @@ async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(w: World) ->
         .await?;
     sound
         .shows(
-            "item 49",
+            "a neighbor cannot resolve",
             &[COMPLIANT, SUBSCRIBED.is("SubscriptionMatches")],
         )
         .await

@@ -60,18 +60,24 @@ async fn templated_versions_install_and_those_that_render_to_nothing_are_invalid
     let versions = json!({"versions": [input(&w, "absent"), input(&w, "versions"), "{{ if false }}*{{ end }}"]});
     let policy = Subject::deliver(&w, inform(w.policy(&acorn)).spec(versions.clone())).await?;
     policy
-        .shows("item 28", &[CRDS.is("RelevantCRDNotFound")])
+        .shows(
+            "no CRDs before the install",
+            &[CRDS.is("RelevantCRDNotFound")],
+        )
         .await?;
     policy
-        .lists("item 28", CRD, &[("-", "Inapplicable")])
+        .lists("no CRDs before the install", CRD, &[("-", "Inapplicable")])
         .await?;
     policy.enforce().await?;
     w.installed(&acorn, "1.0.0").await?;
     let stored = policy
-        .shows("item 29", &[COMPLIANT, CRDS.is("RelevantCRDFound")])
+        .shows(
+            "templated versions",
+            &[COMPLIANT, CRDS.is("RelevantCRDFound")],
+        )
         .await?;
     policy
-        .lists("item 29", CRD, &[(&acorn.crd(), "Compliant")])
+        .lists("templated versions", CRD, &[(&acorn.crd(), "Compliant")])
         .await?;
     assert_eq!(
         stored["spec"]["versions"], versions["versions"],
@@ -106,7 +112,7 @@ async fn a_change_to_a_looked_up_object_reaches_the_group_and_the_subscription(
     let spec = channel(&looked_up)
         .with(json!({"operatorGroup": {"name": "group", "targetNamespaces": targets}}));
     let policy = Subject::deliver(&w, w.policy(&acorn).spec(spec)).await?;
-    w.until_subscription(&acorn, "item 45", |subscription| {
+    w.until_subscription(&acorn, "values from look-ups", |subscription| {
         subscription["spec"]["channel"] == "stable"
     })
     .await?;
@@ -114,7 +120,7 @@ async fn a_change_to_a_looked_up_object_reaches_the_group_and_the_subscription(
     assert_eq!(
         group["spec"]["targetNamespaces"],
         json!([w.ns, "default"]),
-        "item 45"
+        "values from look-ups"
     );
 
     set_input(
@@ -122,18 +128,18 @@ async fn a_change_to_a_looked_up_object_reaches_the_group_and_the_subscription(
         json!({"channel": "fast", "targets": json!([w.ns]).to_string()}),
     )
     .await?;
-    w.until_subscription(&acorn, "item 46", |subscription| {
+    w.until_subscription(&acorn, "a look-up changes", |subscription| {
         subscription["spec"]["channel"] == "fast"
     })
     .await?;
     policy
         .recorded(
-            "item 46",
+            "a look-up changes",
             &format!("Subscription {} was updated", acorn.name),
         )
         .await?;
     policy
-        .recorded("item 46", "OperatorGroup group was updated")
+        .recorded("a look-up changes", "OperatorGroup group was updated")
         .await
         .map(drop)
 }
@@ -180,7 +186,7 @@ async fn with_templates_disabled_the_text_is_taken_literally(w: World) -> Result
     set_input(&w, json!({"namespace": w.ns})).await?;
     let spec = json!({"subscription": {"namespace": input(&w, "namespace")}});
     let policy = Subject::deliver(&w, inform(w.policy(&acorn)).spec(spec)).await?;
-    policy.shows("item 62", &[VALIDATED]).await?;
+    policy.shows("templates turned off", &[VALIDATED]).await?;
     policy
         .patch(annotated(
             "policy.open-cluster-management.io/disable-templates",
@@ -188,7 +194,10 @@ async fn with_templates_disabled_the_text_is_taken_literally(w: World) -> Result
         ))
         .await?;
     policy
-        .shows("item 62", &[INVALID.saying("{{ fromConfigMap")])
+        .shows(
+            "templates turned off",
+            &[INVALID.saying("{{ fromConfigMap")],
+        )
         .await
         .map(drop)
 }
@@ -209,7 +218,7 @@ async fn an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim(
     // Hub templates are not resolved here, so creating the ConfigMap changes nothing.
     policy
         .shows(
-            "item 61",
+            "a template that fails",
             &[
                 NONCOMPLIANT.saying("hub template"),
                 INVALID.saying("hub template"),
@@ -227,13 +236,13 @@ async fn an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim(
     .await?;
     w.never_released(&[&acorn.csv("1.0.0")]).await?;
     let status = policy
-        .shows("item 61", &[INVALID.saying("hub template")])
+        .shows("a template that fails", &[INVALID.saying("hub template")])
         .await?;
     assert!(
         status
             .text("/status/history/0/message")
             .starts_with("NonCompliant; "),
-        "item 61"
+        "a template that fails"
     );
     w.delete(POLICY, &w.ns, &policy.name).await?;
     w.installed(&acorn, "1.0.0").await

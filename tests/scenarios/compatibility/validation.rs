@@ -45,19 +45,28 @@ async fn a_package_name_alone_installs_and_stays_valid_when_the_manifest_goes(
     assert_eq!(
         defaults,
         ["fast", &w.catalog().name, GLOBAL_NAMESPACE],
-        "item 1"
+        "defaults from the catalog"
     );
     policy
-        .shows("item 1", &[COMPLIANT, MINOR.is("Recommended")])
+        .shows(
+            "defaults from the catalog",
+            &[COMPLIANT, MINOR.is("Recommended")],
+        )
         .await?;
 
     w.edit_catalog(|catalog| catalog.bundles.clear()).await?;
     policy
-        .shows("item 2", &[VALIDATED, MINOR.is("Skipped")])
+        .shows(
+            "a package gone from the catalog",
+            &[VALIDATED, MINOR.is("Skipped")],
+        )
         .await?;
     policy.edit(json!({"severity": "high"})).await?;
     let status = policy
-        .shows("item 2", &[VALIDATED, INSTALLED.is("InstallSucceeded")])
+        .shows(
+            "a package gone from the catalog",
+            &[VALIDATED, INSTALLED.is("InstallSucceeded")],
+        )
         .await?;
     assert_eq!(
         status.text("/status/resolvedSubscriptionLabel"),
@@ -72,9 +81,17 @@ async fn defaults_are_refused_from_a_catalog_other_than_the_stated_one(w: World)
         .spec(json!({"subscription": {"source": "other-source"}}));
     let policy = Subject::deliver(&w, policy).await?;
     policy
-        .shows("item 3", &[NONCOMPLIANT, INVALID.saying("other-source")])
+        .shows(
+            "a source that lacks the package",
+            &[NONCOMPLIANT, INVALID.saying("other-source")],
+        )
         .await?;
-    never_created(&w, "item 3", &[OPERATOR_GROUP, SUBSCRIPTION]).await
+    never_created(
+        &w,
+        "a source that lacks the package",
+        &[OPERATOR_GROUP, SUBSCRIPTION],
+    )
+    .await
 }
 
 async fn of_two_catalogs_the_stated_one_gives_the_defaults_and_none_is_guessed(
@@ -161,22 +178,22 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
     let group = |fields: Value| json!({"operatorGroup": fields});
     let mistakes = [
         (
-            "item 25",
+            "a mistake in the spec",
             subscription(json!({"chanel": "stable"})),
             "subscription.chanel",
         ),
         (
-            "item 25",
+            "a mistake in the spec",
             subscription(json!({"installPlanApproval": "Automatic"})),
             "installPlanApproval",
         ),
         (
-            "item 25",
+            "a mistake in the spec",
             group(json!({"name": "group", "namespace": "other"})),
             "operatorGroup.namespace",
         ),
         (
-            "item 26",
+            "a mistake in the group",
             group(json!({"name": "group", "targets": ["a"]})),
             "operatorGroup.targets",
         ),
@@ -221,7 +238,7 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
             "versionRange",
         ),
     ];
-    for (index, (item, mistake, named)) in mistakes.into_iter().enumerate() {
+    for (index, (step, mistake, named)) in mistakes.into_iter().enumerate() {
         let package = Package::new(w.unique(&format!("wrong{index}")));
         let policy = Subject::deliver(&w, inform(w.policy(&package)).spec(mistake)).await?;
         let blind = [
@@ -235,13 +252,13 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
             DEPLOYED.is("NoRelevantDeployments"),
             MINOR.is("Skipped"),
         ];
-        let status = policy.shows(item, &blind).await?;
+        let status = policy.shows(step, &blind).await?;
         let alone = format!(
             "NonCompliant; {}",
             status.condition(VALID.0).text("/message")
         );
-        assert_eq!(status.condition(OVERALL.0)["message"], alone, "{item}");
-        policy.lists(item, CSV, &[("-", "Inapplicable")]).await?;
+        assert_eq!(status.condition(OVERALL.0)["message"], alone, "{step}");
+        policy.lists(step, CSV, &[("-", "Inapplicable")]).await?;
     }
     Ok(())
 }
@@ -252,7 +269,7 @@ async fn a_missing_namespace_is_invalid_until_it_exists(w: World) -> Result<()> 
     let policy = Subject::deliver(&w, policy).await?;
     policy
         .shows(
-            "item 27",
+            "a missing namespace",
             &[
                 INVALID.saying(&later),
                 SUBSCRIBED.not("SubscriptionMissing"),
@@ -260,10 +277,17 @@ async fn a_missing_namespace_is_invalid_until_it_exists(w: World) -> Result<()> 
         )
         .await?;
     policy
-        .lists("item 27", SUBSCRIPTION, &[(&acorn.name, "NonCompliant")])
+        .lists(
+            "a missing namespace",
+            SUBSCRIPTION,
+            &[(&acorn.name, "NonCompliant")],
+        )
         .await?;
     w.create(&NAMESPACE.object("", &later)).await?;
-    policy.shows("item 27", &[VALIDATED]).await.map(drop)
+    policy
+        .shows("a missing namespace", &[VALIDATED])
+        .await
+        .map(drop)
 }
 
 async fn the_stored_policy_shows_the_defaults(w: World) -> Result<()> {
@@ -279,8 +303,14 @@ async fn the_stored_policy_shows_the_defaults(w: World) -> Result<()> {
         "catalogSourceUnhealthy": "Compliant", "upgradesAvailable": "Compliant", "deprecationsPresent": "Compliant",
         "minorChannelUpgradeAvailable": "Compliant", "deploymentsUnavailable": "NonCompliant",
     });
-    assert_eq!(stored["spec"]["removalBehavior"], removal, "item 41");
-    assert_eq!(stored["spec"]["complianceConfig"], compliance, "item 41");
+    assert_eq!(
+        stored["spec"]["removalBehavior"], removal,
+        "the CRD's defaults"
+    );
+    assert_eq!(
+        stored["spec"]["complianceConfig"], compliance,
+        "the CRD's defaults"
+    );
     assert_eq!(stored["spec"]["remediationAction"], "inform");
     Ok(())
 }
