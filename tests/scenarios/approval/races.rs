@@ -1,10 +1,13 @@
 //! Nothing refused is approved while the controller's view lags behind the API server.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use plangate_tests::*;
 
 use crate::MANAGED;
+
+/// How long the controller waits for its marker before it lists the policies.
+const MARKER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -184,34 +187,40 @@ async fn a_current_watch_is_confirmed_without_a_list_and_the_marker_goes_again(
     w: World,
 ) -> Result<()> {
     let [acorn] = w.packages(["acorn"]);
-    about_to_offer(&w, &acorn, [acorn.bundle("1.1.0")]).await?;
-    // A busy machine can make a marker late. The next upgrade is then tried, with a new controller.
-    for minor in 1..=5 {
-        let version = format!("1.{minor}.0");
-        let (lists, changes) = (policy_lists(&w), w.changes(POLICY).len());
-        w.olm().resume(&w.ns).await;
-        w.installed(&acorn, &version).await?;
-        if policy_lists(&w) == lists {
-            let marked = |policy: &Value| policy["status"]["watchMarker"].is_string();
-            let seen = || {
-                w.changes(POLICY)[changes..]
-                    .iter()
-                    .any(|change| marked(&change.object))
-            };
-            w.until("the marker", || async { Ok(seen()) }).await?;
-            return w
-                .until_policy(&acorn.name, "without its marker", |policy| !marked(policy))
-                .await
-                .map(drop);
-        }
-        let next = format!("1.{}.0", minor + 1);
-        w.controller().kill();
-        w.olm().pause(&w.ns).await;
-        w.apply(&w.pinned(&acorn, &[&version, &next])).await?;
-        w.publish([acorn.bundle(&next)]).await?;
-        w.start_controller(&[]).await?.ready().await?;
-    }
-    bail!("every approval was preceded by a list of the policies")
+    w.prepare([acorn.bundle("1.0.0")]).await?;
+    w.install_by_hand(&acorn).await?;
+    w.olm().pause(&w.ns).await;
+    let controller = w.start_controller(&[]).await?;
+    // Only a marker can now lead to an approval. If a busy machine makes one late, another follows.
+    let is_list = |to: &Target| to.is("list", "operatorpolicies");
+    let _no_lists = controller.proxy().inject(Fault::Status(500), is_list);
+    let earlier = controller.proxy().requests().len();
+    w.apply(&w.pinned(&acorn, &["1.0.0", "1.1.0"])).await?;
+    w.until_subscription(&acorn, "Manual", |s| {
+        s.text("/spec/installPlanApproval") == "Manual"
+    })
+    .await?;
+    w.publish([acorn.bundle("1.1.0")]).await?;
+
+    let offered = Instant::now();
+    w.olm().resume(&w.ns).await;
+    w.installed(&acorn, "1.1.0").await?;
+    ensure!(
+        controller.proxy().requests()[earlier..]
+            .iter()
+            .all(|seen| !is_list(&seen.target) || seen.at >= offered + MARKER_TIMEOUT),
+        "the policies were listed before a marker could be late"
+    );
+    let marked = |policy: &Value| policy["status"]["watchMarker"].is_string();
+    w.until("the marker", || async {
+        Ok(w.changes(POLICY)
+            .iter()
+            .any(|change| marked(&change.object)))
+    })
+    .await?;
+    w.until_policy(&acorn.name, "without its marker", |policy| !marked(policy))
+        .await
+        .map(drop)
 }
 
 async fn where_markers_are_refused_a_list_confirms_the_watch(w: World) -> Result<()> {
