@@ -69,13 +69,14 @@ fn target(target: &Target) -> String {
         Limit::AtMost(limit) => format!("at most {limit}{unit}"),
         Limit::AtLeast(limit) => format!("at least {limit}{unit}"),
     };
-    let digits = if unit.is_empty() {
-        0
-    } else {
-        1 + usize::from(*measured < 10.0)
+    let measured = match measured {
+        None => "did not finish".to_owned(),
+        Some(value) if unit.is_empty() => format!("{value:.0}"),
+        Some(value) if *value < 10.0 => format!("{value:.2}{unit}"),
+        Some(value) => format!("{value:.1}{unit}"),
     };
     format!(
-        "| {what} | {measured:.digits$}{unit} | {limit} | {} |",
+        "| {what} | {measured} | {limit} | {} |",
         if target.is_met() { "yes" } else { "**no**" }
     )
 }

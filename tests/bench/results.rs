@@ -65,6 +65,14 @@ impl Workload {
     }
 }
 
+/// What a target compares.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub workload: Workload,
+    pub role: Role,
+    pub policies: usize,
+}
+
 /// One contender's run of one workload. Times are in seconds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -92,6 +100,14 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn case(&self) -> Case {
+        Case {
+            workload: self.workload,
+            role: self.role,
+            policies: self.policies,
+        }
+    }
+
     pub fn is_complete(&self) -> bool {
         self.approved == self.plans
     }
@@ -118,6 +134,9 @@ pub struct Results {
     /// Hardware and versions.
     pub setting: BTreeMap<String, String>,
     pub rows: Vec<Row>,
+    /// Runs that have no row, because they failed or an earlier one of their trial did not end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aborted: Vec<Case>,
     /// Median seconds, by name.
     pub offline: BTreeMap<String, f64>,
     /// Median seconds, by number of policies and command.
@@ -133,11 +152,13 @@ impl Results {
             let Self {
                 setting,
                 rows,
+                aborted,
                 offline,
                 commands,
             } = serde_json::from_slice(&text)?;
             all.setting.extend(setting);
             all.rows.extend(rows);
+            all.aborted.extend(aborted);
             all.offline.extend(offline);
             all.commands.extend(commands);
         }
@@ -151,13 +172,21 @@ impl Results {
         )?)
     }
 
+    /// The runs that were aborted, or stopped at the cap.
+    pub fn unfinished(&self) -> impl Iterator<Item = Case> {
+        let stopped = self.rows.iter().filter(|row| !row.is_complete());
+        stopped.map(Row::case).chain(self.aborted.iter().copied())
+    }
+
     /// The size at which most was measured.
     pub fn main_size(&self) -> usize {
         let seeded = || {
             self.rows
                 .iter()
-                .filter(|row| row.workload <= Workload::Edit)
-                .map(|row| row.policies)
+                .map(Row::case)
+                .chain(self.aborted.iter().copied())
+                .filter(|case| case.workload <= Workload::Edit)
+                .map(|case| case.policies)
         };
         seeded()
             .max_by_key(|size| seeded().filter(|other| other == size).count())
@@ -213,7 +242,7 @@ pub fn percentile(samples: &[f64], percent: usize) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::targets;
+    use crate::{report, targets};
 
     fn cold(role: Role, contender: &str, time: f64, approved: usize) -> Row {
         let row = json!({
@@ -223,7 +252,7 @@ mod tests {
         serde_json::from_value(row).unwrap()
     }
 
-    fn first_target(rows: Vec<Row>) -> (String, f64, bool) {
+    fn first_target(rows: Vec<Row>) -> (String, Option<f64>, bool) {
         let target = targets::all(&Results {
             rows,
             ..Results::default()
@@ -243,7 +272,11 @@ mod tests {
         );
         assert_eq!(
             first_target(rows),
-            ("Cold start: time against the floor's".into(), 2.5, false)
+            (
+                "Cold start: time against the floor's".into(),
+                Some(2.5),
+                false
+            )
         );
     }
 
@@ -257,10 +290,33 @@ mod tests {
             first_target(rows),
             (
                 "Cold start: faster than other (stopped at the cap)".into(),
-                60.0,
+                Some(60.0),
                 true
             )
         );
+    }
+
+    #[test]
+    fn a_run_that_did_not_finish_misses_its_target() {
+        let ours = |time, approved| cold(Role::Plangate, "plangate", time, approved);
+        let floor = |approved| cold(Role::Floor, "floor", 4.0, approved);
+        for (rows, aborted) in [
+            (vec![ours(300.0, 499), floor(500)], vec![]),
+            (
+                vec![ours(5.0, 500), ours(5.0, 500), ours(300.0, 499), floor(500)],
+                vec![],
+            ),
+            (vec![ours(5.0, 500), floor(499)], vec![]),
+            (vec![floor(500)], vec![ours(0.0, 0).case()]),
+        ] {
+            let text = report::markdown(&Results {
+                rows,
+                aborted,
+                ..Results::default()
+            });
+            let line = "time against the floor's | did not finish | at most 2x | **no** |";
+            assert!(text.contains(line) && !text.contains("Burst"), "{text}");
+        }
     }
 
     #[test]

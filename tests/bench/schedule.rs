@@ -8,7 +8,7 @@ use plangate_tests::*;
 
 use crate::contender::{Contender, Role};
 use crate::fleet::Fleet;
-use crate::results::{Results, Row, Workload};
+use crate::results::{Case, Results, Row, Workload};
 use crate::stage::Stage;
 use crate::trial::Trial;
 use crate::{chart, commands, offline, report, seed, setting};
@@ -100,9 +100,17 @@ pub async fn run(args: Args) -> Result<()> {
     )
     .await?;
     for (workload, fleet, contender) in trials {
-        if let Err(error) = run.trial(workload, fleet, &contender).await {
+        let (workloads, earlier) = (run.args.sequence(workload, fleet), run.results.rows.len());
+        if let Err(error) = run.trial(&workloads, fleet, &contender).await {
             eprintln!("{} failed with {fleet:?}: {error:#}", contender.name);
             run.failures += 1;
+        }
+        for &workload in &workloads[run.results.rows.len() - earlier..] {
+            run.results.aborted.push(Case {
+                workload,
+                role: contender.role,
+                policies: fleet.size,
+            });
         }
     }
     if run.args.wants(Workload::Offline) {
@@ -246,6 +254,20 @@ impl Args {
             .collect())
     }
 
+    /// The workloads of one trial. After a cold start, others run on the same process.
+    fn sequence(&self, first: Workload, fleet: Fleet) -> Vec<Workload> {
+        let mut workloads = Vec::new();
+        if first == Workload::Cold {
+            workloads.push(Workload::Burst);
+            if fleet.size == self.main_size() {
+                workloads.extend([Workload::Backlog, Workload::Single, Workload::Edit]);
+            }
+        }
+        workloads.retain(|workload| self.wants(*workload));
+        workloads.insert(0, first);
+        workloads
+    }
+
     /// With the command that starts the contender.
     async fn stage(
         &self,
@@ -278,32 +300,27 @@ impl Args {
 impl Run {
     async fn trial(
         &mut self,
-        workload: Workload,
+        workloads: &[Workload],
         fleet: Fleet,
         contender: &Contender,
     ) -> Result<()> {
         let (trial, start) =
-            Trial::launch(self.args.stage(workload, fleet, contender).await?).await?;
-        let duration = Duration::from_secs(self.args.duration);
-        let first = match workload {
-            Workload::Idle => trial.idle(&start, duration).await?,
-            Workload::Soak => trial.soak(&start, 2 * duration).await?,
-            Workload::Fresh => trial.fresh().await?,
-            _ => trial.cold(workload, &start).await?,
-        };
-        let mut warm = self.record(first)? && workload == Workload::Cold;
-        let (samples, main) = (self.args.samples, fleet.size == self.args.main_size());
-        if warm && self.args.wants(Workload::Burst) {
-            warm = self.record(trial.burst().await?)?;
-        }
-        if warm && main && self.args.wants(Workload::Backlog) {
-            warm = self.record(trial.backlog().await?)?;
-        }
-        if warm && main && self.args.wants(Workload::Single) {
-            warm = self.record(trial.single(samples).await?)?;
-        }
-        if warm && main && self.args.wants(Workload::Edit) {
-            self.record(trial.edit(samples.div_ceil(5)).await?)?;
+            Trial::launch(self.args.stage(workloads[0], fleet, contender).await?).await?;
+        let (duration, samples) = (Duration::from_secs(self.args.duration), self.args.samples);
+        for &workload in workloads {
+            let row = match workload {
+                Workload::Idle => trial.idle(&start, duration).await?,
+                Workload::Soak => trial.soak(&start, 2 * duration).await?,
+                Workload::Fresh => trial.fresh().await?,
+                Workload::Burst => trial.burst().await?,
+                Workload::Backlog => trial.backlog().await?,
+                Workload::Single => trial.single(samples).await?,
+                Workload::Edit => trial.edit(samples.div_ceil(5)).await?,
+                _ => trial.cold(workload, &start).await?,
+            };
+            if !self.record(row)? {
+                break;
+            }
         }
         Ok(())
     }

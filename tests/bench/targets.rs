@@ -1,12 +1,14 @@
-//! plangate's figures against the project's targets. What was not measured has no line.
+//! plangate's figures against the project's targets. What was not run has no line, and
+//! what did not finish misses its target.
 
 use crate::contender::Role;
 use crate::offline::{CHECK, DECIDE, FORMATS};
-use crate::results::{Results, Row, Workload};
+use crate::results::{Case, Results, Row, Workload};
 
 pub struct Target {
     pub what: String,
-    pub measured: f64,
+    /// None if a run did not finish.
+    pub measured: Option<f64>,
     pub limit: Limit,
     pub unit: &'static str,
 }
@@ -19,14 +21,23 @@ pub enum Limit {
 
 impl Target {
     pub fn is_met(&self) -> bool {
-        match self.limit {
-            Limit::AtMost(limit) => self.measured <= limit,
-            Limit::AtLeast(limit) => self.measured >= limit,
-        }
+        self.measured.is_some_and(|measured| match self.limit {
+            Limit::AtMost(limit) => measured <= limit,
+            Limit::AtLeast(limit) => measured >= limit,
+        })
     }
 }
 
+#[derive(Clone, Copy)]
+enum Missing {
+    NotRun,
+    Unfinished,
+}
+
+type Measured<T> = Result<T, Missing>;
+
 struct Targets<'a> {
+    results: &'a Results,
     rows: Vec<&'a Row>,
     size: usize,
     found: Vec<Target>,
@@ -34,6 +45,7 @@ struct Targets<'a> {
 
 pub fn all(results: &Results) -> Vec<Target> {
     let mut targets = Targets {
+        results,
         rows: results.summary(),
         size: results.main_size(),
         found: Vec::new(),
@@ -43,7 +55,7 @@ pub fn all(results: &Results) -> Vec<Target> {
     targets.memory();
     targets.growth();
     targets.endurance();
-    targets.offline(results);
+    targets.offline();
     targets.found
 }
 
@@ -51,26 +63,37 @@ impl<'a> Targets<'a> {
     fn add(
         &mut self,
         what: impl Into<String>,
-        measured: Option<f64>,
+        measured: Measured<f64>,
         limit: Limit,
         unit: &'static str,
     ) {
-        self.found.extend(measured.map(|measured| Target {
-            what: what.into(),
-            measured,
-            limit,
-            unit,
-        }));
+        if !matches!(measured, Err(Missing::NotRun)) {
+            self.found.push(Target {
+                what: what.into(),
+                measured: measured.ok(),
+                limit,
+                unit,
+            });
+        }
     }
 
-    fn row(&self, workload: Workload, role: Role, size: usize) -> Option<&'a Row> {
-        let wanted = |row: &&Row| {
-            (row.workload, row.role, row.policies) == (workload, role, size) && row.is_complete()
+    /// plangate must finish every repetition; of the others, one that finishes is enough.
+    fn row(&self, workload: Workload, role: Role, size: usize) -> Measured<&'a Row> {
+        let case = Case {
+            workload,
+            role,
+            policies: size,
         };
-        self.rows.iter().copied().find(wanted)
+        let unfinished = self.results.unfinished().any(|other| other == case);
+        let finished = |row: &&Row| row.case() == case && row.is_complete();
+        match self.rows.iter().copied().find(finished) {
+            Some(row) if !unfinished || role != Role::Plangate => Ok(row),
+            _ if unfinished => Err(Missing::Unfinished),
+            _ => Err(Missing::NotRun),
+        }
     }
 
-    fn ours(&self, workload: Workload) -> Option<&'a Row> {
+    fn ours(&self, workload: Workload) -> Measured<&'a Row> {
         self.row(workload, Role::Plangate, self.size)
     }
 
@@ -122,19 +145,19 @@ impl<'a> Targets<'a> {
             let faster = Limit::AtLeast(if peer.role == Role::Peer { 10.0 } else { 2.0 });
             self.add(
                 format!("{title}: faster than {name}"),
-                ratio(Some(peer), ours, |row| row.time),
+                ratio(Ok(peer), ours, |row| row.time),
                 faster,
                 "x",
             );
             if peer.workload == Workload::Cold {
-                let memory = ratio(Some(peer), ours, |row| row.peak_mib);
+                let memory = ratio(Ok(peer), ours, |row| row.peak_mib);
                 self.add(
                     format!("{title}: less memory than {name}"),
                     memory,
                     Limit::AtLeast(5.0),
                     "x",
                 );
-                let requests = ratio(Some(peer), ours, |row| row.requests() as f64);
+                let requests = ratio(Ok(peer), ours, |row| row.requests() as f64);
                 self.add(
                     format!("{title}: fewer requests than {name}"),
                     requests,
@@ -146,13 +169,20 @@ impl<'a> Targets<'a> {
     }
 
     fn memory(&mut self) {
-        let ours = self
-            .rows
-            .iter()
-            .filter(|row| row.role == Role::Plangate && row.policies == self.size);
+        let is_ours = |case: Case| case.role == Role::Plangate && case.policies == self.size;
+        let peak = if self.results.unfinished().any(is_ours) {
+            Err(Missing::Unfinished)
+        } else {
+            let peaks = self
+                .rows
+                .iter()
+                .filter(|row| is_ours(row.case()))
+                .map(|row| row.peak_mib);
+            peaks.reduce(f64::max).ok_or(Missing::NotRun)
+        };
         self.add(
             "Peak memory in any workload",
-            ours.map(|row| row.peak_mib).reduce(f64::max),
+            peak,
             Limit::AtMost(40.0),
             " MiB",
         );
@@ -167,10 +197,8 @@ impl<'a> Targets<'a> {
             Limit::AtMost(1.1),
             "x",
         );
-        if let Some(peer) = self.row(Workload::Uncopied, Role::LiftedPeer, self.size) {
-            let memory = ratio(Some(peer), self.ours(Workload::Uncopied), |row| {
-                row.peak_mib
-            });
+        if let Ok(peer) = self.row(Workload::Uncopied, Role::LiftedPeer, self.size) {
+            let memory = ratio(Ok(peer), self.ours(Workload::Uncopied), |row| row.peak_mib);
             self.add(
                 format!("Without copies: less memory than {}", peer.contender),
                 memory,
@@ -209,10 +237,15 @@ impl<'a> Targets<'a> {
 
     fn endurance(&mut self) {
         let of = |workload| {
-            self.rows
-                .iter()
-                .copied()
-                .find(|row| row.workload == workload)
+            if self
+                .results
+                .unfinished()
+                .any(|case| case.workload == workload)
+            {
+                return Err(Missing::Unfinished);
+            }
+            let row = self.rows.iter().find(|row| row.workload == workload);
+            row.copied().ok_or(Missing::NotRun)
         };
         let (idle, soak) = (of(Workload::Idle), of(Workload::Soak));
         let others = idle.map(|row| {
@@ -225,7 +258,11 @@ impl<'a> Targets<'a> {
             "",
         );
         let growth = soak.and_then(|row| {
-            Some(row.resident_mib.last()? / row.resident_mib.get(row.resident_mib.len() / 2)?)
+            let readings = &row.resident_mib;
+            match (readings.last(), readings.get(readings.len() / 2)) {
+                (Some(end), Some(halfway)) => Ok(end / halfway),
+                _ => Err(Missing::Unfinished),
+            }
         });
         self.add(
             "Soak: memory at the end, against halfway",
@@ -235,8 +272,9 @@ impl<'a> Targets<'a> {
         );
     }
 
-    fn offline(&mut self, results: &Results) {
-        let milliseconds = |name: &str| results.offline.get(name).map(|seconds| seconds * 1000.0);
+    fn offline(&mut self) {
+        let offline = &self.results.offline;
+        let milliseconds = |name: &str| Ok(offline.get(name).ok_or(Missing::NotRun)? * 1000.0);
         self.add(
             "Deciding and splitting a dense plan of 200 CSVs",
             milliseconds(DECIDE),
@@ -250,19 +288,26 @@ impl<'a> Targets<'a> {
             " ms",
         );
         for format in FORMATS {
-            let times = milliseconds(&format!("explain {format}"))
-                .zip(milliseconds(&format!("parse {format}")));
-            if let Some((explain, parse)) = times {
+            let [explain, parse] =
+                ["explain", "parse"].map(|step| milliseconds(&format!("{step} {format}")));
+            if let (Ok(explain), Ok(parse)) = (explain, parse) {
                 let what = format!(
                     "`explain` on 50 MB of {} ({explain:.0} ms), against parsing it",
                     format.to_uppercase()
                 );
-                self.add(what, Some(explain / parse), Limit::AtMost(2.0), "x");
+                self.add(what, Ok(explain / parse), Limit::AtMost(2.0), "x");
             }
         }
     }
 }
 
-fn ratio(over: Option<&Row>, under: Option<&Row>, measure: impl Fn(&Row) -> f64) -> Option<f64> {
-    Some(measure(over?) / measure(under?))
+fn ratio(
+    over: Measured<&Row>,
+    under: Measured<&Row>,
+    measure: impl Fn(&Row) -> f64,
+) -> Measured<f64> {
+    if matches!(under, Err(Missing::NotRun)) {
+        return Err(Missing::NotRun);
+    }
+    Ok(measure(over?) / measure(under?))
 }
