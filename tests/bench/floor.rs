@@ -106,20 +106,18 @@ pub async fn run(
     )?;
     let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
     let send = |change| drop(sender.send(change));
-    policies
-        .items
-        .into_iter()
-        .map(Change::Policy)
-        .for_each(send);
-    subscriptions
-        .items
-        .into_iter()
-        .map(Change::Subscription)
-        .for_each(send);
+    for policy in policies.items {
+        send(Change::Policy(policy));
+    }
+    for subscription in subscriptions.items {
+        send(Change::Subscription(subscription));
+    }
     let rounds = async {
         let (mut known, mut changes) = (Known::default(), Vec::new());
         while received.recv_many(&mut changes, usize::MAX).await > 0 {
-            changes.drain(..).for_each(|change| known.observe(change));
+            for change in changes.drain(..) {
+                known.observe(change);
+            }
             known.round(api, in_flight).await?;
         }
         Ok(())

@@ -116,24 +116,21 @@ pub async fn run(args: Args) -> Result<()> {
     if run.args.wants(Workload::Offline) {
         run.results.offline = offline::measure().await?;
     }
-    for &size in run
-        .args
-        .sizes
-        .iter()
-        .filter(|_| run.args.wants(Workload::Commands))
-    {
-        let fleet = Fleet {
-            size,
-            copies: run.args.copies,
-            crowded: false,
-        };
-        let (stage, _) = run
-            .args
-            .stage(Workload::Commands, fleet, &Contender::plangate(false)?)
-            .await?;
-        run.results
-            .commands
-            .insert(size, commands::measure(&stage).await?);
+    if run.args.wants(Workload::Commands) {
+        for &size in &run.args.sizes {
+            let fleet = Fleet {
+                size,
+                copies: run.args.copies,
+                crowded: false,
+            };
+            let (stage, _) = run
+                .args
+                .stage(Workload::Commands, fleet, &Contender::plangate(false)?)
+                .await?;
+            run.results
+                .commands
+                .insert(size, commands::measure(&stage).await?);
+        }
     }
     let tables = report::markdown(&run.results);
     run.results.write(&run.args.out)?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use plangate_tests::*;
 
 use crate::fleet::{Fleet, Operator, Tenant, marks};
-use crate::wire::for_each;
+use crate::wire::concurrently;
 
 /// The folder with a fleet's data, made unless an earlier run left it in `cache`.
 pub async fn data(fleet: Fleet, cache: &Path) -> Result<PathBuf> {
@@ -55,15 +55,15 @@ async fn fill(api: &Api, fleet: Fleet) -> Result<()> {
         *version = version.take().with(json!({"subresources": null}));
     }
     api.install_crds(&plain).await?;
-    for_each(&fleet.tenants(), |tenant| {
+    concurrently(&fleet.tenants(), |tenant| {
         fill_namespace(api, fleet, tenant)
     })
     .await?;
-    for_each(0..fleet.copies, |index| async move {
+    concurrently(0..fleet.copies, |index| async move {
         store(api, &fleet.copied_csv(index)).await.map(drop)
     })
     .await?;
-    for_each(&crds, |crd| async { api.apply(crd).await.map(drop) }).await
+    concurrently(&crds, |crd| async { api.apply(crd).await.map(drop) }).await
 }
 
 async fn fill_namespace(api: &Api, fleet: Fleet, tenant: &Tenant) -> Result<()> {

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::contender::Contender;
 use crate::fleet::{Fleet, INSTALLED, Operator, POLICIES, Tenant};
-use crate::wire::{self, Item, JSON, Meta, for_each};
+use crate::wire::{self, Item, JSON, Meta, concurrently};
 
 /// The approved plan of each namespace, and when the benchmark saw it.
 type Approvals = HashMap<String, (String, Timestamp)>;
@@ -46,7 +46,7 @@ impl Stage {
             Self::start(fleet, data, OlmCrds::Absent, contender, cap).await?;
         let catalogs = Catalogs::default();
         stage._packages = Some(PackageServer::start(&stage.cluster, &catalogs).await?);
-        for_each(fleet.catalogs(), |catalog| {
+        concurrently(fleet.catalogs(), |catalog| {
             catalogs.publish(&stage.cluster, catalog)
         })
         .await?;
@@ -63,8 +63,8 @@ impl Stage {
         let (mut stage, command) =
             Self::start(fleet, Scratch::new()?, OlmCrds::strictest(), contender, cap).await?;
         let olm = Olm::start(&stage.cluster, Mirror::start(&stage.cluster)).await?;
-        for_each(fleet.catalogs(), |catalog| olm.publish(catalog)).await?;
-        for_each(&fleet.tenants(), |tenant| {
+        concurrently(fleet.catalogs(), |catalog| olm.publish(catalog)).await?;
+        concurrently(&fleet.tenants(), |tenant| {
             stage.cluster.create_namespace(&tenant.namespace)
         })
         .await?;
@@ -92,7 +92,7 @@ impl Stage {
             |kind: Kind| format!("{}?resourceVersion=0&labelSelector=none", kind.path("", ""));
         let kinds = [CSV, PLAN, SUBSCRIPTION, OPERATOR_GROUP, CATALOG_SOURCE].map(nothing);
         let cached = async |path| wire::drain(&cluster, path, JSON).await.map(|()| true);
-        let warm = for_each(&kinds, |path| {
+        let warm = concurrently(&kinds, |path| {
             eventually("the API server's caches", || cached(path))
         });
         let (command, ()) = tokio::try_join!(contender.install(&cluster), warm)?;
@@ -119,7 +119,7 @@ impl Stage {
     }
 
     pub async fn create_policies(&self) -> Result<()> {
-        for_each(self.fleet.operators(), |operator| async move {
+        concurrently(self.fleet.operators(), |operator| async move {
             self.cluster.create(&operator.policy()).await.map(drop)
         })
         .await
@@ -144,7 +144,7 @@ impl Stage {
             let template =
                 |key| format!(r#"{{{{ fromConfigMap "{POLICIES}" "{name}" "{key}" }}}}"#);
             let patch = |key| json!({"spec": {"versions": [template(key)]}});
-            for_each(sharing, |Operator { package, .. }| {
+            concurrently(sharing, |Operator { package, .. }| {
                 self.edit_policy(package, patch(&package.name))
             })
             .await?;

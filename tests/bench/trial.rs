@@ -136,12 +136,10 @@ impl Trial {
             .iter()
             .filter_map(|tenant| self.stage.approved_at(tenant))
             .collect();
-        let end = times
-            .iter()
-            .copied()
-            .max()
-            .filter(|_| complete)
-            .unwrap_or_else(Timestamp::now);
+        let end = match times.iter().max() {
+            Some(last) if complete => *last,
+            _ => Timestamp::now(),
+        };
         let settled = if complete {
             self.settle(end).await?
         } else {

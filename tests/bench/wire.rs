@@ -61,11 +61,9 @@ pub async fn list<T: DeserializeOwned>(api: &Api, path: &str) -> Result<List<T>>
 
 /// Receives an answer without looking at it.
 pub async fn drain(api: &Api, path: &str, accept: &str) -> Result<()> {
-    Ok(open(api, path, accept)
-        .await?
-        .into_data_stream()
-        .try_for_each(|_| async { Ok(()) })
-        .await?)
+    let mut chunks = std::pin::pin!(open(api, path, accept).await?.into_data_stream());
+    while chunks.try_next().await?.is_some() {}
+    Ok(())
 }
 
 pub async fn patch(api: &Api, path: &str, patch: &Value) -> Result<()> {
@@ -122,7 +120,7 @@ pub async fn at_once<T, F: Future<Output = Result<()>>>(
 }
 
 /// The benchmark's own writes.
-pub async fn for_each<T, F: Future<Output = Result<()>>>(
+pub async fn concurrently<T, F: Future<Output = Result<()>>>(
     items: impl IntoIterator<Item = T>,
     work: impl FnMut(T) -> F,
 ) -> Result<()> {

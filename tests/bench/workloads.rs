@@ -9,7 +9,7 @@ use crate::contender::Role;
 use crate::fleet::{INSTALLED, Operator, POLICIES, Tenant, UPGRADE};
 use crate::results::{Row, Workload, percentile};
 use crate::trial::{Start, Trial};
-use crate::wire::{self, for_each};
+use crate::wire::{self, concurrently};
 
 /// Between single plans, for the contender to finish with the one before.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -58,7 +58,7 @@ impl Trial {
     /// Each from the write that adds a held version to a policy.
     pub async fn edit(&self, samples: usize) -> Result<Row> {
         let tenants = self.first(samples);
-        for_each(&tenants, |tenant| async {
+        concurrently(&tenants, |tenant| async {
             self.pin(&tenant.operators[0], &[INSTALLED]).await.map(drop)
         })
         .await?;
@@ -133,14 +133,14 @@ impl Trial {
     }
 
     async fn offer(&self, tenants: &[Tenant]) -> Result<()> {
-        for_each(tenants, |tenant| async {
+        concurrently(tenants, |tenant| async {
             self.stage.offer(tenant).await.map(drop)
         })
         .await
     }
 
     async fn rewind(&self, tenants: &[Tenant]) -> Result<()> {
-        for_each(tenants, |tenant| self.stage.rewind(tenant)).await?;
+        concurrently(tenants, |tenant| self.stage.rewind(tenant)).await?;
         self.settle(Timestamp::now())
             .await?
             .context("it did not settle before the workload")

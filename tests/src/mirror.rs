@@ -185,8 +185,9 @@ impl Mirror {
                 let mut version = None;
                 loop {
                     if let Err(error) = follow(&api, &store, kind, &mut version).await {
-                        version =
-                            version.filter(|_| !matches!(refusal_code(&error), Some(404 | 410)));
+                        if matches!(refusal_code(&error), Some(404 | 410)) {
+                            version = None;
+                        }
                         tokio::time::sleep(Duration::from_millis(200)).await;
                     }
                 }

@@ -121,11 +121,9 @@ impl Process {
     /// How it ended, or `None` while it runs.
     pub fn exit_status(&self) -> Option<ExitStatus> {
         let (child, janitor) = &mut *self.child.lock();
-        child
-            .try_wait()
-            .ok()
-            .flatten()
-            .inspect(|_| janitor.dismiss())
+        let status = child.try_wait().ok()??;
+        janitor.dismiss();
+        Some(status)
     }
 
     /// Sends a signal such as `TERM`, `STOP` or `CONT`.

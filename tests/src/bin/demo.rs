@@ -196,6 +196,7 @@ impl Demo<'_> {
 }
 
 fn print_indented(text: &str) {
-    text.lines()
-        .for_each(|line| println!("{}", format!("   {line}").trim_end()));
+    for line in text.lines() {
+        println!("{}", format!("   {line}").trim_end());
+    }
 }

@@ -157,7 +157,7 @@ fn steps(namespace: &str, bundle: &Bundle) -> Vec<Value> {
     let broken = |defect| {
         let service =
             Kind::new("v1", "Service").object(namespace, &format!("{}-metrics", bundle.package));
-        Some(service).filter(|_| bundle.defect == Some(defect))
+        (bundle.defect == Some(defect)).then_some(service)
     };
     objects.extend(broken(Defect::BrokenStep));
     objects.push(Kind::new("v1", "ServiceAccount").object(namespace, &bundle.package));

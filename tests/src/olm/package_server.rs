@@ -59,7 +59,9 @@ impl PackageServer {
     pub fn set_down(&self, text: &str, down: bool) {
         let mut outages = self.outages.lock();
         outages.retain(|outage| outage != text);
-        outages.extend(down.then(|| text.to_owned()));
+        if down {
+            outages.push(text.to_owned());
+        }
     }
 }
 

@@ -252,7 +252,9 @@ impl<'a> Problem<'a> {
             (None, None, Some((by, need))) => self.providers(by, need),
             (None, None, None) => return true,
         };
-        if let Some((by, need)) = hopeless.or(unmet.first()).filter(|_| options.is_empty()) {
+        if options.is_empty()
+            && let Some((by, need)) = hopeless.or(unmet.first())
+        {
             obstacle.get_or_insert_with(|| need.describe(by));
         }
         for option in options {

@@ -199,7 +199,11 @@ fn deprecations(subscription: &Value, catalog: &Catalog) -> Vec<Value> {
                 .and_then(|bundle| bundle.deprecation.as_ref()),
         ),
     ];
-    let mut found: Vec<_> = (levels.into_iter().filter(|_| !installed.is_empty()))
+    if installed.is_empty() {
+        return Vec::new();
+    }
+    let mut found: Vec<_> = levels
+        .into_iter()
         .filter_map(|(level, name, message)| {
             let message = format!("olm.{}/{name}: {}", level.to_lowercase(), message?);
             Some(condition(&format!("{level}Deprecated"), "", &message))
@@ -210,6 +214,8 @@ fn deprecations(subscription: &Value, catalog: &Catalog) -> Vec<Value> {
         .map(|condition| condition.text("/message"))
         .collect::<Vec<_>>()
         .join("; ");
-    found.extend((!summary.is_empty()).then(|| condition("Deprecated", "", &summary)));
+    if !summary.is_empty() {
+        found.push(condition("Deprecated", "", &summary));
+    }
     found
 }

@@ -22,7 +22,10 @@ pub fn says<const N: usize>(hold: &Value, words: &str) -> Result<[String; N]> {
             gaps.push(gap.to_owned());
             rest = after;
         }
-        gaps.try_into().ok().filter(|_| rest.is_empty())
+        if !rest.is_empty() {
+            return None;
+        }
+        gaps.try_into().ok()
     };
     gaps().with_context(|| format!("the remedy is not {words:?}: {hold}"))
 }

@@ -17,11 +17,12 @@ impl World {
         let mut latest = HashMap::new();
         for change in &changes {
             let policy = &*change.object;
-            let before = latest
-                .insert(policy.uid(), policy)
-                .filter(|_| !change.listed);
-            let checked = well_formed(policy)
-                .and_then(|()| before.map_or(Ok(()), |before| follows(before, policy)));
+            let mut checked = well_formed(policy);
+            if let Some(before) = latest.insert(policy.uid(), policy)
+                && !change.listed
+            {
+                checked = checked.and_then(|()| follows(before, policy));
+            }
             checked.with_context(|| {
                 format!(
                     "the status of {} at {}",
