@@ -21,7 +21,8 @@ impl Trial {
         self.row(Workload::Idle, &start)
     }
 
-    /// In each cycle, one upgrade is held and released, and a namespace with a new policy comes and goes.
+    /// In each cycle, one upgrade is held and released, and a namespace with a new policy comes and
+    /// goes.
     pub async fn soak(&self, launch: &Start, duration: Duration) -> Result<Row> {
         let (start, tenants) = (self.warm_up(launch).await?, self.stage.fleet.tenants());
         let (mut plans, mut resident_mib) = (0, Vec::new());

@@ -1,4 +1,5 @@
-//! The objects that every contender is given: installed operators, their policies, and an upgrade for each.
+//! The objects that every contender is given: installed operators, their policies, and an upgrade
+//! for each.
 
 use plangate_tests::*;
 
@@ -218,7 +219,8 @@ pub fn marks(policy: &str) -> Value {
     json!({"metadata": {"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{POLICIES}.{policy}")}}})
 }
 
-/// Brings a CSV to 100 kB with what makes real ones large: examples, a description, an icon and RBAC rules.
+/// Brings a CSV to 100 kB with what makes real ones large: examples, a description, an icon and
+/// RBAC rules.
 fn enlarged(csv: Value) -> Value {
     let rule = |number| json!({"apiGroups": ["example.com"], "resources": [format!("kind{number}s")], "verbs": ["get"]});
     let permissions =

@@ -1,4 +1,5 @@
-//! The floor: a bare client that makes only the requests that any safe approver needs, and reports nothing.
+//! The floor: a bare client that makes only the requests that any safe approver needs, and reports
+//! nothing.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;

@@ -1,7 +1,8 @@
-//! The benchmark: plangate beside a bare client and other controllers, on a real control plane. Linux only.
+//! The benchmark: plangate beside a bare client and other controllers, on a real control plane.
+//! Linux only.
 //!
-//! A [`fleet`] is seeded once; each contender gets a copy of it as a [`stage`], on which a [`trial`] measures the
-//! [`workloads`]. docs/performance.md has the method.
+//! A [`fleet`] is seeded once; each contender gets a copy of it as a [`stage`], on which a
+//! [`trial`] measures the [`workloads`]. docs/performance.md has the method.
 
 mod chart;
 mod commands;

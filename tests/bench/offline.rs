@@ -49,7 +49,8 @@ pub async fn measure() -> Result<BTreeMap<String, f64>> {
     Ok(times)
 }
 
-/// The yardstick for `explain`: a process that reads the file into a tree, and does not even free that.
+/// The yardstick for `explain`: a process that reads the file into a tree, and does not even free
+/// that.
 pub fn parse(file: &Path) -> Result<()> {
     let text = std::fs::read_to_string(file)?;
     let is_json = file

@@ -18,7 +18,8 @@ pub enum Workload {
     Cold,
     /// A plan in every namespace at once
     Burst,
-    /// A burst that arrives while the contender is stopped, so that OLM's writes are outside the clock
+    /// A burst that arrives while the contender is stopped, so that OLM's writes are outside the
+    /// clock
     Backlog,
     /// One plan at a time
     Single,
@@ -81,7 +82,8 @@ pub struct Row {
     pub contender: String,
     pub policies: usize,
     pub copies: usize,
-    /// To the last approval; the median where plans come one at a time; the cap if some were never approved.
+    /// To the last approval; the median where plans come one at a time; the cap if some were never
+    /// approved.
     pub time: f64,
     pub p99: Option<f64>,
     /// To its last request; none if it was still at work at the cap.
@@ -193,7 +195,8 @@ impl Results {
             .unwrap_or_default()
     }
 
-    /// One row for each workload, size and contender: the repetition with the median time, and only the best floor.
+    /// One row for each workload, size and contender: the repetition with the median time, and only
+    /// the best floor.
     pub fn summary(&self) -> Vec<&Row> {
         let mut groups = BTreeMap::<_, Vec<&Row>>::new();
         for row in &self.rows {

@@ -25,7 +25,8 @@ pub struct Args {
     /// Numbers of policies
     #[arg(long, value_delimiter = ',', default_value = "50,500,5000", value_parser = positive())]
     sizes: Vec<usize>,
-    /// The size at which peers run, and the workloads that have one size only [default: 500, or else the first size]
+    /// The size at which peers run, and the workloads that have one size only [default: 500, or
+    /// else the first size]
     #[arg(long, value_parser = positive())]
     main_size: Option<usize>,
     /// The number of policies in the workload `fresh`
@@ -47,7 +48,8 @@ pub struct Args {
     /// Plans in the workload `single`; `edit` has a fifth as many
     #[arg(long, default_value_t = 100, value_parser = positive())]
     samples: usize,
-    /// The floor runs with each of these at the main size, where its best counts, and with the first elsewhere
+    /// The floor runs with each of these at the main size, where its best counts, and with the
+    /// first elsewhere
     #[arg(long, value_delimiter = ',', default_value = "24,64", value_parser = positive())]
     floor_in_flight: Vec<usize>,
     /// The longest wait for a workload's approvals, and again for its status
@@ -56,7 +58,8 @@ pub struct Args {
     /// How long `idle` lasts; `soak` lasts twice as long
     #[arg(long, default_value_t = 300, value_name = "SECONDS")]
     duration: u64,
-    /// Another OperatorPolicy controller: words between spaces. It gets KUBECONFIG, WATCH_NAMESPACE and every right
+    /// Another OperatorPolicy controller: words between spaces. It gets KUBECONFIG, WATCH_NAMESPACE
+    /// and every right
     #[arg(long, value_name = "COMMAND LINE", requires = "peer_crd")]
     peer: Vec<String>,
     /// As --peer, for a command line that lifts its client's rate limit

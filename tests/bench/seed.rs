@@ -1,4 +1,5 @@
-//! etcd's data for a fleet with every upgrade waiting. It is written once and copied for each trial.
+//! etcd's data for a fleet with every upgrade waiting. It is written once and copied for each
+//! trial.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -82,7 +83,8 @@ async fn fill_namespace(api: &Api, fleet: Fleet, tenant: &Tenant) -> Result<()> 
     Ok(())
 }
 
-/// In a crowded namespace it is labeled already: some controllers reconsider every neighbor for each label that they add.
+/// In a crowded namespace it is labeled already: some controllers reconsider every neighbor for
+/// each label that they add.
 fn subscription(fleet: Fleet, operator: &Operator) -> Value {
     operator.subscription().with(if fleet.crowded {
         marks(&operator.package.name)

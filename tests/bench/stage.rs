@@ -31,7 +31,8 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// A copy of a seed, with the policies added. Returns the command that starts the contender too.
+    /// A copy of a seed, with the policies added. Returns the command that starts the contender
+    /// too.
     pub async fn seeded(
         fleet: Fleet,
         seed: &Path,
@@ -87,7 +88,8 @@ impl Stage {
             Some(data.path()),
         )
         .await?;
-        // The API server fills its cache of a kind when that is first read, which no contender should pay for.
+        // The API server fills its cache of a kind when that is first read, which no contender
+        // should pay for.
         let nothing =
             |kind: Kind| format!("{}?resourceVersion=0&labelSelector=none", kind.path("", ""));
         let kinds = [CSV, PLAN, SUBSCRIPTION, OPERATOR_GROUP, CATALOG_SOURCE].map(nothing);

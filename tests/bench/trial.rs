@@ -96,7 +96,8 @@ impl Trial {
         }
     }
 
-    /// Waits until it has been quiet for a while, and returns the time of its last request after `since`.
+    /// Waits until it has been quiet for a while, and returns the time of its last request after
+    /// `since`.
     pub async fn settle(&self, since: Timestamp) -> Result<Option<Timestamp>> {
         let quiet = async {
             let mut last = since;

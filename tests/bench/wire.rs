@@ -77,8 +77,8 @@ pub async fn patch(api: &Api, path: &str, patch: &Value) -> Result<()> {
     .map(drop)
 }
 
-/// Passes on each object of a kind that is added or changed after a resource version. It ends only with an error:
-/// a busy API server drops watches, and they are resumed.
+/// Passes on each object of a kind that is added or changed after a resource version. It ends only
+/// with an error: a busy API server drops watches, and they are resumed.
 pub async fn follow<Spec: DeserializeOwned, Status: DeserializeOwned + Default>(
     api: &Api,
     kind: Kind<'_>,

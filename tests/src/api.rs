@@ -54,7 +54,8 @@ pub struct Api {
 
 impl Api {
     pub fn new(config: kube::Config) -> Result<Self> {
-        // Built by hand for TCP_NODELAY, and so that no proxy or retry comes between a test and the server.
+        // Built by hand for TCP_NODELAY, and so that no proxy or retry comes between a test and the
+        // server.
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -192,7 +193,8 @@ impl Api {
         }
     }
 
-    /// Server-side apply, forced: fields that an earlier call set and this one leaves out are removed.
+    /// Server-side apply, forced: fields that an earlier call set and this one leaves out are
+    /// removed.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
         let path = Kind::of(object).path(object.namespace(), object.name());
         let path = format!("{path}?fieldManager=harness&force=true&fieldValidation=Strict");
@@ -305,7 +307,8 @@ impl Api {
         Ok(reply["status"]["allowed"] == true)
     }
 
-    /// The watch events (`type` and `object`) after a resource version, until the server ends the watch.
+    /// The watch events (`type` and `object`) after a resource version, until the server ends the
+    /// watch.
     pub async fn watch(
         &self,
         kind: Kind<'_>,

@@ -17,7 +17,8 @@ use crate::wait::eventually;
 
 #[derive(Clone, Default)]
 pub struct ControllerOptions {
-    /// More flags for `plangate run`. Leader election is off unless one of them is `--leader-elect=true`.
+    /// More flags for `plangate run`. Leader election is off unless one of them is
+    /// `--leader-elect=true`.
     pub flags: Vec<String>,
     /// A proxy to put between it and the API server.
     pub proxy: Option<Arc<Proxy>>,
@@ -32,7 +33,8 @@ impl ControllerOptions {
     }
 }
 
-/// One replica. Dereferences to its [`Process`], for its log, its memory and signals; killed when dropped.
+/// One replica. Dereferences to its [`Process`], for its log, its memory and signals; killed when
+/// dropped.
 pub struct Controller {
     process: Process,
     proxy: Option<Arc<Proxy>>,

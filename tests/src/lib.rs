@@ -7,7 +7,10 @@
 //! use plangate_tests::*;
 //!
 //! fn main() -> std::process::ExitCode {
-//!     Suite::new().shared(scenarios![a_pin_holds_the_upgrade]).confined(scenarios![errors_are_retried]).run()
+//!     Suite::new()
+//!         .shared(scenarios![a_pin_holds_the_upgrade])
+//!         .confined(scenarios![errors_are_retried])
+//!         .run()
 //! }
 //!
 //! async fn a_pin_holds_the_upgrade(w: World) -> Result<()> {
@@ -22,22 +25,28 @@
 //! async fn errors_are_retried(w: World) -> Result<()> {
 //!     let [acorn] = w.packages(["acorn"]);
 //!     let controller = w.start_controller(&[]).await?;
-//!     let _rule = controller.proxy().inject_times(3, Fault::Status(500), |to| to.is("patch", "installplans"));
+//!     let approval = |to: &Target| to.is("patch", "installplans");
+//!     let _rule = controller.proxy().inject_times(3, Fault::Status(500), approval);
 //!     w.publish([acorn.bundle("1.0.0")]).await?;
 //!     w.apply(&w.policy(&acorn)).await?;
 //!     w.installed(&acorn, "1.0.0").await
 //! }
 //! ```
 //!
-//! - [`Suite`] says where scenarios run. Prefer `shared`, then `confined`; a cluster of one's own is costly.
-//! - [`World`] is a scenario's namespace and catalog, with waits. It is also a [`Cluster`] and an [`Api`].
-//! - [`Olm`] is the stand-in. Pause it to write OLM's objects by hand, with [`objects`] or [`World::offer`].
+//! - [`Suite`] says where scenarios run. Prefer `shared`, then `confined`; a cluster of one's own
+//!   is costly.
+//! - [`World`] is a scenario's namespace and catalog, with waits. It is also a [`Cluster`] and an
+//!   [`Api`].
+//! - [`Olm`] is the stand-in. Pause it to write OLM's objects by hand, with [`objects`] or
+//!   [`World::offer`].
 //! - [`outside()`] finds other people's files. A test that lacks them is listed as ignored.
-//! - [`Cluster`], [`Controller`], [`Proxy`], [`PackageServer`] and [`Olm`] also work alone, without a suite.
+//! - [`Cluster`], [`Controller`], [`Proxy`], [`PackageServer`] and [`Olm`] also work alone, without
+//!   a suite.
 //!
-//! A failed scenario prints its namespace, its latest changes and the controller's log. A scenario also fails if RBAC
-//! refuses the controller anything, or if any status of its policies breaks a rule (see [`World::walk_statuses`]).
-//! Build the binary first; `PLANGATE_PATIENCE=20` shortens the waits while debugging.
+//! A failed scenario prints its namespace, its latest changes and the controller's log. A scenario
+//! also fails if RBAC refuses the controller anything, or if any status of its policies breaks a
+//! rule (see [`World::walk_statuses`]). Build the binary first; `PLANGATE_PATIENCE=20` shortens the
+//! waits while debugging.
 
 mod api;
 mod cluster;

@@ -135,7 +135,8 @@ fn slim(mut object: Value) -> Arc<Value> {
     Arc::new(object)
 }
 
-/// Follows policies, Subscriptions, plans, CSVs, OperatorGroups and Deployments, each from when its kind exists.
+/// Follows policies, Subscriptions, plans, CSVs, OperatorGroups and Deployments, each from when its
+/// kind exists.
 pub struct Mirror {
     store: Arc<Mutex<Store>>,
     tasks: Mutex<Tasks>,

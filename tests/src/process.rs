@@ -13,7 +13,8 @@ use parking_lot::Mutex;
 
 use crate::wait::eventually;
 
-/// A shell that runs a command when our end of its input closes, which happens even if we are killed.
+/// A shell that runs a command when our end of its input closes, which happens even if we are
+/// killed.
 struct Janitor(Child);
 
 impl Janitor {
@@ -158,7 +159,8 @@ impl Process {
         self.memory_kib("VmRSS:")
     }
 
-    /// Resident memory in KiB, on Linux without the program's own file, which is large in a debug build.
+    /// Resident memory in KiB, on Linux without the program's own file, which is large in a debug
+    /// build.
     pub fn anonymous_kib(&self) -> Result<u64> {
         self.memory_kib("RssAnon:")
     }
@@ -229,7 +231,8 @@ fn without_proxy(command: &mut Command) -> &mut Command {
         .fold(command, Command::env_remove)
 }
 
-/// A free loopback port below the range of outgoing connections, which could take it before its owner does.
+/// A free loopback port below the range of outgoing connections, which could take it before its
+/// owner does.
 pub fn free_port() -> u16 {
     static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     loop {

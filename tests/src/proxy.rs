@@ -94,8 +94,9 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Clients keep their own credentials. With `confined_to`, cluster-wide lists and watches of policies and OLM's
-    /// objects show that namespace only, so that several controllers can share a cluster without meeting.
+    /// Clients keep their own credentials. With `confined_to`, cluster-wide lists and watches of
+    /// policies and OLM's objects show that namespace only, so that several controllers can share a
+    /// cluster without meeting.
     pub async fn start(api: &Api, confined_to: Option<&str>) -> Result<Self> {
         let state = Arc::new(State {
             upstream: api.with_token(None)?,
@@ -160,7 +161,8 @@ impl Proxy {
 }
 
 impl State {
-    /// Waits out any `Hold` or `Delay`, and returns a fault of another kind. Only those two apply to events.
+    /// Waits out any `Hold` or `Delay`, and returns a fault of another kind. Only those two apply
+    /// to events.
     async fn meet(&self, target: &Target, is_event: bool) -> Option<Fault> {
         let (fault, mut lifted) = self
             .rules

@@ -45,7 +45,8 @@ impl RealOlm {
         })
     }
 
-    /// Replaces the part of the catalog that is named `part`, and waits until OLM is connected to the result.
+    /// Replaces the part of the catalog that is named `part`, and waits until OLM is connected to
+    /// the result.
     pub async fn publish(&self, api: &Api, part: &str, catalog: &Catalog) -> Result<()> {
         let text = catalog
             .documents()

@@ -65,7 +65,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// With `PLANGATE_CATALOG_DIR` set, this uses the cluster of `KUBECONFIG` and its real OLM instead.
+    /// With `PLANGATE_CATALOG_DIR` set, this uses the cluster of `KUBECONFIG` and its real OLM
+    /// instead.
     pub async fn start(setup: &Setup) -> Result<Arc<Self>> {
         let real = RealOlm::is_requested()
             .then(RealOlm::from_environment)

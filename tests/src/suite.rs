@@ -18,7 +18,8 @@ use crate::real_olm::RealOlm;
 use crate::site::{Setup, Site};
 use crate::world::World;
 
-/// Scenarios mostly wait, so many more run at once than there are cores. `--test-threads` overrides it.
+/// Scenarios mostly wait, so many more run at once than there are cores. `--test-threads` overrides
+/// it.
 const CONCURRENT_SCENARIOS: usize = 24;
 
 /// Starting a control plane takes seconds of processor time.
@@ -50,7 +51,8 @@ impl Scenario {
     }
 }
 
-/// Lists functions of the form `async fn name(w: World) -> Result<()>` as scenarios of the same names.
+/// Lists functions of the form `async fn name(w: World) -> Result<()>` as scenarios of the same
+/// names.
 #[macro_export]
 macro_rules! scenarios {
     ($($function:path),* $(,)?) => {
@@ -149,7 +151,8 @@ impl Suite {
         self.add(Mode::Shared, |_| stage.clone(), scenarios)
     }
 
-    /// They share a control plane that has no controller. Each starts its own, which see its namespace only.
+    /// They share a control plane that has no controller. Each starts its own, which see its
+    /// namespace only.
     pub fn confined(self, scenarios: Vec<Scenario>) -> Self {
         self.add(
             Mode::Confined,
@@ -158,7 +161,8 @@ impl Suite {
         )
     }
 
-    /// Each has the control plane of the confined scenarios to itself, and its controllers see all of it.
+    /// Each has the control plane of the confined scenarios to itself, and its controllers see all
+    /// of it.
     pub fn exclusive(self, scenarios: Vec<Scenario>) -> Self {
         self.add(
             Mode::Exclusive,
@@ -182,7 +186,8 @@ impl Suite {
         let mut arguments = Arguments::from_args();
         arguments.test_threads.get_or_insert(CONCURRENT_SCENARIOS);
         let runtime = tokio::runtime::Runtime::new().expect("a runtime can be started");
-        // Only scenarios hold on to a site from here on, so each stops as soon as its last scenario has ended.
+        // Only scenarios hold on to a site from here on, so each stops as soon as its last scenario
+        // has ended.
         let Self {
             entries,
             plain: mut trials,
@@ -190,7 +195,8 @@ impl Suite {
             uncontrolled,
         } = self;
         drop(shared);
-        // Real OLM is one cluster, on which a controller that sees everything would meet all the others.
+        // Real OLM is one cluster, on which a controller that sees everything would meet all the
+        // others.
         let real = RealOlm::is_requested();
         let uncontrolled = real.then_some(uncontrolled);
         let falls_back = entries
@@ -280,7 +286,8 @@ async fn play(
         .collect();
     if matches!(mode, Mode::Confined | Mode::Exclusive) {
         for kind in [POLICY, SUBSCRIPTION, PLAN, CSV] {
-            // Only to keep later scenarios' view small: a failure here says nothing about the product.
+            // Only to keep later scenarios' view small: a failure here says nothing about the
+            // product.
             let _ = world.delete(kind, &namespace, "").await;
         }
     }

@@ -38,8 +38,9 @@ pub fn plangate() -> Result<PathBuf> {
     built.context("plangate is not built: run `cargo build --workspace`, or set PLANGATE_BIN")
 }
 
-/// Finds etcd, kube-apiserver, kubectl, helm, prometheus, promtool or actionlint in `KUBEBUILDER_ASSETS` or on the
-/// `PATH`, or else installs it into `PLANGATE_TOOLS` (by default `.tools`).
+/// Finds etcd, kube-apiserver, kubectl, helm, prometheus, promtool or actionlint in
+/// `KUBEBUILDER_ASSETS` or on the `PATH`, or else installs it into `PLANGATE_TOOLS` (by default
+/// `.tools`).
 pub fn tool(name: &str) -> Result<PathBuf> {
     let given =
         ["KUBEBUILDER_ASSETS", "PATH"].map(|variable| env::var_os(variable).unwrap_or_default());

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-/// How long any wait may take: generous, for loaded machines. `PLANGATE_PATIENCE` sets it in seconds.
+/// How long any wait may take: generous, for loaded machines. `PLANGATE_PATIENCE` sets it in
+/// seconds.
 pub fn patience() -> Duration {
     Duration::from_secs(
         std::env::var("PLANGATE_PATIENCE")
@@ -34,7 +35,8 @@ impl<T> Outcome for Option<T> {
     }
 }
 
-/// Repeats `check` until it is reached. An error counts as "not yet", and the last one is reported on a timeout.
+/// Repeats `check` until it is reached. An error counts as "not yet", and the last one is reported
+/// on a timeout.
 pub async fn eventually<O: Outcome, F: Future<Output = Result<O>>>(
     what: &str,
     check: impl FnMut() -> F,
@@ -48,8 +50,9 @@ pub async fn eventually<O: Outcome, F: Future<Output = Result<O>>>(
     .await
 }
 
-/// Checks ever less often, down to once every `longest`, and at once when a future from `wake` ends. That also counts
-/// as progress and renews the patience, so that a slow machine fails nothing; an endless loop still runs out of it.
+/// Checks ever less often, down to once every `longest`, and at once when a future from `wake`
+/// ends. That also counts as progress and renews the patience, so that a slow machine fails
+/// nothing; an endless loop still runs out of it.
 pub(crate) async fn eventually_woken<
     O: Outcome,
     F: Future<Output = Result<O>>,

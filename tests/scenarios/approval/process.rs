@@ -79,7 +79,8 @@ async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_
         "a restarted controller wrote {:?}",
         writes[0]
     );
-    // Half of the 20 MiB that a release build may take in all: the rest is code, of which this build has far more.
+    // Half of the 20 MiB that a release build may take in all: the rest is code, of which this
+    // build has far more.
     let data = second.anonymous_kib()?;
     ensure!(data < 10 * 1024, "{data} KiB of data are resident");
     Ok(())

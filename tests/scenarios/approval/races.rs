@@ -32,8 +32,8 @@ fn policy_lists(w: &World) -> usize {
         .count()
 }
 
-/// With the controller's policy watch held: makes a change, lets OLM go on, and waits until the controller has had
-/// every chance to approve the plan for `csvs`.
+/// With the controller's policy watch held: makes a change, lets OLM go on, and waits until the
+/// controller has had every chance to approve the plan for `csvs`.
 async fn plan_in_ignorance<T>(
     w: &World,
     change: impl Future<Output = Result<T>>,
@@ -86,7 +86,8 @@ async fn an_unpinned_parent_that_arrives_just_before_its_dependencys_pin_does_no
     w.never_released(&[&birch.csv("1.1.0")]).await
 }
 
-/// acorn 1.0.0 is installed under a policy that allows 1.1.0 too, and OLM is paused before it can offer that.
+/// acorn 1.0.0 is installed under a policy that allows 1.1.0 too, and OLM is paused before it can
+/// offer that.
 async fn about_to_offer(
     w: &World,
     acorn: &Package,
@@ -269,7 +270,8 @@ async fn a_stripped_label_frees_nothing(w: World) -> Result<()> {
     ])
     .await?;
     w.hold_an_upgrade(&birch).await?;
-    // Disguised as a dependency that OLM generated, and the controller is kept from putting its marks back.
+    // Disguised as a dependency that OLM generated, and the controller is kept from putting its
+    // marks back.
     let name = birch.name.clone();
     let unmended = controller.proxy().inject(Fault::Status(500), move |to| {
         to.is("patch", "subscriptions") && to.name == name

@@ -260,7 +260,8 @@ async fn each_missing_right_is_named(w: World) -> Result<()> {
         refusal(try_create(&tenant, &with_crds).await)?.as_deref(),
         Some(expected)
     );
-    // This one meets every check, so it also shows that together they stay within CEL's cost budget.
+    // This one meets every check, so it also shows that together they stay within CEL's cost
+    // budget.
     let remover = user(
         &w,
         "remover",

@@ -21,7 +21,8 @@ fn identity(object: &Value) -> String {
     )
 }
 
-/// Checks that the release's objects on the cluster are those that `helm template` renders, and the kept CRD.
+/// Checks that the release's objects on the cluster are those that `helm template` renders, and the
+/// kept CRD.
 async fn cluster_matches(w: &World, values: &Value) -> Result<()> {
     let mut found = BTreeSet::new();
     for kind in render(&everything())?
@@ -64,7 +65,8 @@ async fn a_release_installs_upgrades_cleanly_and_leaves_policies_and_operators_b
     let [acorn] = w.packages(["acorn"]);
     let operator = install_operator(&w, &acorn).await?;
 
-    // An upgrade updates the CRD, edits a listed policy in place and deletes one that is no longer listed.
+    // An upgrade updates the CRD, edits a listed policy in place and deletes one that is no longer
+    // listed.
     age_crd(&w).await?;
     let edited = policy_value("first").spec(json!({"severity": "high"}));
     let values = everything().with(json!({"policies": [edited, policy_value("third")]}));
@@ -133,7 +135,8 @@ async fn a_release_installs_upgrades_cleanly_and_leaves_policies_and_operators_b
         .map(drop)
 }
 
-/// Has the controller adopt an `Automatic` Subscription under a pin, and returns the objects involved.
+/// Has the controller adopt an `Automatic` Subscription under a pin, and returns the objects
+/// involved.
 async fn install_operator(w: &World, package: &Package) -> Result<Vec<Value>> {
     w.publish([package.bundle("1.0.0")]).await?;
     let group = w.create_group().await?;

@@ -1,4 +1,5 @@
-//! The Helm chart and what it promises: safe defaults, exact rights, clean upgrades, working monitoring.
+//! The Helm chart and what it promises: safe defaults, exact rights, clean upgrades, working
+//! monitoring.
 
 mod admission;
 mod lifecycle;

@@ -1,4 +1,5 @@
-//! The chart grants what the controller uses, and no more. Every scenario fails on a missing right; this finds a spare one.
+//! The chart grants what the controller uses, and no more. Every scenario fails on a missing right;
+//! this finds a spare one.
 
 use std::collections::BTreeSet;
 

@@ -15,7 +15,8 @@ pub fn all() -> Vec<Scenario> {
 const AGAINST: &str = "plangate_approvals_against_policy_total";
 
 async fn a_policy_outside_the_listed_namespaces_does_nothing_and_says_so(w: World) -> Result<()> {
-    // These are the chart's own arguments, so this also shows that the binary takes every one of them.
+    // These are the chart's own arguments, so this also shows that the binary takes every one of
+    // them.
     let objects = render(&everything().with(json!({"policyNamespaces": [RELEASE, "trusted"]})))?;
     let arguments = of_kind(&objects, "Deployment")?.items("/spec/template/spec/containers/0/args");
     let flags: Vec<_> = arguments[1..]

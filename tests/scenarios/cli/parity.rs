@@ -72,7 +72,8 @@ fn recorded(w: &World, file: &Path) -> Result<Vec<Value>> {
         .collect())
 }
 
-/// A policy for each package that a person subscribed to. With `refuse`, the first one allows no version on offer.
+/// A policy for each package that a person subscribed to. With `refuse`, the first one allows no
+/// version on offer.
 fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
     let by_hand = |object: &&Value| {
         object["kind"] == SUBSCRIPTION.kind && object.annotation("olm.generated-by").is_none()
@@ -91,7 +92,8 @@ fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
     packages.into_iter().enumerate().map(policy).collect()
 }
 
-/// The controller must not act on half of the recording, so the plans come last, in the order in which they count.
+/// The controller must not act on half of the recording, so the plans come last, in the order in
+/// which they count.
 async fn enact(w: &World, objects: &[Value], policies: &[Value]) -> Result<()> {
     w.olm().pause(&w.ns).await;
     let (mut plans, others): (Vec<_>, Vec<_>) = objects

@@ -1,4 +1,5 @@
-//! What policies cost the API server: the writes of those that may make none, passes, requests and watches.
+//! What policies cost the API server: the writes of those that may make none, passes, requests and
+//! watches.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -22,7 +23,8 @@ pub fn confined() -> Vec<Scenario> {
     ]
 }
 
-/// From the audit log, once the namespace is at rest: the writes that concern it, but for status and events.
+/// From the audit log, once the namespace is at rest: the writes that concern it, but for status
+/// and events.
 async fn writes(w: &World) -> Result<Vec<String>> {
     w.quiet(Duration::from_secs(2)).await?;
     let concerns =
@@ -103,7 +105,8 @@ async fn an_invalid_policys_one_write_is_to_make_its_subscription_manual(w: Worl
         .await?;
     w.install_by_hand(&acorn).await?;
     w.install_by_hand(&birch).await?;
-    // With a fault in operatorGroup alone, config-policy-controller still updates, approves and deletes.
+    // With a fault in operatorGroup alone, config-policy-controller still updates, approves and
+    // deletes.
     let faulty = json!({"operatorGroup": {"name": "group", "typo": true}, "subscription": {"channel": "fast"}});
     for policy in [
         w.policy(&acorn),
@@ -134,7 +137,8 @@ async fn an_invalid_policys_one_write_is_to_make_its_subscription_manual(w: Worl
 async fn overlap_is_seen_across_namespaces_without_cluster_labels_and_by_the_full_name(
     w: World,
 ) -> Result<()> {
-    // OLM's label is cut to 63 characters, which makes it the same for this package in any namespace.
+    // OLM's label is cut to 63 characters, which makes it the same for this package in any
+    // namespace.
     let (long, other) = (
         Package::new(format!("{:a<62}", w.ns)),
         elsewhere(&w, "other").await?,

@@ -55,7 +55,8 @@ async fn a_refused_deletion_is_retried_every_ten_seconds_and_delays_no_other_pol
         "the CSV waits for the Subscription"
     );
     for pair in tries.windows(2) {
-        // The upper bound leaves room for a loaded machine, and still tells this from the backoff's 30 s.
+        // The upper bound leaves room for a loaded machine, and still tells this from the backoff's
+        // 30 s.
         let gap = pair[1].at - pair[0].at;
         assert!(
             (Duration::from_secs(10)..Duration::from_secs(25)).contains(&gap),
@@ -71,7 +72,8 @@ async fn a_refused_deletion_is_retried_every_ten_seconds_and_delays_no_other_pol
     policy.shows("the refusal lifted", &removed).await.map(drop)
 }
 
-/// The field managers that own the status of the `Degraded` condition, and those that own any other condition's.
+/// The field managers that own the status of the `Degraded` condition, and those that own any other
+/// condition's.
 fn managers(policy: &Value) -> [Vec<&str>; 2] {
     [true, false].map(|degraded| {
         let owns = |entry: &&Value| {
@@ -133,7 +135,8 @@ async fn a_failing_write_turns_degraded_true_under_its_own_manager_and_it_clears
         )
         .await?;
 
-    // With the status itself refused, Degraded still gets through, and everything else stays as it was.
+    // With the status itself refused, Degraded still gets through, and everything else stays as it
+    // was.
     let before = policy
         .shows("at rest", &[SUBSCRIBED.is("SubscriptionMatches")])
         .await?;

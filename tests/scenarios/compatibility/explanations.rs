@@ -1,4 +1,5 @@
-//! OLM's silent and cryptic states, in plain words with a remedy. Those of OperatorGroups are with the groups.
+//! OLM's silent and cryptic states, in plain words with a remedy. Those of OperatorGroups are with
+//! the groups.
 
 use plangate_tests::*;
 

@@ -253,7 +253,8 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
         .policy
         .patch(annotated(ANNOTATION, "versionRange: 1.x"))
         .await?;
-    // An edit is the author's word that the spec is meant as it now stands, and so is every later one.
+    // An edit is the author's word that the spec is meant as it now stands, and so is every later
+    // one.
     for severity in ["low", "high"] {
         edited.policy.edit(json!({"severity": severity})).await?;
         edited.policy.shows("an edit", &[VALIDATED]).await?;

@@ -183,7 +183,8 @@ impl Subject {
             .await
     }
 
-    /// Waits for a current status with all these conditions, and for its record on the parent. Returns the policy.
+    /// Waits for a current status with all these conditions, and for its record on the parent.
+    /// Returns the policy.
     pub async fn shows(&self, step: &str, expected: &[Expected<'_>]) -> Result<Value> {
         let all_met = |policy: &Value| expected.iter().all(|expected| expected.is_met(policy));
         let policy = self

@@ -292,7 +292,8 @@ async fn a_forbidden_look_up_is_invalid_and_says_what_to_grant(w: World) -> Resu
     never_created(&w, "a forbidden look-up", &[OPERATOR_GROUP, SUBSCRIPTION]).await
 }
 
-/// Has the API server refuse the namespace's Subscriptions that have a `REFUSED` variable, and quote its value.
+/// Has the API server refuse the namespace's Subscriptions that have a `REFUSED` variable, and
+/// quote its value.
 pub async fn refuse_configs(w: &World, package: &Package) -> Result<()> {
     let admission = |kind| Kind::new("admissionregistration.k8s.io/v1", kind).object("", &w.ns);
     let rule = json!({

@@ -1,4 +1,5 @@
-//! The day an upgrade goes wrong: it is said everywhere, every remedy works, and plangate mends what it made.
+//! The day an upgrade goes wrong: it is said everywhere, every remedy works, and plangate mends
+//! what it made.
 
 mod mending;
 mod recover;
@@ -27,7 +28,8 @@ fn main() -> ExitCode {
         .run()
 }
 
-/// Installs 1.0.0 under a policy with this spec, and then publishes 1.1.0 with a defect. Returns the hold.
+/// Installs 1.0.0 under a policy with this spec, and then publishes 1.1.0 with a defect. Returns
+/// the hold.
 async fn fail_an_upgrade(
     w: &World,
     package: &Package,

@@ -15,7 +15,8 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-/// OLM fails the namespace for as long as both CSVs are there, which is longer than any hold's patience here.
+/// OLM fails the namespace for as long as both CSVs are there, which is longer than any hold's
+/// patience here.
 async fn a_slow_upgrade_raises_nothing(w: World) -> Result<()> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
     w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])

@@ -168,7 +168,8 @@ async fn a_plan_of_a_megabyte_is_judged_like_any_other(w: World) -> Result<()> {
     approved(&w, &plan).await
 }
 
-/// No namespace controller runs here, so this does its work: it empties the namespace, and then lets it go.
+/// No namespace controller runs here, so this does its work: it empties the namespace, and then
+/// lets it go.
 async fn a_dying_namespace_is_reported_and_let_go(w: World) -> Result<()> {
     let (acorn, _) = waiting(&w).await?;
     w.delete(NAMESPACE, "", &w.ns).await?;

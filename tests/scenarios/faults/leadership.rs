@@ -55,7 +55,8 @@ async fn a_leader_killed_in_the_middle_of_a_split_leaves_nothing_stuck(w: World)
 async fn a_frozen_leader_that_thaws_writes_nothing_more(w: World) -> Result<()> {
     let traffic = Traffic::start(&w, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
-    // It freezes at the worst moment: it has judged a plan, and the answer to its last check is on the way.
+    // It freezes at the worst moment: it has judged a plan, and the answer to its last check is on
+    // the way.
     let last_check = leader.proxy().inject(Fault::Hold, |to| {
         to.is_marker() || to.is("list", "operatorpolicies")
     });

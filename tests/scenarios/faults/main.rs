@@ -1,4 +1,5 @@
-//! Faults, each met by two replicas while plans keep arriving. See [`traffic`] for what every scenario checks.
+//! Faults, each met by two replicas while plans keep arriving. See [`traffic`] for what every
+//! scenario checks.
 
 mod bad_objects;
 mod leadership;

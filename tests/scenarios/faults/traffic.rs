@@ -1,7 +1,8 @@
 //! Two replicas, and an endless series of upgrades for them to judge.
 //!
-//! Each upgrade is first refused by its policy's range, and allowed a moment later. So at any instant there is a plan
-//! that must not be approved or one that must be. While approvals stall, the waiting plan is replaced by new ones.
+//! Each upgrade is first refused by its policy's range, and allowed a moment later. So at any
+//! instant there is a plan that must not be approved or one that must be. While approvals stall,
+//! the waiting plan is replaced by new ones.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -170,10 +171,12 @@ impl Traffic {
             .await
     }
 
-    /// Checks what every fault must leave true: all that is allowed gets approved, nothing else ever was, the policies
-    /// recover, and no replica has ended but the one that the scenario `stopped`.
+    /// Checks what every fault must leave true: all that is allowed gets approved, nothing else
+    /// ever was, the policies recover, and no replica has ended but the one that the scenario
+    /// `stopped`.
     pub async fn finish(&self, stopped: Option<&Controller>) -> Result<()> {
-        // First without new plans, whose events would make up for a wake-up that the controller had lost.
+        // First without new plans, whose events would make up for a wake-up that the controller had
+        // lost.
         self.ladder.lock().await.stopped = true;
         self.w
             .until("every allowed plan to be approved", || async {

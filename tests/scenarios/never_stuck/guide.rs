@@ -118,7 +118,8 @@ async fn offer_an_upgrade(w: &World, example: &str) -> Result<Package> {
     Ok(tree)
 }
 
-/// Whether the upgrade waits depends on when the test runs; either outcome is checked against the clock.
+/// Whether the upgrade waits depends on when the test runs; either outcome is checked against the
+/// clock.
 async fn upgrade_on_weekends(w: World) -> Result<()> {
     let opens = |at: Timestamp| {
         let local = at.in_tz("Europe/Berlin").expect("the zone is bundled");

@@ -55,8 +55,9 @@ impl std::fmt::Display for Model {
 pub const UPDATES: usize = 2;
 
 impl Model {
-    /// OLM fails a whole namespace when a first install cannot be resolved, which no approver can mend. So only
-    /// upgrades raise their requirements, and only those of operators whose policy starts them at 1.0.0.
+    /// OLM fails a whole namespace when a first install cannot be resolved, which no approver can
+    /// mend. So only upgrades raise their requirements, and only those of operators whose policy
+    /// starts them at 1.0.0.
     pub fn random(rng: &mut Rng, w: &World) -> Self {
         let count = rng.usize(3..=8);
         let operator = |index: usize| {
@@ -190,7 +191,8 @@ impl Model {
         all.all(|(other, least)| versions.get(other).is_some_and(|minor| minor >= least))
     }
 
-    /// Any part of an offer that is allowed and leaves every requirement met, found by trying them all.
+    /// Any part of an offer that is allowed and leaves every requirement met, found by trying them
+    /// all.
     pub fn installable_part(&self, installed: &Versions, offered: &Versions) -> Option<Versions> {
         let subset = |mask: u32| {
             offered
@@ -205,7 +207,8 @@ impl Model {
                     .collect::<Versions>()
             })
             .find(|part| {
-                // Requirements point only to higher indexes, so a chain of them cannot justify itself.
+                // Requirements point only to higher indexes, so a chain of them cannot justify
+                // itself.
                 let is_required = |index| {
                     part.iter().any(|(by, minor)| {
                         self.requirements(*by, *minor)
@@ -228,7 +231,8 @@ impl Model {
             })
     }
 
-    /// What the catalog alone shows to be overdue, whatever OLM offers: this is how a wedged namespace is told.
+    /// What the catalog alone shows to be overdue, whatever OLM offers: this is how a wedged
+    /// namespace is told.
     pub fn overdue(&self, installed: &Versions) -> Option<(usize, usize)> {
         self.0
             .iter()

@@ -1,4 +1,5 @@
-//! Operators that have no policy of their own: dependencies, the parts of a suite, and Automatic neighbors.
+//! Operators that have no policy of their own: dependencies, the parts of a suite, and Automatic
+//! neighbors.
 
 use plangate_tests::*;
 

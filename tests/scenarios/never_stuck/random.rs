@@ -1,5 +1,5 @@
-//! Seeded namespaces of three to eight operators. Policies arrive and are redelivered, catalogs gain and withdraw
-//! releases, the controller crashes, etcd is restored, and an upgrade fails.
+//! Seeded namespaces of three to eight operators. Policies arrive and are redelivered, catalogs
+//! gain and withdraw releases, the controller crashes, etcd is restored, and an upgrade fails.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -54,7 +54,8 @@ enum Step {
     Arrive(usize),
     /// Of a policy that has arrived, if there is one.
     Redeliver,
-    /// Such a policy's channel gets a release that it refuses, loses it, and only then the policy allows it.
+    /// Such a policy's channel gets a release that it refuses, loses it, and only then the policy
+    /// allows it.
     Withdraw,
     UpdateCatalog,
     Crash,
@@ -213,8 +214,8 @@ async fn fail_an_upgrade(
         .map(drop)
 }
 
-/// An operator that is not healthy at the newest version that its policy allows and its channel lists has a hold. One
-/// that is has none but a refusal of something newer.
+/// An operator that is not healthy at the newest version that its policy allows and its channel
+/// lists has a hold. One that is has none but a refusal of something newer.
 fn holds_tell_the_truth(w: &World, model: &Model) -> Result<()> {
     let (catalog, csvs) = (w.catalog(), w.site.mirror.objects(CSV, &w.ns));
     for (index, Operator { package, .. }) in model
@@ -339,7 +340,8 @@ fn nothing_is_left(w: &World, model: &Model) -> Result<()> {
     Ok(())
 }
 
-/// A policy binds every plan that OLM made after the policy arrived. Resource versions give that order.
+/// A policy binds every plan that OLM made after the policy arrived. Resource versions give that
+/// order.
 fn nothing_refused_was_released(
     w: &World,
     model: &Model,
@@ -367,7 +369,8 @@ fn nothing_refused_was_released(
             let (index, minor) = model
                 .identify(&csv)
                 .with_context(|| format!("the withdrawn {csv} was approved"))?;
-            // A plan leaves a CSV that is there as it is. The plan that did install it is judged too.
+            // A plan leaves a CSV that is there as it is. The plan that did install it is judged
+            // too.
             let was_there = csvs
                 .iter()
                 .any(|it| it.name() == csv && it.resource_version() < plan.resource_version());

@@ -18,7 +18,8 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-/// An hour from `start`, on the clock of a zone whose offset is no whole hour, with its day in unusual case.
+/// An hour from `start`, on the clock of a zone whose offset is no whole hour, with its day in
+/// unusual case.
 fn window(start: Timestamp) -> Result<Value> {
     let local = start.to_zoned(TimeZone::get("Asia/Kathmandu")?);
     let (day, time) = (
@@ -38,7 +39,8 @@ fn minute_after(seconds: i64) -> Result<Timestamp> {
     Ok((Timestamp::now() + SignedDuration::from_secs(seconds)).round(rounding)?)
 }
 
-/// Waits for the upgrade, with nothing else happening that could wake the controller, and checks that it was not early.
+/// Waits for the upgrade, with nothing else happening that could wake the controller, and checks
+/// that it was not early.
 async fn upgrades_by_itself(w: &World, package: &Package, not_before: Timestamp) -> Result<()> {
     tokio::time::sleep(
         Timestamp::now()

@@ -127,7 +127,8 @@ async fn recorded_a_dependency_goes_along_but_what_needs_the_held_upgrade_waits(
     w.installed(&birch, "1.1.0").await
 }
 
-/// Six splits make OLM prune both the dependency's waiting plan and the one that generated its Subscription.
+/// Six splits make OLM prune both the dependency's waiting plan and the one that generated its
+/// Subscription.
 async fn recorded_splits_beside_a_held_dependency_do_not_wedge_the_namespace(
     w: World,
 ) -> Result<()> {

@@ -1,5 +1,5 @@
-//! Each watch that a decision rests on lags alone, in turn. The approval suite does the same to those on policies and
-//! look-ups, and `withdrawn` to the one on catalogs.
+//! Each watch that a decision rests on lags alone, in turn. The approval suite does the same to
+//! those on policies and look-ups, and `withdrawn` to the one on catalogs.
 
 use std::time::Duration;
 
@@ -25,7 +25,8 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-/// Makes a change that the controller's watch on this resource does not show until the rule is dropped.
+/// Makes a change that the controller's watch on this resource does not show until the rule is
+/// dropped.
 async fn unseen<T>(
     w: &World,
     resource: &'static str,

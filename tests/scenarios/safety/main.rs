@@ -1,4 +1,5 @@
-//! Nothing is wrongly approved or deleted when something disappears, lags, cannot be read, or is written by others.
+//! Nothing is wrongly approved or deleted when something disappears, lags, cannot be read, or is
+//! written by others.
 
 mod deletions;
 mod forged;

@@ -1,4 +1,5 @@
-//! One write that fails or is slow neither hides nor holds up the others, and none starts on an old decision.
+//! One write that fails or is slow neither hides nor holds up the others, and none starts on an old
+//! decision.
 
 use std::time::Duration;
 

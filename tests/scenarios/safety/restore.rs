@@ -29,8 +29,9 @@ async fn advance_versions(w: &World, by: usize) -> Result<()> {
     Ok(())
 }
 
-/// After the backup the pin allows 1.1.0 too, which the restore takes back. Only then is 1.1.0 published.
-/// With more than 200 `writes_after`, the cluster's versions have passed those that the controller saw before.
+/// After the backup the pin allows 1.1.0 too, which the restore takes back. Only then is 1.1.0
+/// published. With more than 200 `writes_after`, the cluster's versions have passed those that the
+/// controller saw before.
 async fn restore_to_an_older_pin(
     w: &World,
     flags: &[&str],

@@ -102,7 +102,8 @@ async fn forbid_a_dependency(w: &World) -> Result<[Package; 2]> {
 
 const TWO_MINUTES: Duration = Duration::from_secs(120);
 
-/// Waits for most of a veto's afterlife, so that the wait for its end needs no more than the usual patience.
+/// Waits for most of a veto's afterlife, so that the wait for its end needs no more than the usual
+/// patience.
 async fn almost_two_minutes_after(removed: Instant) {
     tokio::time::sleep_until((removed + TWO_MINUTES - Duration::from_secs(5)).into()).await;
 }

@@ -66,7 +66,8 @@ async fn a_plan_gets_its_status_and_then_its_references_one_by_one(w: World) -> 
     Ok(())
 }
 
-/// Makes OLM resolve again and again until `interfere` has caught a passing state, which it says by returning true.
+/// Makes OLM resolve again and again until `interfere` has caught a passing state, which it says by
+/// returning true.
 async fn race(
     w: &World,
     package: &Package,

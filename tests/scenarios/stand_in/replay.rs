@@ -1,4 +1,5 @@
-//! Plays each action of a recording's timeline against the stand-in, and expects each of its snapshots.
+//! Plays each action of a recording's timeline against the stand-in, and expects each of its
+//! snapshots.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -45,7 +45,8 @@ impl Default for ClusterOptions {
     }
 }
 
-/// Dereferences to an administrator's [`Api`]. A control plane of its own stops when this is dropped.
+/// Dereferences to an administrator's [`Api`]. A control plane of its own stops when this is
+/// dropped.
 pub struct Cluster {
     pub api: Api,
     /// An administrator's kubeconfig.
@@ -63,12 +64,14 @@ impl std::ops::Deref for Cluster {
 }
 
 impl Cluster {
-    /// Starts etcd and kube-apiserver. Nothing else runs: no pod starts, and no namespace finishes terminating.
+    /// Starts etcd and kube-apiserver. Nothing else runs: no pod starts, and no namespace finishes
+    /// terminating.
     pub async fn start(options: &ClusterOptions) -> Result<Self> {
         Self::start_on(options, None).await
     }
 
-    /// As [`Cluster::start`], with etcd's data in a given folder, which may hold that of an earlier cluster.
+    /// As [`Cluster::start`], with etcd's data in a given folder, which may hold that of an earlier
+    /// cluster.
     pub async fn start_on(options: &ClusterOptions, data: Option<&Path>) -> Result<Self> {
         let scratch = Scratch::new()?;
         let plane =
@@ -222,7 +225,8 @@ impl Cluster {
             .collect())
     }
 
-    /// A command that will run as an administrator of this cluster and keep its caches in the scratch folder.
+    /// A command that will run as an administrator of this cluster and keep its caches in the
+    /// scratch folder.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command

@@ -21,7 +21,8 @@ pub enum Health {
     Ready,
     /// Its CatalogSource reports `TRANSIENT_FAILURE`, but resolution goes on.
     Unhealthy,
-    /// As `Unhealthy`, and resolution fails wherever it is visible: everywhere, for a global catalog.
+    /// As `Unhealthy`, and resolution fails wherever it is visible: everywhere, for a global
+    /// catalog.
     Unreachable,
 }
 
@@ -128,7 +129,8 @@ struct Served {
 pub struct Catalogs(Arc<RwLock<Served>>);
 
 impl Catalogs {
-    /// Serves a catalog or its new content, and says so in its CatalogSource. Its namespace must exist.
+    /// Serves a catalog or its new content, and says so in its CatalogSource. Its namespace must
+    /// exist.
     pub async fn publish(&self, api: &Api, catalog: Catalog) -> Result<()> {
         let (namespace, name) = (catalog.namespace.clone(), catalog.name.clone());
         let state = if catalog.health == Health::Ready {

@@ -67,7 +67,8 @@ impl Catalog {
     }
 }
 
-/// In the recordings, a bundle that never gets ready has a property for it, and a broken one has an invalid Service.
+/// In the recordings, a bundle that never gets ready has a property for it, and a broken one has an
+/// invalid Service.
 fn defect(document: &Value) -> Option<Defect> {
     document.items("/properties").iter().find_map(|property| {
         let object = base64::prelude::BASE64_STANDARD

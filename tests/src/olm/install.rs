@@ -119,7 +119,8 @@ impl Pass<'_> {
         Ok((!self.api.as_user(&user, &[])?.may(right).await?).then_some(refusal))
     }
 
-    /// The step's new status, or why it fails the plan. Only what plangate can see is really created.
+    /// The step's new status, or why it fails the plan. Only what plangate can see is really
+    /// created.
     async fn run_step(&self, plan: &Value, step: &Value) -> Result<Result<&'static str, String>> {
         let resource = &step["resource"];
         let name = resource.text("/name");

@@ -1,8 +1,9 @@
 //! A stand-in for OLM v0, written from recordings of the real one.
 //!
-//! Each namespace has a worker that makes a [`Pass`] whenever one of its objects or a catalog changes. Like OLM it
-//! resolves a whole namespace at once; creates a plan, then its status, then each Subscription's reference, then their
-//! conditions; and runs any approved plan. It ignores `olm.constraint`, and fails a broken plan at once.
+//! Each namespace has a worker that makes a [`Pass`] whenever one of its objects or a catalog
+//! changes. Like OLM it resolves a whole namespace at once; creates a plan, then its status, then
+//! each Subscription's reference, then their conditions; and runs any approved plan. It ignores
+//! `olm.constraint`, and fails a broken plan at once.
 
 mod bundle;
 mod catalog;
@@ -34,7 +35,8 @@ use crate::mirror::Mirror;
 use crate::process::Tasks;
 use crate::wait::eventually;
 
-/// How long a surplus plan lasts, which bounds the churn when more Subscriptions wait than plans are kept.
+/// How long a surplus plan lasts, which bounds the churn when more Subscriptions wait than plans
+/// are kept.
 const PRUNING_DELAY: Duration = Duration::from_secs(1);
 
 struct Settings {
@@ -143,7 +145,8 @@ impl Olm {
             .await;
     }
 
-    /// Does all that is due in the namespace after the writes so far, even while paused, and returns when that is done.
+    /// Does all that is due in the namespace after the writes so far, even while paused, and
+    /// returns when that is done.
     pub async fn settle(&self, namespace: &str) -> Result<()> {
         let (Shared { api, mirror, .. }, worker) = (&self.shared, self.shared.worker(namespace));
         let settings = worker.settings.lock().await;
@@ -171,7 +174,8 @@ impl Olm {
             .await;
     }
 
-    /// OLM copies the CSVs of all-namespaces operators everywhere; the stand-in only where asked, to save time.
+    /// OLM copies the CSVs of all-namespaces operators everywhere; the stand-in only where asked,
+    /// to save time.
     pub async fn copy_csvs(&self, from: &str, into: &str) {
         self.configure(from, |settings| settings.copy_into.push(into.to_owned()))
             .await;

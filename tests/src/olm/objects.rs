@@ -1,4 +1,5 @@
-//! OLM's objects and policies in their real shapes, for the stand-in and for tests that write them by hand.
+//! OLM's objects and policies in their real shapes, for the stand-in and for tests that write them
+//! by hand.
 
 use serde_json::{Value, json};
 
@@ -11,7 +12,8 @@ fn subscription_spec(package: &Package, catalog: &Catalog) -> Value {
     json!({"name": package.name, "channel": "stable", "source": catalog.name, "sourceNamespace": catalog.namespace})
 }
 
-/// An enforced `musthave` policy, named after its package and living beside it, that allows any version of `stable`.
+/// An enforced `musthave` policy, named after its package and living beside it, that allows any
+/// version of `stable`.
 pub fn policy(namespace: &str, package: &Package, catalog: &Catalog) -> Value {
     POLICY.object(namespace, &package.name).spec(json!({
         "remediationAction": "enforce",
@@ -61,8 +63,9 @@ pub fn owner_reference(owner: &Value) -> Value {
     })
 }
 
-/// A plan with a generated name that waits for approval. Take its bundles from a catalog, which gives them a source;
-/// it also subscribes to those in `dependencies`. [`Api::create`](crate::Api::create) writes it and then its status.
+/// A plan with a generated name that waits for approval. Take its bundles from a catalog, which
+/// gives them a source; it also subscribes to those in `dependencies`.
+/// [`Api::create`](crate::Api::create) writes it and then its status.
 pub fn install_plan(namespace: &str, bundles: &[Bundle], dependencies: &[Bundle]) -> Value {
     let all = || bundles.iter().chain(dependencies);
     let subscribing = dependencies

@@ -55,7 +55,8 @@ impl PackageServer {
         })
     }
 
-    /// While down, requests whose namespace or selectors contain `text` get a 503; the empty text is in all.
+    /// While down, requests whose namespace or selectors contain `text` get a 503; the empty text
+    /// is in all.
     pub fn set_down(&self, text: &str, down: bool) {
         let mut outages = self.outages.lock();
         outages.retain(|outage| outage != text);

@@ -97,7 +97,8 @@ impl Pass<'_> {
         ))
     }
 
-    /// A merge patch of the status, sent only if it changes something, that fails if the object has changed.
+    /// A merge patch of the status, sent only if it changes something, that fails if the object has
+    /// changed.
     pub async fn set_status(
         &self,
         kind: Kind<'static>,
@@ -144,7 +145,8 @@ pub(super) fn condition(kind: &str, reason: &str, message: &str) -> Value {
         .with(json!({"reason": filled(reason), "message": filled(message)}))
 }
 
-/// An object's conditions, with those of the `owned` types replaced by `wanted`. Unchanged ones keep place and time.
+/// An object's conditions, with those of the `owned` types replaced by `wanted`. Unchanged ones
+/// keep place and time.
 pub(super) fn conditions(object: &Value, owned: &[&str], wanted: Vec<Value>) -> Value {
     let same = |old: &Value, new: &Value| {
         ["type", "status", "reason", "message"]

@@ -24,7 +24,8 @@ impl Pass<'_> {
         let subscriptions = self.all(SUBSCRIPTION);
         let referring = |subscription: &Value| !subscription["status"]["installPlanRef"].is_null();
         let pending = |s: &Arc<Value>| referring(s) && s.text("/status/state") == "UpgradePending";
-        // A generated Subscription that has lost its plan, and cannot get it back, stops the namespace in silence.
+        // A generated Subscription that has lost its plan, and cannot get it back, stops the
+        // namespace in silence.
         let wedged = subscriptions
             .iter()
             .any(|s| !referring(s) && s.annotation(GENERATED_BY).is_some());
@@ -59,7 +60,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Makes a plan if some Subscription's next CSV has changed. Returns the condition that says why it could not.
+    /// Makes a plan if some Subscription's next CSV has changed. Returns the condition that says
+    /// why it could not.
     async fn offer(
         &self,
         subscriptions: &[Arc<Value>],

@@ -1,4 +1,5 @@
-//! Chooses one bundle for each package of a namespace, by backtracking over OLM's order of preference.
+//! Chooses one bundle for each package of a namespace, by backtracking over OLM's order of
+//! preference.
 
 use std::sync::Arc;
 
@@ -212,7 +213,8 @@ impl<'a> Problem<'a> {
         }
     }
 
-    /// A CSV that no Subscription has installed cannot be replaced, and a package can be there only once.
+    /// A CSV that no Subscription has installed cannot be replaced, and a package can be there only
+    /// once.
     fn check_orphan(&self, orphan: &Bundle, candidates: &[Vec<&Bundle>]) -> Result<(), Unresolved> {
         let mut rivals = self.subscriptions.iter().zip(candidates);
         let Some((subscription, options)) =
@@ -230,7 +232,8 @@ impl<'a> Problem<'a> {
         )))
     }
 
-    /// Extends `chosen` to a solution, or leaves it as it was and names the first requirement that stood in the way.
+    /// Extends `chosen` to a solution, or leaves it as it was and names the first requirement that
+    /// stood in the way.
     fn choose(
         &self,
         open: &[Vec<&'a Bundle>],

@@ -61,7 +61,8 @@ impl Pass<'_> {
             .any(|c| !subscription.condition(c).is_null());
         match subscription.text("/status/installPlanRef/name") {
             "" => {}
-            // OLM clears the reference to a deleted plan only along with a condition, so this one is left dangling.
+            // OLM clears the reference to a deleted plan only along with a condition, so this one
+            // is left dangling.
             name if self.named(PLAN, name).is_none() && !was_waiting && !settled => {}
             name => match self.referred_plan(subscription, name).await? {
                 Some(plan) => wanted.extend(plan_condition(&plan)),

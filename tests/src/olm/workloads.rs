@@ -1,4 +1,5 @@
-//! What follows from a CSV: its phase, its Deployments and its copies. Also the cluster's garbage collection.
+//! What follows from a CSV: its phase, its Deployments and its copies. Also the cluster's garbage
+//! collection.
 
 use std::sync::Arc;
 
@@ -140,7 +141,8 @@ impl Pass<'_> {
         self.set_status(CSV, csv, entered.with(kept)).await
     }
 
-    /// Also plays the kubelet, once for each CSV: after that a test may do with the Deployment what it likes.
+    /// Also plays the kubelet, once for each CSV: after that a test may do with the Deployment what
+    /// it likes.
     async fn deploy(&self, csv: &Value, bundle: &Bundle) -> Result<Phase> {
         let ready = !matches!(csv.annotation(DEFECT), Some("NeverReady" | "Slow"));
         for wanted in csv.items("/spec/install/spec/deployments") {

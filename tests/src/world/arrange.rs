@@ -20,7 +20,8 @@ impl World {
         self.installed(package, version).await
     }
 
-    /// Installs 1.0.0 under a policy that allows nothing else, and waits until the published 1.1.0 is held.
+    /// Installs 1.0.0 under a policy that allows nothing else, and waits until the published 1.1.0
+    /// is held.
     pub async fn hold_an_upgrade(&self, package: &Package) -> Result<()> {
         self.install(&self.pinned(package, &["1.0.0"]), package, "1.0.0")
             .await?;

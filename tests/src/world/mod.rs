@@ -1,4 +1,5 @@
-//! One scenario's share of a cluster: a namespace, a catalog, and packages that no other scenario uses.
+//! One scenario's share of a cluster: a namespace, a catalog, and packages that no other scenario
+//! uses.
 
 mod arrange;
 mod observe;
@@ -151,7 +152,8 @@ impl World {
         .await
     }
 
-    /// For a paused stand-in: writes a plan for published CSVs, and has their packages' Subscriptions wait on it.
+    /// For a paused stand-in: writes a plan for published CSVs, and has their packages'
+    /// Subscriptions wait on it.
     pub async fn offer(&self, csvs: &[&str]) -> Result<Value> {
         let catalog = self.catalog();
         let bundles: Vec<_> = csvs
@@ -201,7 +203,8 @@ impl World {
             .into())
     }
 
-    /// Starts a replica behind a fault proxy of its own, and waits until it is ready. It ends with the scenario.
+    /// Starts a replica behind a fault proxy of its own, and waits until it is ready. It ends with
+    /// the scenario.
     pub async fn start_controller(&self, flags: &[&str]) -> Result<Arc<Controller>> {
         let controller = self
             .spawn_controller(self.new_proxy().await?, flags)
@@ -250,8 +253,9 @@ impl World {
         .await
     }
 
-    /// By default a scenario fails if RBAC refuses the controller anything. A scenario that causes a refusal says so
-    /// here, and needs a cluster of its own, since a refusal is blamed on whichever scenario ends next.
+    /// By default a scenario fails if RBAC refuses the controller anything. A scenario that causes
+    /// a refusal says so here, and needs a cluster of its own, since a refusal is blamed on
+    /// whichever scenario ends next.
     pub fn expect_refusals(&self) {
         self.state.refusals_expected.store(true, Ordering::SeqCst);
     }

@@ -53,7 +53,8 @@ impl World {
         .await
     }
 
-    /// Waits until a policy's status is about its current spec and passes a test, and returns the policy.
+    /// Waits until a policy's status is about its current spec and passes a test, and returns the
+    /// policy.
     pub async fn until_policy(
         &self,
         name: &str,
@@ -130,7 +131,8 @@ impl World {
         .map(drop)
     }
 
-    /// Waits until a Subscription waits on an unapproved plan for exactly these CSVs, and returns the plan.
+    /// Waits until a Subscription waits on an unapproved plan for exactly these CSVs, and returns
+    /// the plan.
     pub async fn pending_plan(&self, csvs: &[&str]) -> Result<Value> {
         let wanted: BTreeSet<_> = csvs.iter().copied().collect();
         self.until(&format!("a pending plan for {csvs:?}"), || async {
@@ -158,7 +160,8 @@ impl World {
             .await
     }
 
-    /// Waits until no policy and none of OLM's objects in the namespace has changed for this long, from now on.
+    /// Waits until no policy and none of OLM's objects in the namespace has changed for this long,
+    /// from now on.
     pub async fn quiet(&self, period: Duration) -> Result<()> {
         let start = Instant::now();
         let last = || {
@@ -210,7 +213,8 @@ impl World {
             .collect())
     }
 
-    /// Lets the namespace come to rest, and fails if any of these CSVs has ever been created or approved.
+    /// Lets the namespace come to rest, and fails if any of these CSVs has ever been created or
+    /// approved.
     pub async fn never_released(&self, csvs: &[&str]) -> Result<()> {
         self.quiet(Duration::from_secs(2)).await?;
         let released = self.ever_released().await?;

@@ -7,8 +7,8 @@ use super::World;
 use crate::json::{Object, parse_yaml};
 use crate::kind::POLICY;
 
-/// What stands for each `{}` in the hold's remedy. Fails unless the whole remedy has these words, so a test that follows
-/// it cannot go on passing when it changes.
+/// What stands for each `{}` in the hold's remedy. Fails unless the whole remedy has these words,
+/// so a test that follows it cannot go on passing when it changes.
 pub fn says<const N: usize>(hold: &Value, words: &str) -> Result<[String; N]> {
     let remedy = hold.text("/remedy");
     let gaps = || {
@@ -63,7 +63,8 @@ impl World {
         self.set_in(policy, json!({"versions": versions})).await
     }
 
-    /// Adds the line that the remedy of a failed upgrade gives. Returns the CSV that is to run then.
+    /// Adds the line that the remedy of a failed upgrade gives. Returns the CSV that is to run
+    /// then.
     pub async fn recover_as_told(&self, hold: &Value) -> Result<String> {
         let [line, policy, _] = says(hold, "add {} to the spec of {}; plangate then deletes {}")?;
         let spec = parse_yaml(&line)?.remove(0);

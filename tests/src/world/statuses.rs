@@ -10,7 +10,8 @@ use crate::json::Object;
 use crate::kind::POLICY;
 
 impl World {
-    /// Checks every status that the namespace's policies have had, alone and against the one before. Returns how many.
+    /// Checks every status that the namespace's policies have had, alone and against the one
+    /// before. Returns how many.
     pub fn walk_statuses(&self) -> Result<usize> {
         let mut changes = self.changes(POLICY);
         changes.retain(|change| !change.object["status"].is_null());

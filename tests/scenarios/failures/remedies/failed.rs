@@ -248,7 +248,8 @@ pub async fn neighbor_in_the_failed_plan(w: World) -> Result<()> {
         &hold,
         "follow the remedy for {}, which plangate status shows",
     )?;
-    // With nothing new to offer for acorn, only the failed plan's deletion makes OLM plan for birch.
+    // With nothing new to offer for acorn, only the failed plan's deletion makes OLM plan for
+    // birch.
     w.withdraw(&acorn.csv("1.1.0")).await?;
     w.recover_as_told(&w.hold(&package, "UpgradeFailed", "").await?)
         .await?;

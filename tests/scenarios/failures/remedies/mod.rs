@@ -1,6 +1,8 @@
-//! Advice that we print is code. Each scenario brings a hold about, does exactly what its remedy says, and sees it end.
+//! Advice that we print is code. Each scenario brings a hold about, does exactly what its remedy
+//! says, and sees it end.
 //!
-//! The tables below are exhaustive matches, so a new reason or remedy does not compile until it has a scenario.
+//! The tables below are exhaustive matches, so a new reason or remedy does not compile until it has
+//! a scenario.
 
 mod blocked;
 mod failed;

@@ -197,7 +197,8 @@ pub async fn paused(w: World) -> Result<()> {
     ends_at(&w, &acorn, "1.1.0").await
 }
 
-/// The held acorn shares its plan with birch, which has this Subscription and no policy. Returns birch's hold.
+/// The held acorn shares its plan with birch, which has this Subscription and no policy. Returns
+/// birch's hold.
 async fn beside_a_pin(w: &World, mode: &str) -> Result<([Package; 2], Value)> {
     let [acorn, birch] = w.packages(["acorn", "birch"]);
     w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])

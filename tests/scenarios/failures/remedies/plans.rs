@@ -7,7 +7,8 @@ use plangate_tests::*;
 use super::{ends_at, ends_losing, pin, upgrade_under};
 use crate::deleted;
 
-/// Stops OLM, and has acorn wait on a plan for 1.0.0 with this patch. Returns the plan as it should be.
+/// Stops OLM, and has acorn wait on a plan for 1.0.0 with this patch. Returns the plan as it should
+/// be.
 async fn offer_spoiled(
     w: &World,
     acorn: &Package,
