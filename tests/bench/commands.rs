@@ -7,21 +7,24 @@ use plangate_tests::*;
 
 use crate::floor;
 use crate::results::median_seconds;
-use crate::stage::Stage;
+use crate::testbed::Testbed;
 
 const RUNS: usize = 3;
 
-pub async fn measure(stage: &Stage) -> Result<BTreeMap<String, f64>> {
-    let policies: Result<Vec<_>, _> = stage
+pub async fn measure(testbed: &Testbed) -> Result<BTreeMap<String, f64>> {
+    let policies: Result<Vec<_>, _> = testbed
         .fleet
         .operators()
         .map(|one| serde_yaml::to_string(&one.policy()))
         .collect();
-    let file = stage
+    let file = testbed
         .cluster
         .scratch
         .write("policies.yaml", policies?.join("---\n"))?;
-    let floor = median_seconds(RUNS, async || floor::list_everything(&stage.cluster).await).await?;
+    let floor = median_seconds(RUNS, async || {
+        floor::list_everything(&testbed.cluster).await
+    })
+    .await?;
     let mut times = BTreeMap::from([("Listing each kind".to_owned(), floor)]);
     for line in [
         "status -A",
@@ -32,7 +35,7 @@ pub async fn measure(stage: &Stage) -> Result<BTreeMap<String, f64>> {
         "check -f",
     ] {
         let run = async || {
-            let mut command = stage.cluster.command(plangate()?);
+            let mut command = testbed.cluster.command(plangate()?);
             command
                 .args(line.split(' '))
                 .args(line.ends_with("-f").then_some(&file))

@@ -24,7 +24,7 @@ impl Trial {
     /// In each cycle, one upgrade is held and released, and a namespace with a new policy comes and
     /// goes.
     pub async fn soak(&self, launch: &Start, duration: Duration) -> Result<Row> {
-        let (start, tenants) = (self.warm_up(launch).await?, self.stage.fleet.tenants());
+        let (start, tenants) = (self.warm_up(launch).await?, self.testbed.fleet.tenants());
         let (mut plans, mut resident_mib) = (0, Vec::new());
         let churn = async {
             let mut cycles = tokio::time::interval(CYCLE);
@@ -66,22 +66,22 @@ impl Trial {
     }
 
     async fn hold_and_release(&self, tenant: &Tenant) -> Result<()> {
-        self.stage.rewind(tenant).await?;
+        self.testbed.rewind(tenant).await?;
         self.pin(&tenant.operators[0], &[INSTALLED]).await?;
-        self.stage.offer(tenant).await?;
+        self.testbed.offer(tenant).await?;
         sleep(CYCLE / 4).await;
         ensure!(
-            self.stage.approved_at(tenant).is_none(),
+            self.testbed.approved_at(tenant).is_none(),
             "it approved against a pin"
         );
         self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE])
             .await?;
-        self.stage.approved(slice::from_ref(tenant)).await
+        self.testbed.approved(slice::from_ref(tenant)).await
     }
 
     async fn come_and_go(&self, cycle: usize) -> Result<()> {
-        let (api, name) = (&self.stage.cluster, format!("passing-{cycle}"));
-        let tenant = Tenant::from(Operator::new(cycle % self.stage.fleet.size, &name));
+        let (api, name) = (&self.testbed.cluster, format!("passing-{cycle}"));
+        let tenant = Tenant::from(Operator::new(cycle % self.testbed.fleet.size, &name));
         let operator = &tenant.operators[0];
         api.create_namespace(&name).await?;
         api.create(&operator.policy().named(&name)).await?;
@@ -91,9 +91,9 @@ impl Trial {
         .await?;
         api.create(&operator.csv()).await?;
         api.create(&operator.deployment()).await?;
-        self.stage.offer(&tenant).await?;
-        self.stage.approved(slice::from_ref(&tenant)).await?;
-        self.stage.forget(&tenant);
+        self.testbed.offer(&tenant).await?;
+        self.testbed.approved(slice::from_ref(&tenant)).await?;
+        self.testbed.forget(&tenant);
         api.delete(POLICY, POLICIES, &name).await?;
         // What the namespace controller would do.
         api.delete(NAMESPACE, "", &name).await?;

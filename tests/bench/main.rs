@@ -1,7 +1,7 @@
 //! The benchmark: plangate beside a bare client and other controllers, on a real control plane.
 //! Linux only.
 //!
-//! A [`fleet`] is seeded once; each contender gets a copy of it as a [`stage`], on which a
+//! A [`fleet`] is seeded once; each contender gets a copy of it as a [`testbed`], on which a
 //! [`trial`] measures the [`workloads`]. docs/performance.md has the method.
 
 mod chart;
@@ -16,8 +16,8 @@ mod results;
 mod schedule;
 mod seed;
 mod setting;
-mod stage;
 mod targets;
+mod testbed;
 mod trial;
 mod usage;
 mod wire;

@@ -9,7 +9,7 @@ use plangate_tests::*;
 use crate::contender::{Contender, Role};
 use crate::fleet::Fleet;
 use crate::results::{Case, Results, Row, Workload};
-use crate::stage::Stage;
+use crate::testbed::Testbed;
 use crate::trial::Trial;
 use crate::{chart, commands, offline, report, seed, setting};
 
@@ -126,13 +126,13 @@ pub async fn run(args: Args) -> Result<()> {
                 copies: run.args.copies,
                 crowded: false,
             };
-            let (stage, _) = run
+            let (testbed, _) = run
                 .args
-                .stage(Workload::Commands, fleet, &Contender::plangate(false)?)
+                .testbed(Workload::Commands, fleet, &Contender::plangate(false)?)
                 .await?;
             run.results
                 .commands
-                .insert(size, commands::measure(&stage).await?);
+                .insert(size, commands::measure(&testbed).await?);
         }
     }
     let tables = report::markdown(&run.results);
@@ -269,17 +269,17 @@ impl Args {
     }
 
     /// With the command that starts the contender.
-    async fn stage(
+    async fn testbed(
         &self,
         workload: Workload,
         fleet: Fleet,
         contender: &Contender,
-    ) -> Result<(Stage, Command)> {
+    ) -> Result<(Testbed, Command)> {
         let cap = Duration::from_secs(self.cap);
-        let (stage, command) = match workload {
-            Workload::Fresh => Stage::empty(fleet, contender, cap).await?,
+        let (testbed, command) = match workload {
+            Workload::Fresh => Testbed::empty(fleet, contender, cap).await?,
             _ => {
-                Stage::seeded(
+                Testbed::seeded(
                     fleet,
                     &seed::data(fleet, &self.seeds).await?,
                     contender,
@@ -289,11 +289,11 @@ impl Args {
             }
         };
         match workload {
-            Workload::Templated => stage.move_pins_to_config_maps().await?,
-            Workload::Split => stage.hold_one_and_split().await?,
+            Workload::Templated => testbed.move_pins_to_config_maps().await?,
+            Workload::Split => testbed.hold_one_and_split().await?,
             _ => {}
         }
-        Ok((stage, command))
+        Ok((testbed, command))
     }
 }
 
@@ -305,7 +305,7 @@ impl Run {
         contender: &Contender,
     ) -> Result<()> {
         let (trial, start) =
-            Trial::launch(self.args.stage(workloads[0], fleet, contender).await?).await?;
+            Trial::launch(self.args.testbed(workloads[0], fleet, contender).await?).await?;
         let (duration, samples) = (Duration::from_secs(self.args.duration), self.args.samples);
         for &workload in workloads {
             let row = match workload {

@@ -1,4 +1,4 @@
-//! A contender at work on a stage, and the taking of its measure.
+//! A contender at work on a testbed, and the taking of its measure.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -9,7 +9,7 @@ use plangate_tests::*;
 
 use crate::fleet::Tenant;
 use crate::results::{Row, Workload};
-use crate::stage::Stage;
+use crate::testbed::Testbed;
 use crate::usage::{calm, control_plane_seconds, cpu_seconds, mebibytes};
 
 /// A contender that makes no request for this long has settled.
@@ -17,7 +17,7 @@ const QUIET: Duration = Duration::from_secs(2);
 
 pub struct Trial {
     pub process: Process,
-    pub stage: Stage,
+    pub testbed: Testbed,
 }
 
 /// The readings when a workload began.
@@ -34,28 +34,31 @@ impl Start {
 }
 
 impl Trial {
-    pub async fn launch((stage, mut command): (Stage, Command)) -> Result<(Self, Start)> {
-        calm(&stage.cluster).await?;
+    pub async fn launch((testbed, mut command): (Testbed, Command)) -> Result<(Self, Start)> {
+        calm(&testbed.cluster).await?;
         let start = Start {
             cpu: 0.0,
-            control_plane_cpu: control_plane_seconds(&stage.cluster)?,
+            control_plane_cpu: control_plane_seconds(&testbed.cluster)?,
             at: Timestamp::now(),
         };
-        let process = Process::spawn(&mut command, &stage.cluster.scratch.unique("contender.log"))?;
+        let process = Process::spawn(
+            &mut command,
+            &testbed.cluster.scratch.unique("contender.log"),
+        )?;
         eprintln!(
             "{} runs as process {} with {} policies",
-            stage.contender.name,
+            testbed.contender.name,
             process.pid(),
-            stage.fleet.size
+            testbed.fleet.size
         );
-        Ok((Self { process, stage }, start))
+        Ok((Self { process, testbed }, start))
     }
 
     pub async fn begin(&self) -> Result<Start> {
-        calm(&self.stage.cluster).await?;
+        calm(&self.testbed.cluster).await?;
         let (cpu, control_plane_cpu) = (
             cpu_seconds(self.process.pid())?,
-            control_plane_seconds(&self.stage.cluster)?,
+            control_plane_seconds(&self.testbed.cluster)?,
         );
         Ok(Start {
             cpu,
@@ -75,7 +78,7 @@ impl Trial {
         work: impl Future<Output = Result<T>>,
     ) -> Result<Option<T>> {
         let cap = async {
-            while Timestamp::now() < since + self.stage.cap {
+            while Timestamp::now() < since + self.testbed.cap {
                 ensure!(
                     self.process.exit_status().is_none(),
                     "it ended:\n{}",
@@ -107,7 +110,7 @@ impl Trial {
                     entry.at > last && is_work(entry)
                 });
                 last = self
-                    .stage
+                    .testbed
                     .cluster
                     .audited(working)?
                     .iter()
@@ -130,12 +133,12 @@ impl Trial {
         tenants: &[Tenant],
     ) -> Result<Row> {
         let complete = self
-            .capped(start.at, self.stage.approved(tenants))
+            .capped(start.at, self.testbed.approved(tenants))
             .await?
             .is_some();
         let times: Vec<_> = tenants
             .iter()
-            .filter_map(|tenant| self.stage.approved_at(tenant))
+            .filter_map(|tenant| self.testbed.approved_at(tenant))
             .collect();
         let end = match times.iter().max() {
             Some(last) if complete => *last,
@@ -158,12 +161,12 @@ impl Trial {
 
     /// What has been used since the start.
     pub fn row(&self, workload: Workload, start: &Start) -> Result<Row> {
-        let Stage {
+        let Testbed {
             cluster,
             contender,
             fleet,
             ..
-        } = &self.stage;
+        } = &self.testbed;
         let mut calls = BTreeMap::new();
         for Audited { target, .. } in cluster.audited(|entry| entry.at >= start.at)? {
             let resource = if target.resource.is_empty() {

@@ -18,7 +18,7 @@ impl Trial {
     /// From the start of the process.
     pub async fn cold(&self, workload: Workload, start: &Start) -> Result<Row> {
         let row = self
-            .finish(workload, start, &self.stage.fleet.tenants())
+            .finish(workload, start, &self.testbed.fleet.tenants())
             .await?;
         self.check_status(&row, |status| !status.text("/compliant").is_empty())
             .await?;
@@ -27,7 +27,7 @@ impl Trial {
 
     /// From the creation of the first plan.
     pub async fn burst(&self) -> Result<Row> {
-        let tenants = self.stage.fleet.tenants();
+        let tenants = self.testbed.fleet.tenants();
         self.rewind(&tenants).await?;
         let start = self.begin().await?;
         self.offer(&tenants).await?;
@@ -36,7 +36,7 @@ impl Trial {
 
     /// From the moment when the contender continues, with every plan waiting.
     pub async fn backlog(&self) -> Result<Row> {
-        let tenants = self.stage.fleet.tenants();
+        let tenants = self.testbed.fleet.tenants();
         self.rewind(&tenants).await?;
         self.process.signal("STOP")?;
         self.offer(&tenants).await?;
@@ -50,7 +50,7 @@ impl Trial {
         let tenants = self.first(samples);
         self.rewind(&tenants).await?;
         self.one_by_one(Workload::Single, &tenants, |tenant| {
-            self.stage.offer(tenant)
+            self.testbed.offer(tenant)
         })
         .await
     }
@@ -68,7 +68,7 @@ impl Trial {
         ensure!(
             tenants
                 .iter()
-                .all(|tenant| self.stage.approved_at(tenant).is_none()),
+                .all(|tenant| self.testbed.approved_at(tenant).is_none()),
             "it approved against a pin"
         );
         self.one_by_one(Workload::Edit, &tenants, |tenant| {
@@ -81,7 +81,7 @@ impl Trial {
     pub async fn fresh(&self) -> Result<Row> {
         let watching = || async {
             Ok(!self
-                .stage
+                .testbed
                 .cluster
                 .audited(|entry| entry.target.verb == "watch")?
                 .is_empty())
@@ -89,9 +89,9 @@ impl Trial {
         eventually("its first watch", watching).await?;
         self.settle(Timestamp::now()).await?;
         let start = self.begin().await?;
-        self.stage.create_policies().await?;
+        self.testbed.create_policies().await?;
         let row = self
-            .finish(Workload::Fresh, &start, &self.stage.fleet.tenants())
+            .finish(Workload::Fresh, &start, &self.testbed.fleet.tenants())
             .await?;
         self.check_status(&row, |status| status["compliant"] == "Compliant")
             .await?;
@@ -101,7 +101,7 @@ impl Trial {
     /// Silence counts as settled only if every policy has its status.
     async fn check_status(&self, row: &Row, is_final: impl Fn(&Value) -> bool) -> Result<()> {
         if row.settled.is_some() && row.role != Role::Floor {
-            let policies = wire::list::<Value>(&self.stage.cluster, &POLICY.path(POLICIES, ""))
+            let policies = wire::list::<Value>(&self.testbed.cluster, &POLICY.path(POLICIES, ""))
                 .await?
                 .items;
             if let Some(policy) = policies.iter().find(|policy| !is_final(&policy["status"])) {
@@ -116,7 +116,7 @@ impl Trial {
     }
 
     fn first(&self, count: usize) -> Vec<Tenant> {
-        self.stage
+        self.testbed
             .fleet
             .operators()
             .take(count)
@@ -126,7 +126,7 @@ impl Trial {
 
     pub async fn pin(&self, operator: &Operator, versions: &[&str]) -> Result<Timestamp> {
         let sent = Timestamp::now();
-        self.stage
+        self.testbed
             .edit_policy(&operator.package, operator.pin(versions))
             .await?;
         Ok(sent)
@@ -134,13 +134,13 @@ impl Trial {
 
     async fn offer(&self, tenants: &[Tenant]) -> Result<()> {
         concurrently(tenants, |tenant| async {
-            self.stage.offer(tenant).await.map(drop)
+            self.testbed.offer(tenant).await.map(drop)
         })
         .await
     }
 
     async fn rewind(&self, tenants: &[Tenant]) -> Result<()> {
-        concurrently(tenants, |tenant| self.stage.rewind(tenant)).await?;
+        concurrently(tenants, |tenant| self.testbed.rewind(tenant)).await?;
         self.settle(Timestamp::now())
             .await?
             .context("it did not settle before the workload")
@@ -157,9 +157,9 @@ impl Trial {
         let all = async {
             for tenant in tenants {
                 let sent = release(tenant).await?;
-                self.stage.approved(std::slice::from_ref(tenant)).await?;
+                self.testbed.approved(std::slice::from_ref(tenant)).await?;
                 latencies.extend(
-                    self.stage
+                    self.testbed
                         .approved_at(tenant)
                         .map(|at| at.duration_since(sent).as_secs_f64()),
                 );

@@ -23,7 +23,7 @@ pub struct ControllerOptions {
     /// A proxy to put between it and the API server.
     pub proxy: Option<Arc<Proxy>>,
     /// The namespace that it takes for its own, if not the chart's.
-    pub home: Option<String>,
+    pub namespace: Option<String>,
 }
 
 impl ControllerOptions {
@@ -53,7 +53,7 @@ impl Controller {
     /// Starts a replica without waiting for it. The chart must be installed.
     pub async fn spawn(cluster: &Cluster, options: ControllerOptions) -> Result<Self> {
         let token = cluster.service_account_token(RELEASE, RELEASE).await?;
-        let home = options.home.as_deref().unwrap_or(RELEASE);
+        let namespace = options.namespace.as_deref().unwrap_or(RELEASE);
         let own = cluster.with_token(Some(&token))?;
         // The API server's RBAC cache follows the chart's roles a moment later.
         eventually("the chart's roles to take effect", || {
@@ -73,7 +73,7 @@ impl Controller {
         command
             .arg("run")
             .arg("--kubeconfig")
-            .arg(cluster.kubeconfig_for(&url, &token, home)?);
+            .arg(cluster.kubeconfig_for(&url, &token, namespace)?);
         command.arg(format!("--metrics-bind-address=127.0.0.1:{metrics_port}"));
         command.arg(format!(
             "--health-probe-bind-address=127.0.0.1:{health_port}"

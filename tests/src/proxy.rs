@@ -18,8 +18,8 @@ use crate::api::Api;
 use crate::https::{Reply, Server, Target, failure, reply};
 use crate::wait::eventually;
 
-/// The kinds of which a confined proxy shows one namespace only.
-const CONFINED: [&str; 6] = [
+/// The kinds of which a namespaced proxy shows one namespace only.
+const NAMESPACED: [&str; 6] = [
     "operatorpolicies",
     "subscriptions",
     "installplans",
@@ -44,7 +44,7 @@ pub enum Fault {
 
 /// A request that reached the proxy.
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct RecordedRequest {
     pub target: Target,
     pub body: Value,
     pub at: Instant,
@@ -82,9 +82,9 @@ impl Rule {
 
 struct State {
     upstream: Api,
-    confined_to: Option<String>,
+    only_namespace: Option<String>,
     rules: Mutex<Vec<Weak<Injection>>>,
-    seen: Mutex<Vec<Seen>>,
+    seen: Mutex<Vec<RecordedRequest>>,
     expiry: watch::Sender<()>,
 }
 
@@ -94,13 +94,13 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Clients keep their own credentials. With `confined_to`, cluster-wide lists and watches of
+    /// Clients keep their own credentials. With `only_namespace`, cluster-wide lists and watches of
     /// policies and OLM's objects show that namespace only, so that several controllers can share a
     /// cluster without meeting.
-    pub async fn start(api: &Api, confined_to: Option<&str>) -> Result<Self> {
+    pub async fn start(api: &Api, only_namespace: Option<&str>) -> Result<Self> {
         let state = Arc::new(State {
             upstream: api.with_token(None)?,
-            confined_to: confined_to.map(str::to_owned),
+            only_namespace: only_namespace.map(str::to_owned),
             rules: Mutex::default(),
             seen: Mutex::default(),
             expiry: watch::Sender::new(()),
@@ -147,12 +147,12 @@ impl Proxy {
         self.state.expiry.send_replace(());
     }
 
-    pub fn requests(&self) -> Vec<Seen> {
+    pub fn requests(&self) -> Vec<RecordedRequest> {
         self.state.seen.lock().clone()
     }
 
     /// The requests that change something, apart from the Lease.
-    pub fn writes(&self) -> Vec<Seen> {
+    pub fn writes(&self) -> Vec<RecordedRequest> {
         self.requests()
             .into_iter()
             .filter(|seen| seen.target.is_write() && seen.target.resource != "leases")
@@ -192,7 +192,7 @@ impl State {
                 self.seen.lock(),
                 serde_json::from_slice(&body).unwrap_or_default(),
             );
-            seen.push(Seen {
+            seen.push(RecordedRequest {
                 target: target.clone(),
                 body,
                 at: Instant::now(),
@@ -209,9 +209,9 @@ impl State {
             }
             _ => {}
         }
-        if let Some(namespace) = &self.confined_to
+        if let Some(namespace) = &self.only_namespace
             && target.namespace.is_empty()
-            && CONFINED.contains(&target.resource.as_str())
+            && NAMESPACED.contains(&target.resource.as_str())
         {
             let (all, resource) = (format!("/{}", target.resource), &target.resource);
             head.uri = head

@@ -12,11 +12,11 @@ use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, RwLock, Semaphore};
 
 use crate::cluster::OlmCrds;
+use crate::context::TestContext;
 use crate::kind::{CSV, PLAN, POLICY, SUBSCRIPTION};
 use crate::outside::{NotProvided, outside};
 use crate::real_olm::RealOlm;
-use crate::site::{Setup, Site};
-use crate::world::World;
+use crate::test_env::{Setup, TestEnv};
 
 /// Scenarios mostly wait, so many more run at once than there are cores. `--test-threads` overrides
 /// it.
@@ -29,18 +29,21 @@ static OWN_CLUSTERS: Semaphore = Semaphore::const_new(2);
 pub struct Scenario {
     name: String,
     needs: Vec<&'static str>,
-    body: Box<dyn FnOnce(World) -> LocalBoxFuture<'static, Result<()>> + Send>,
+    body: Box<dyn FnOnce(TestContext) -> LocalBoxFuture<'static, Result<()>> + Send>,
 }
 
 impl Scenario {
-    pub fn new<F>(name: impl Into<String>, body: impl FnOnce(World) -> F + Send + 'static) -> Self
+    pub fn new<F>(
+        name: impl Into<String>,
+        body: impl FnOnce(TestContext) -> F + Send + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<()>> + 'static,
     {
         Self {
             name: name.into().replace(' ', ""),
             needs: Vec::new(),
-            body: Box::new(|world| body(world).boxed_local()),
+            body: Box::new(|ctx| body(ctx).boxed_local()),
         }
     }
 
@@ -51,8 +54,8 @@ impl Scenario {
     }
 }
 
-/// Lists functions of the form `async fn name(w: World) -> Result<()>` as scenarios of the same
-/// names.
+/// Lists functions of the form `async fn name(ctx: TestContext) -> Result<()>` as scenarios of the
+/// same names.
 #[macro_export]
 macro_rules! scenarios {
     ($($function:path),* $(,)?) => {
@@ -60,29 +63,29 @@ macro_rules! scenarios {
     };
 }
 
-/// A site that is started by the first scenario that needs it.
-struct Stage {
+/// An environment that is started by the first scenario that needs it.
+struct LazyEnv {
     setup: Setup,
-    site: OnceCell<Result<Arc<Site>, String>>,
-    turn: RwLock<()>,
+    env: OnceCell<Result<Arc<TestEnv>, String>>,
+    access: RwLock<()>,
 }
 
-impl Stage {
+impl LazyEnv {
     fn new(setup: Setup) -> Arc<Self> {
         Arc::new(Self {
             setup,
-            site: OnceCell::new(),
-            turn: RwLock::new(()),
+            env: OnceCell::new(),
+            access: RwLock::new(()),
         })
     }
 
-    async fn site(&self) -> Result<Arc<Site>> {
+    async fn get(&self) -> Result<Arc<TestEnv>> {
         let start = || async {
-            Site::start(&self.setup)
+            TestEnv::start(&self.setup)
                 .await
                 .map_err(|error| format!("{error:#}"))
         };
-        self.site
+        self.env
             .get_or_init(start)
             .await
             .clone()
@@ -93,16 +96,16 @@ impl Stage {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Shared,
-    Confined,
+    Namespaced,
     Exclusive,
     OwnCluster,
 }
 
 /// The `main` of a test binary with `harness = false`. Scenarios start in the order given.
 pub struct Suite {
-    shared: Arc<Stage>,
-    uncontrolled: Arc<Stage>,
-    entries: Vec<(Mode, Arc<Stage>, Scenario)>,
+    shared: Arc<LazyEnv>,
+    without_controller: Arc<LazyEnv>,
+    entries: Vec<(Mode, Arc<LazyEnv>, Scenario)>,
     plain: Vec<Trial>,
 }
 
@@ -119,10 +122,10 @@ impl Suite {
     }
 
     pub fn with(setup: Setup) -> Self {
-        let uncontrolled = Stage::new(setup.clone().without_controller());
+        let without_controller = LazyEnv::new(setup.clone().without_controller());
         Self {
-            shared: Stage::new(setup),
-            uncontrolled,
+            shared: LazyEnv::new(setup),
+            without_controller,
             entries: Vec::new(),
             plain: Vec::new(),
         }
@@ -131,11 +134,11 @@ impl Suite {
     fn add(
         mut self,
         mode: Mode,
-        stage: impl Fn(&Self) -> Arc<Stage>,
+        lazy_env: impl Fn(&Self) -> Arc<LazyEnv>,
         scenarios: Vec<Scenario>,
     ) -> Self {
         for scenario in scenarios {
-            self.entries.push((mode, stage(&self), scenario));
+            self.entries.push((mode, lazy_env(&self), scenario));
         }
         self
     }
@@ -147,33 +150,33 @@ impl Suite {
 
     /// They share a further control plane, with another setup.
     pub fn shared_with(self, setup: Setup, scenarios: Vec<Scenario>) -> Self {
-        let stage = Stage::new(setup);
-        self.add(Mode::Shared, |_| stage.clone(), scenarios)
+        let lazy_env = LazyEnv::new(setup);
+        self.add(Mode::Shared, |_| lazy_env.clone(), scenarios)
     }
 
     /// They share a control plane that has no controller. Each starts its own, which see its
     /// namespace only.
-    pub fn confined(self, scenarios: Vec<Scenario>) -> Self {
+    pub fn namespaced(self, scenarios: Vec<Scenario>) -> Self {
         self.add(
-            Mode::Confined,
-            |suite| suite.uncontrolled.clone(),
+            Mode::Namespaced,
+            |suite| suite.without_controller.clone(),
             scenarios,
         )
     }
 
-    /// Each has the control plane of the confined scenarios to itself, and its controllers see all
-    /// of it.
+    /// Each has the control plane of the namespaced scenarios to itself, and its controllers see
+    /// all of it.
     pub fn exclusive(self, scenarios: Vec<Scenario>) -> Self {
         self.add(
             Mode::Exclusive,
-            |suite| suite.uncontrolled.clone(),
+            |suite| suite.without_controller.clone(),
             scenarios,
         )
     }
 
     /// Each gets a new control plane, which is costly.
     pub fn own_cluster(self, setup: Setup, scenarios: Vec<Scenario>) -> Self {
-        self.add(Mode::OwnCluster, |_| Stage::new(setup.clone()), scenarios)
+        self.add(Mode::OwnCluster, |_| LazyEnv::new(setup.clone()), scenarios)
     }
 
     /// A test that needs no cluster.
@@ -186,22 +189,22 @@ impl Suite {
         let mut arguments = Arguments::from_args();
         arguments.test_threads.get_or_insert(CONCURRENT_SCENARIOS);
         let runtime = tokio::runtime::Runtime::new().expect("a runtime can be started");
-        // Only scenarios hold on to a site from here on, so each stops as soon as its last scenario
-        // has ended.
+        // Only scenarios hold on to an environment from here on, so each stops as soon as its last
+        // scenario has ended.
         let Self {
             entries,
             plain: mut trials,
             shared,
-            uncontrolled,
+            without_controller,
         } = self;
         drop(shared);
         // Real OLM is one cluster, on which a controller that sees everything would meet all the
         // others.
         let real = RealOlm::is_requested();
-        let uncontrolled = real.then_some(uncontrolled);
+        let without_controller = real.then_some(without_controller);
         let falls_back = entries
             .iter()
-            .any(|(_, stage, _)| stage.setup.cluster.olm_crds == OlmCrds::Fallback);
+            .any(|(_, lazy_env, _)| lazy_env.setup.cluster.olm_crds == OlmCrds::Fallback);
         if falls_back && !real {
             // A filter would hide the ignored test, but not this.
             eprintln!("note: without PLANGATE_OUTSIDE, OLM's kinds have CRDs with no schemas");
@@ -210,25 +213,25 @@ impl Suite {
             }));
         }
         let run = fastrand::u16(..);
-        for (index, (mode, stage, scenario)) in entries.into_iter().enumerate() {
+        for (index, (mode, lazy_env, scenario)) in entries.into_iter().enumerate() {
             let (runtime, namespace) = (runtime.handle().clone(), format!("t{run:04x}{index:03}"));
-            let (mode, stage, needs_controller) = match &uncontrolled {
-                Some(uncontrolled) => (
-                    Mode::Confined,
-                    uncontrolled.clone(),
-                    stage.setup.controller.is_some(),
+            let (mode, lazy_env, needs_controller) = match &without_controller {
+                Some(without_controller) => (
+                    Mode::Namespaced,
+                    without_controller.clone(),
+                    lazy_env.setup.controller.is_some(),
                 ),
-                None => (mode, stage, false),
+                None => (mode, lazy_env, false),
             };
             trials.push(trial(&scenario.name.clone(), move || {
                 for path in &scenario.needs {
                     outside(path)?;
                 }
-                let played = play(mode, stage, scenario, namespace, needs_controller);
-                Handle::block_on(&runtime, played)
+                let running = run_scenario(mode, lazy_env, scenario, namespace, needs_controller);
+                Handle::block_on(&runtime, running)
             }));
         }
-        drop(uncontrolled);
+        drop(without_controller);
         let _context = runtime.enter();
         libtest_mimic::run(&arguments, trials).exit_code()
     }
@@ -242,9 +245,9 @@ fn trial(name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tria
     })
 }
 
-async fn play(
+async fn run_scenario(
     mode: Mode,
-    stage: Arc<Stage>,
+    lazy_env: Arc<LazyEnv>,
     scenario: Scenario,
     namespace: String,
     needs_controller: bool,
@@ -255,20 +258,20 @@ async fn play(
         None
     };
     let _alone = if mode == Mode::Exclusive {
-        Some(stage.turn.write().await)
+        Some(lazy_env.access.write().await)
     } else {
         None
     };
     let _together = if mode == Mode::Exclusive {
         None
     } else {
-        Some(stage.turn.read().await)
+        Some(lazy_env.access.read().await)
     };
-    let world = World::new(stage.site().await?, &namespace, mode == Mode::Confined).await?;
+    let ctx = TestContext::new(lazy_env.get().await?, &namespace, mode == Mode::Namespaced).await?;
     if needs_controller {
-        world.start_controller(&[]).await?;
+        ctx.start_controller(&[]).await?;
     }
-    let outcome = AssertUnwindSafe((scenario.body)(world.clone()))
+    let outcome = AssertUnwindSafe((scenario.body)(ctx.clone()))
         .catch_unwind()
         .await
         .unwrap_or_else(|panic| {
@@ -278,17 +281,17 @@ async fn play(
                 .or(panic.downcast_ref::<&str>().copied());
             Err(anyhow!("{}", message.unwrap_or("the scenario panicked")))
         });
-    let report = world.report();
-    let errors: Vec<_> = [outcome, world.finish()]
+    let report = ctx.report();
+    let errors: Vec<_> = [outcome, ctx.finish()]
         .into_iter()
         .filter_map(Result::err)
         .map(|e| format!("{e:#}"))
         .collect();
-    if matches!(mode, Mode::Confined | Mode::Exclusive) {
+    if matches!(mode, Mode::Namespaced | Mode::Exclusive) {
         for kind in [POLICY, SUBSCRIPTION, PLAN, CSV] {
             // Only to keep later scenarios' view small: a failure here says nothing about the
             // product.
-            let _ = world.delete(kind, &namespace, "").await;
+            let _ = ctx.delete(kind, &namespace, "").await;
         }
     }
     anyhow::ensure!(errors.is_empty(), "{}\n{report}", errors.join("\n"));

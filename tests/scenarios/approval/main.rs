@@ -15,8 +15,8 @@ fn main() -> ExitCode {
     setup.cluster.olm_crds = OlmCrds::strictest();
     without_olm.cluster.olm_crds = OlmCrds::Absent;
     Suite::with(setup)
-        .confined(races::all())
-        .confined(process::all())
+        .namespaced(races::all())
+        .namespaced(process::all())
         .shared(held::all())
         .shared(approved::all())
         .shared(managed::all())

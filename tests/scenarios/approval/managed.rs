@@ -17,21 +17,21 @@ fn mode(subscription: &Value) -> &str {
     subscription.text("/spec/installPlanApproval")
 }
 
-async fn a_policy_creates_its_namespace_group_and_subscription(w: World) -> Result<()> {
-    let ([acorn], target) = (w.packages(["acorn"]), w.unique("target"));
-    w.publish([acorn.bundle("1.0.0")]).await?;
-    w.apply(
-        &w.pinned(&acorn, &["1.0.0"])
+async fn a_policy_creates_its_namespace_group_and_subscription(ctx: TestContext) -> Result<()> {
+    let ([acorn], target) = (ctx.packages(["acorn"]), ctx.unique("target"));
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
+    ctx.apply(
+        &ctx.pinned(&acorn, &["1.0.0"])
             .spec(json!({"subscription": {"namespace": target}})),
     )
     .await?;
-    w.until_policy(&acorn.name, "installed", |policy| {
+    ctx.until_policy(&acorn.name, "installed", |policy| {
         policy["status"]["installedCSV"] == acorn.csv("1.0.0")
     })
     .await?;
-    assert_eq!(w.list(OPERATOR_GROUP, &target).await?.len(), 1);
-    let subscription = w.get(SUBSCRIPTION, &target, &acorn.name).await?;
-    let owner = format!("{}.{}", w.ns, acorn.name);
+    assert_eq!(ctx.list(OPERATOR_GROUP, &target).await?.len(), 1);
+    let subscription = ctx.get(SUBSCRIPTION, &target, &acorn.name).await?;
+    let owner = format!("{}.{}", ctx.ns, acorn.name);
     assert_eq!(
         (
             subscription.label(MANAGED),
@@ -43,17 +43,19 @@ async fn a_policy_creates_its_namespace_group_and_subscription(w: World) -> Resu
     Ok(())
 }
 
-async fn a_subscription_is_kept_matching_and_released_when_its_policy_goes(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.create(
-        &w.subscription(&acorn)
+async fn a_subscription_is_kept_matching_and_released_when_its_policy_goes(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.create(
+        &ctx.subscription(&acorn)
             .spec(json!({"installPlanApproval": "Automatic"})),
     )
     .await?;
-    w.installed(&acorn, "1.0.0").await?;
-    w.apply(&w.pinned(&acorn, &["1.0.0"])).await?;
-    let adopted = w
+    ctx.installed(&acorn, "1.0.0").await?;
+    ctx.apply(&ctx.pinned(&acorn, &["1.0.0"])).await?;
+    let adopted = ctx
         .until_subscription(&acorn, "Manual", |s| {
             mode(s) == "Manual" && s.label(MANAGED).is_some()
         })
@@ -63,49 +65,49 @@ async fn a_subscription_is_kept_matching_and_released_when_its_policy_goes(w: Wo
         Some("Automatic")
     );
     let drift = json!({"spec": {"channel": "nightly", "installPlanApproval": "Automatic"}});
-    w.patch(SUBSCRIPTION, &w.ns, &acorn.name, drift).await?;
-    w.until_subscription(&acorn, "mended", |s| {
+    ctx.patch(SUBSCRIPTION, &ctx.ns, &acorn.name, drift).await?;
+    ctx.until_subscription(&acorn, "mended", |s| {
         mode(s) == "Manual" && s["spec"]["channel"] == "stable"
     })
     .await?;
-    w.delete(POLICY, &w.ns, &acorn.name).await?;
+    ctx.delete(POLICY, &ctx.ns, &acorn.name).await?;
     let unmarked = |s: &Value| s.label(MANAGED).is_none() && s.annotation(MANAGED).is_none();
     assert_eq!(
-        mode(&w.until_subscription(&acorn, "released", unmarked).await?),
+        mode(&ctx.until_subscription(&acorn, "released", unmarked).await?),
         "Manual"
     );
-    w.installed(&acorn, "1.0.0").await
+    ctx.installed(&acorn, "1.0.0").await
 }
 
 async fn a_subscription_is_automatic_only_once_installed_and_while_no_claim_restricts(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
-    w.until_subscription(&acorn, "Automatic", |s| mode(s) == "Automatic")
+    ctx.install(&ctx.policy(&acorn), &acorn, "1.0.0").await?;
+    ctx.until_subscription(&acorn, "Automatic", |s| mode(s) == "Automatic")
         .await?;
     let early = |c: &Change| {
         mode(&c.object) != "Manual" && c.object.text("/status/installedCSV").is_empty()
     };
     ensure!(
-        !w.changes(SUBSCRIPTION).iter().any(early),
+        !ctx.changes(SUBSCRIPTION).iter().any(early),
         "it was Automatic before it had installed"
     );
-    w.install(&w.pinned(&birch, &["1.0.0"]), &birch, "1.0.0")
+    ctx.install(&ctx.pinned(&birch, &["1.0.0"]), &birch, "1.0.0")
         .await?;
-    w.until_subscription(&acorn, "Manual", |s| mode(s) == "Manual")
+    ctx.until_subscription(&acorn, "Manual", |s| mode(s) == "Manual")
         .await?;
-    w.delete(POLICY, &w.ns, &birch.name).await?;
-    w.until_subscription(&acorn, "Automatic again", |s| mode(s) == "Automatic")
+    ctx.delete(POLICY, &ctx.ns, &birch.name).await?;
+    ctx.until_subscription(&acorn, "Automatic again", |s| mode(s) == "Automatic")
         .await
         .map(drop)
 }
 
-async fn an_invalid_policy_names_its_field_and_stops_no_other(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn an_invalid_policy_names_its_field_and_stops_no_other(ctx: TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
     for (spec, field) in [
         (json!({"versionRange": ">=one"}), "versionRange"),
@@ -113,8 +115,8 @@ async fn an_invalid_policy_names_its_field_and_stops_no_other(w: World) -> Resul
         (json!({"subscription": {"chanel": "stable"}}), "chanel"),
         (json!({"subscription": {"config": {"env": 7}}}), "env"),
     ] {
-        w.apply(&w.policy(&acorn).spec(spec)).await?;
-        let condition = w
+        ctx.apply(&ctx.policy(&acorn).spec(spec)).await?;
+        let condition = ctx
             .until_condition(&acorn.name, "ValidPolicySpec", "False", "InvalidPolicySpec")
             .await?;
         ensure!(
@@ -122,7 +124,7 @@ async fn an_invalid_policy_names_its_field_and_stops_no_other(w: World) -> Resul
             "{field} is not named: {condition}"
         );
     }
-    w.install(&w.policy(&birch), &birch, "1.0.0").await?;
-    assert_eq!(w.ever_created(SUBSCRIPTION).len(), 1);
+    ctx.install(&ctx.policy(&birch), &birch, "1.0.0").await?;
+    assert_eq!(ctx.ever_created(SUBSCRIPTION).len(), 1);
     Ok(())
 }

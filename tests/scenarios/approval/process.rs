@@ -13,52 +13,52 @@ pub fn all() -> Vec<Scenario> {
 }
 
 async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_stays_small(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
     let packages: Vec<_> = (0..50)
-        .map(|number| Package::new(w.unique(&format!("acorn{number}"))))
+        .map(|number| Package::new(ctx.unique(&format!("acorn{number}"))))
         .collect();
-    let first = w.start_controller(&[]).await?;
-    w.olm().pause(&w.ns).await;
-    w.olm().set_pace(&w.ns, Duration::ZERO).await;
-    w.prepare(packages.iter().map(|package| package.bundle("1.0.0")))
+    let first = ctx.start_controller(&[]).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.olm().set_pace(&ctx.ns, Duration::ZERO).await;
+    ctx.prepare(packages.iter().map(|package| package.bundle("1.0.0")))
         .await?;
     for package in &packages {
-        w.apply(&w.pinned(package, &["1.0.0"])).await?;
+        ctx.apply(&ctx.pinned(package, &["1.0.0"])).await?;
     }
     let all = |kind, test: &dyn Fn(&Value) -> bool| {
-        w.site
-            .mirror
-            .objects(kind, &w.ns)
+        ctx.env
+            .informer
+            .objects(kind, &ctx.ns)
             .iter()
             .filter(|object| test(object))
             .count()
             == packages.len()
     };
-    w.until("every Subscription", || async {
+    ctx.until("every Subscription", || async {
         Ok(all(SUBSCRIPTION, &|_| true))
     })
     .await?;
-    w.olm().resume(&w.ns).await;
-    w.until("every install", || async {
+    ctx.olm().resume(&ctx.ns).await;
+    ctx.until("every install", || async {
         Ok(all(CSV, &|csv| csv["status"]["phase"] == "Succeeded"))
     })
     .await?;
-    w.publish([packages[0].bundle("1.1.0")]).await?;
-    w.held(
+    ctx.publish([packages[0].bundle("1.1.0")]).await?;
+    ctx.held(
         &packages[0].name,
         &packages[0].csv("1.1.0"),
         "VersionNotAllowed",
     )
     .await?;
-    w.until("every policy", || async {
+    ctx.until("every policy", || async {
         Ok(all(POLICY, &|p| p["status"]["compliant"] == "Compliant"))
     })
     .await?;
-    w.quiet(Duration::from_secs(5)).await?;
+    ctx.quiet(Duration::from_secs(5)).await?;
 
     let settled = first.proxy().writes().len();
-    w.quiet(Duration::from_secs(12)).await?;
+    ctx.quiet(Duration::from_secs(12)).await?;
     let writes: Vec<_> = first
         .proxy()
         .writes()
@@ -69,10 +69,10 @@ async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_
     ensure!(writes.is_empty(), "a settled controller wrote {writes:?}");
     first.kill();
 
-    let second = w.start_controller(&[]).await?;
+    let second = ctx.start_controller(&[]).await?;
     let passed = || async { Ok(second.metric("plangate_passes_total", &[]).await? > Some(0.0)) };
     eventually("a pass", passed).await?;
-    w.quiet(Duration::from_secs(5)).await?;
+    ctx.quiet(Duration::from_secs(5)).await?;
     let writes = second.proxy().writes();
     ensure!(
         writes.is_empty(),
@@ -86,11 +86,11 @@ async fn settled_with_fifty_policies_it_writes_nothing_even_after_a_restart_and_
     Ok(())
 }
 
-async fn it_logs_json_and_ends_cleanly_on_sigterm(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    let controller = w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
+async fn it_logs_json_and_ends_cleanly_on_sigterm(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    let controller = ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.policy(&acorn), &acorn, "1.0.0").await?;
     assert_eq!(controller.terminate().await?.code(), Some(0));
     let records = controller.log_records()?;
     ensure!(
@@ -104,17 +104,19 @@ async fn it_logs_json_and_ends_cleanly_on_sigterm(w: World) -> Result<()> {
     Ok(())
 }
 
-pub async fn it_says_which_crds_are_missing_and_starts_when_they_come(w: World) -> Result<()> {
+pub async fn it_says_which_crds_are_missing_and_starts_when_they_come(
+    ctx: TestContext,
+) -> Result<()> {
     let ours = "operatorpolicies.policy.open-cluster-management.io";
-    let mut crd = w.get(CRD, "", ours).await?.with(json!({"status": null}));
+    let mut crd = ctx.get(CRD, "", ours).await?.with(json!({"status": null}));
     crd["metadata"] = json!({"name": ours});
-    w.delete(CRD, "", ours).await?;
-    w.until("our CRD to go", || async {
-        Ok(w.find(CRD, "", ours).await?.is_none())
+    ctx.delete(CRD, "", ours).await?;
+    ctx.until("our CRD to go", || async {
+        Ok(ctx.find(CRD, "", ours).await?.is_none())
     })
     .await?;
 
-    let controller = w.spawn_controller(w.new_proxy().await?, &[]).await?;
+    let controller = ctx.spawn_controller(ctx.new_proxy().await?, &[]).await?;
     for kind in ["operatorpolicies", "installplans"] {
         let explains = |line: &str| line.to_lowercase().contains(kind) && line.contains("CRD");
         eventually(&format!("a message on {kind}"), || async {
@@ -125,12 +127,12 @@ pub async fn it_says_which_crds_are_missing_and_starts_when_they_come(w: World) 
     assert_ne!(controller.probe("/readyz").await?, 200);
     assert_eq!(controller.probe("/healthz").await?, 200);
 
-    w.install_crds(&[OlmCrds::Schemaless.manifests()?, vec![crd]].concat())
+    ctx.install_crds(&[OlmCrds::Schemaless.manifests()?, vec![crd]].concat())
         .await?;
     controller.ready().await?;
-    let [acorn] = w.packages(["acorn"]);
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
         .await
 }
 

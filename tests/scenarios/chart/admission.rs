@@ -17,7 +17,7 @@ pub fn all() -> Vec<Scenario> {
 }
 
 /// A user with rights on policies and these further rules, in one namespace or in all.
-async fn user(w: &World, name: &str, namespace: &str, rules: &[Value]) -> Result<Api> {
+async fn user(ctx: &TestContext, name: &str, namespace: &str, rules: &[Value]) -> Result<Api> {
     let version = format!("{RBAC}/v1");
     let (role, binding) = if namespace.is_empty() {
         ("ClusterRole", "ClusterRoleBinding")
@@ -25,14 +25,14 @@ async fn user(w: &World, name: &str, namespace: &str, rules: &[Value]) -> Result
         ("Role", "RoleBinding")
     };
     let rules = [rules, &[rule(POLICY.group(), "operatorpolicies", "*")]].concat();
-    let role_name = w.unique(&name.replace(':', "-"));
-    w.create(
+    let role_name = ctx.unique(&name.replace(':', "-"));
+    ctx.create(
         &Kind::new(&version, role)
             .object(namespace, &role_name)
             .with(json!({"rules": rules})),
     )
     .await?;
-    w.create(
+    ctx.create(
         &Kind::new(&version, binding)
             .object(namespace, &role_name)
             .with(json!({
@@ -41,8 +41,8 @@ async fn user(w: &World, name: &str, namespace: &str, rules: &[Value]) -> Result
             })),
     )
     .await?;
-    let user = w.as_user(name, &[])?;
-    let right = json!({"verb": "create", "group": POLICY.group(), "resource": "operatorpolicies", "namespace": w.ns});
+    let user = ctx.as_user(name, &[])?;
+    let right = json!({"verb": "create", "group": POLICY.group(), "resource": "operatorpolicies", "namespace": ctx.ns});
     eventually("the role to take effect", || user.may(right.clone())).await?;
     Ok(user)
 }
@@ -52,9 +52,9 @@ fn rule(group: &str, resource: &str, verb: &str) -> Value {
 }
 
 /// A user with every right in the scenario's namespace, once the admission policy is in force.
-async fn tenant(w: &World) -> Result<Api> {
-    let tenant = user(w, &w.unique("tenant"), &w.ns, &[rule("*", "*", "*")]).await?;
-    let foreign = policy(w).with(elsewhere());
+async fn tenant(ctx: &TestContext) -> Result<Api> {
+    let tenant = user(ctx, &ctx.unique("tenant"), &ctx.ns, &[rule("*", "*", "*")]).await?;
+    let foreign = policy(ctx).with(elsewhere());
     eventually("the admission policy to take effect", || async {
         Ok(refusal(try_create(&tenant, &foreign).await)?.is_some())
     })
@@ -62,8 +62,8 @@ async fn tenant(w: &World) -> Result<Api> {
     Ok(tenant)
 }
 
-fn policy(w: &World) -> Value {
-    w.policy(&Package::new("acorn"))
+fn policy(ctx: &TestContext) -> Value {
+    ctx.policy(&Package::new("acorn"))
 }
 
 fn elsewhere() -> Value {
@@ -133,9 +133,9 @@ fn unaimed() -> Vec<Value> {
         .into()
 }
 
-async fn a_tenant_writes_policies_for_its_own_namespace_only(w: World) -> Result<()> {
-    let tenant = tenant(&w).await?;
-    let own = tenant.create(&policy(&w)).await?;
+async fn a_tenant_writes_policies_for_its_own_namespace_only(ctx: TestContext) -> Result<()> {
+    let tenant = tenant(&ctx).await?;
+    let own = tenant.create(&policy(&ctx)).await?;
     let nested = json!({"config": {"resources": {"limits": {"cpu": 1.5}}, "affinity": {}, "env": [{"name": "{A}"}]}});
     let harmless = vec![
         json!({"spec": {"subscription": nested, "operatorGroup": {"name": "a", "staticProvidedAPIs": true}}}),
@@ -162,7 +162,7 @@ async fn a_tenant_writes_policies_for_its_own_namespace_only(w: World) -> Result
     for (changes, place) in cases {
         let expected = place.map(|place| format!("create subscriptions.{OLM} {place}"));
         for change in changes {
-            let created = try_create(&tenant, &policy(&w).with(change.clone())).await;
+            let created = try_create(&tenant, &policy(&ctx).with(change.clone())).await;
             assert_eq!(refusal(created)?, expected, "creating with {change}");
             assert_eq!(
                 refusal(try_update(&tenant, &own, &change).await)?,
@@ -174,12 +174,12 @@ async fn a_tenant_writes_policies_for_its_own_namespace_only(w: World) -> Result
     Ok(())
 }
 
-async fn a_tenant_may_label_a_policy_that_it_could_not_write(w: World) -> Result<()> {
-    let tenant = tenant(&w).await?;
+async fn a_tenant_may_label_a_policy_that_it_could_not_write(ctx: TestContext) -> Result<()> {
+    let tenant = tenant(&ctx).await?;
     let pin = |range: Value| json!({"metadata": {"annotations": {"plangate/spec": range}}});
-    let foreign = w
+    let foreign = ctx
         .create(
-            &policy(&w)
+            &policy(&ctx)
                 .with(elsewhere())
                 .with(pin(json!("versionRange: <2"))),
         )
@@ -199,8 +199,8 @@ async fn a_tenant_may_label_a_policy_that_it_could_not_write(w: World) -> Result
     Ok(())
 }
 
-async fn each_missing_right_is_named(w: World) -> Result<()> {
-    let tenant = tenant(&w).await?;
+async fn each_missing_right_is_named(ctx: TestContext) -> Result<()> {
+    let tenant = tenant(&ctx).await?;
     let removal =
         |behavior: Value| json!({"complianceType": "mustnothave", "removalBehavior": behavior});
     // Each right, and a spec that does without it.
@@ -230,7 +230,7 @@ async fn each_missing_right_is_named(w: World) -> Result<()> {
             Some(removal(json!({"operatorGroups": "Keep"}))),
         ),
     ];
-    let demanding = policy(&w)
+    let demanding = policy(&ctx)
         .spec(removal(json!({})))
         .spec(json!({"operatorGroup": {"name": "a"}}));
     for missing @ (verb, resource, modest) in &rights {
@@ -239,13 +239,13 @@ async fn each_missing_right_is_named(w: World) -> Result<()> {
             .filter(|right| *right != missing)
             .map(|(verb, resource, _)| rule(OLM, resource, verb));
         let user = user(
-            &w,
+            &ctx,
             &format!("no-{verb}-{resource}"),
-            &w.ns,
+            &ctx.ns,
             &others.collect::<Vec<_>>(),
         )
         .await?;
-        let expected = format!("{verb} {resource}.{OLM} in the namespace {}", w.ns);
+        let expected = format!("{verb} {resource}.{OLM} in the namespace {}", ctx.ns);
         assert_eq!(
             refusal(try_create(&user, &demanding).await)?,
             Some(expected)
@@ -263,7 +263,7 @@ async fn each_missing_right_is_named(w: World) -> Result<()> {
     // This one meets every check, so it also shows that together they stay within CEL's cost
     // budget.
     let remover = user(
-        &w,
+        &ctx,
         "remover",
         "",
         &[rule(OLM, "*", "*"), rule(CRD.group(), "*", "delete")],
@@ -272,8 +272,8 @@ async fn each_missing_right_is_named(w: World) -> Result<()> {
     try_create(&remover, &with_crds).await.map(drop)
 }
 
-async fn recover_needs_the_rights_to_do_it_by_hand(w: World) -> Result<()> {
-    tenant(&w).await?;
+async fn recover_needs_the_rights_to_do_it_by_hand(ctx: TestContext) -> Result<()> {
+    tenant(&ctx).await?;
     let usual = ["subscriptions", "operatorgroups", "installplans"]
         .map(|it| [rule(OLM, it, "create"), rule(OLM, it, "patch")]);
     let further = [
@@ -289,18 +289,18 @@ async fn recover_needs_the_rights_to_do_it_by_hand(w: World) -> Result<()> {
         let others =
             others.map(|(verb, resource, part)| rule(OLM, &format!("{resource}{part}"), verb));
         let user = user(
-            &w,
+            &ctx,
             &format!("lacking-{at}"),
-            &w.ns,
+            &ctx.ns,
             &[usual.concat(), others.collect()].concat(),
         )
         .await?;
-        try_create(&user, &policy(&w)).await?;
+        try_create(&user, &policy(&ctx)).await?;
         for recovering in [
-            policy(&w).spec(line.clone()),
-            policy(&w).with(annotated.clone()),
+            policy(&ctx).spec(line.clone()),
+            policy(&ctx).with(annotated.clone()),
         ] {
-            let expected = format!("{verb} {resource}.{OLM}{part} in the namespace {}", w.ns);
+            let expected = format!("{verb} {resource}.{OLM}{part} in the namespace {}", ctx.ns);
             assert_eq!(
                 refusal(try_create(&user, &recovering).await)?,
                 Some(expected)
@@ -310,36 +310,40 @@ async fn recover_needs_the_rights_to_do_it_by_hand(w: World) -> Result<()> {
     Ok(())
 }
 
-async fn writes_anything(w: &World, writer: &Api) -> Result<()> {
-    tenant(w).await?;
+async fn writes_anything(ctx: &TestContext, writer: &Api) -> Result<()> {
+    tenant(ctx).await?;
     for change in [templated(), unaimed(), vec![elsewhere()]].concat() {
-        try_create(writer, &policy(w).with(change)).await?;
+        try_create(writer, &policy(ctx).with(change)).await?;
     }
     Ok(())
 }
 
 async fn rights_in_all_namespaces_allow_templates_and_an_unstated_namespace(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    writes_anything(&w, &user(&w, "platform", "", &[rule(OLM, "*", "*")]).await?).await
+    writes_anything(
+        &ctx,
+        &user(&ctx, "platform", "", &[rule(OLM, "*", "*")]).await?,
+    )
+    .await
 }
 
-async fn the_hubs_writer_needs_no_rights_on_olm(w: World) -> Result<()> {
+async fn the_hubs_writer_needs_no_rights_on_olm(ctx: TestContext) -> Result<()> {
     let account = |namespace: &str| {
         format!("system:serviceaccount:{namespace}:governance-policy-framework-sa")
     };
     writes_anything(
-        &w,
+        &ctx,
         &user(
-            &w,
+            &ctx,
             &account("open-cluster-management-agent-addon"),
-            &w.ns,
+            &ctx.ns,
             &[],
         )
         .await?,
     )
     .await?;
-    let namesake = user(&w, &account(&w.ns), &w.ns, &[]).await?;
-    assert!(refusal(try_create(&namesake, &policy(&w)).await)?.is_some());
+    let namesake = user(&ctx, &account(&ctx.ns), &ctx.ns, &[]).await?;
+    assert!(refusal(try_create(&namesake, &policy(&ctx)).await)?.is_some());
     Ok(())
 }

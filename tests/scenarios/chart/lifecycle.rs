@@ -23,14 +23,14 @@ fn identity(object: &Value) -> String {
 
 /// Checks that the release's objects on the cluster are those that `helm template` renders, and the
 /// kept CRD.
-async fn cluster_matches(w: &World, values: &Value) -> Result<()> {
+async fn cluster_matches(ctx: &TestContext, values: &Value) -> Result<()> {
     let mut found = BTreeSet::new();
     for kind in render(&everything())?
         .iter()
         .map(Kind::of)
         .collect::<BTreeSet<_>>()
     {
-        let objects = w.list(kind, "").await?;
+        let objects = ctx.list(kind, "").await?;
         found.extend(
             objects
                 .iter()
@@ -45,65 +45,65 @@ async fn cluster_matches(w: &World, values: &Value) -> Result<()> {
 }
 
 async fn a_release_installs_upgrades_cleanly_and_leaves_policies_and_operators_behind(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    w.install_crds(&monitoring_crds()).await?;
+    ctx.install_crds(&monitoring_crds()).await?;
 
     // The first install brings the CRD and policies together, and no tombstone.
-    let notes = w.install_chart(&everything().with(payload())).await?;
+    let notes = ctx.install_chart(&everything().with(payload())).await?;
     assert!(
         notes.contains("releasePayload.retired was left out"),
         "{notes}"
     );
-    cluster_matches(&w, &everything()).await?;
-    let first = w.get(POLICY, RELEASE, "first").await?;
+    cluster_matches(&ctx, &everything()).await?;
+    let first = ctx.get(POLICY, RELEASE, "first").await?;
     assert_eq!(
         first["spec"]["subscription"],
         policy_value("first")["spec"]["subscription"]
     );
 
-    let [acorn] = w.packages(["acorn"]);
-    let operator = install_operator(&w, &acorn).await?;
+    let [acorn] = ctx.packages(["acorn"]);
+    let operator = install_operator(&ctx, &acorn).await?;
 
     // An upgrade updates the CRD, edits a listed policy in place and deletes one that is no longer
     // listed.
-    age_crd(&w).await?;
+    age_crd(&ctx).await?;
     let edited = policy_value("first").spec(json!({"severity": "high"}));
     let values = everything().with(json!({"policies": [edited, policy_value("third")]}));
-    if let Err(error) = w.install_chart(&values).await {
+    if let Err(error) = ctx.install_chart(&values).await {
         ensure!(
             error
                 .to_string()
                 .contains("Helm 3 cannot adopt and change the policy plangate/first"),
             error
         );
-        w.install_chart(&everything()).await?;
-        w.install_chart(&values).await?;
+        ctx.install_chart(&everything()).await?;
+        ctx.install_chart(&values).await?;
     }
-    cluster_matches(&w, &values).await?;
+    cluster_matches(&ctx, &values).await?;
     let rendered = render(&values)?;
     assert_eq!(
         parse_yaml(
-            &w.helm(&["get", "manifest", RELEASE, "--namespace", RELEASE])
+            &ctx.helm(&["get", "manifest", RELEASE, "--namespace", RELEASE])
                 .await?
         )?,
         rendered
     );
     let names = "/spec/names/shortNames";
     assert_eq!(
-        w.get(CRD, "", POLICY_CRD).await?.items(names),
+        ctx.get(CRD, "", POLICY_CRD).await?.items(names),
         of_kind(&rendered, CRD.kind)?.items(names)
     );
-    let updated = w.get(POLICY, RELEASE, "first").await?;
+    let updated = ctx.get(POLICY, RELEASE, "first").await?;
     assert_eq!(
         (updated.uid(), updated.text("/spec/severity")),
         (first.uid(), "high")
     );
 
     // Turning features off leaves nothing of them, not even a right.
-    w.install_chart(&nothing()).await?;
-    cluster_matches(&w, &nothing()).await?;
-    let role = w
+    ctx.install_chart(&nothing()).await?;
+    cluster_matches(&ctx, &nothing()).await?;
+    let role = ctx
         .get(
             Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole"),
             "",
@@ -115,41 +115,43 @@ async fn a_release_installs_upgrades_cleanly_and_leaves_policies_and_operators_b
         of_kind(&render(&nothing())?, "ClusterRole")?["rules"]
     );
 
-    w.install_chart(&json!({"policies": [policy_value("kept")]}))
+    ctx.install_chart(&json!({"policies": [policy_value("kept")]}))
         .await?;
-    w.helm(&["uninstall", RELEASE, "--namespace", RELEASE])
+    ctx.helm(&["uninstall", RELEASE, "--namespace", RELEASE])
         .await?;
-    assert!(w.find(DEPLOYMENT, RELEASE, RELEASE).await?.is_none());
-    w.get(POLICY, RELEASE, "kept").await?;
+    assert!(ctx.find(DEPLOYMENT, RELEASE, RELEASE).await?.is_none());
+    ctx.get(POLICY, RELEASE, "kept").await?;
     for object in &operator {
         assert_eq!(
-            w.get(Kind::of(object), &w.ns, object.name()).await?.uid(),
+            ctx.get(Kind::of(object), &ctx.ns, object.name())
+                .await?
+                .uid(),
             object.uid()
         );
     }
 
-    manual_gives_the_old_mode_back(&w, &acorn).await?;
+    manual_gives_the_old_mode_back(&ctx, &acorn).await?;
     // What was kept does not stand in the way of a new release.
-    w.install_chart(&json!({"policies": [policy_value("kept")]}))
+    ctx.install_chart(&json!({"policies": [policy_value("kept")]}))
         .await
         .map(drop)
 }
 
 /// Has the controller adopt an `Automatic` Subscription under a pin, and returns the objects
 /// involved.
-async fn install_operator(w: &World, package: &Package) -> Result<Vec<Value>> {
-    w.publish([package.bundle("1.0.0")]).await?;
-    let group = w.create_group().await?;
-    let subscription = w
+async fn install_operator(ctx: &TestContext, package: &Package) -> Result<Vec<Value>> {
+    ctx.publish([package.bundle("1.0.0")]).await?;
+    let group = ctx.create_group().await?;
+    let subscription = ctx
         .create(
-            &w.subscription(package)
+            &ctx.subscription(package)
                 .spec(json!({"installPlanApproval": "Automatic"})),
         )
         .await?;
-    w.installed(package, "1.0.0").await?;
-    let controller = w.start_controller(&[]).await?;
-    let policy = w.create(&w.pinned(package, &["1.0.0"])).await?;
-    w.until_subscription(package, "Manual", |s| {
+    ctx.installed(package, "1.0.0").await?;
+    let controller = ctx.start_controller(&[]).await?;
+    let policy = ctx.create(&ctx.pinned(package, &["1.0.0"])).await?;
+    ctx.until_subscription(package, "Manual", |s| {
         s["spec"]["installPlanApproval"] == "Manual"
     })
     .await?;
@@ -158,19 +160,19 @@ async fn install_operator(w: &World, package: &Package) -> Result<Vec<Value>> {
         group,
         subscription,
         policy,
-        w.get(CSV, &w.ns, &package.csv("1.0.0")).await?,
+        ctx.get(CSV, &ctx.ns, &package.csv("1.0.0")).await?,
     ])
 }
 
 /// Makes the CRD look as if an older chart had installed it.
-async fn age_crd(w: &World) -> Result<()> {
+async fn age_crd(ctx: &TestContext) -> Result<()> {
     let mut crd = render(&everything().with(payload()))?
         .into_iter()
         .find(|o| Kind::of(o) == CRD)
         .context("no CRD")?;
     crd["spec"]["names"]["shortNames"] = json!(["older"]);
     let path = format!("{}?fieldManager=helm&force=true", CRD.path("", POLICY_CRD));
-    w.request(
+    ctx.request(
         "PATCH",
         &path,
         "application/apply-patch+yaml",
@@ -180,13 +182,13 @@ async fn age_crd(w: &World) -> Result<()> {
     .map(drop)
 }
 
-async fn manual_gives_the_old_mode_back(w: &World, package: &Package) -> Result<()> {
+async fn manual_gives_the_old_mode_back(ctx: &TestContext, package: &Package) -> Result<()> {
     let manual = std::fs::read_to_string(repository().join("docs/operations.md"))?;
     let script = manual
         .split("```")
         .find(|block| block.contains("original-approval"))
         .context("no such commands")?;
-    let mut shell = w.command("sh");
+    let mut shell = ctx.command("sh");
     let script = format!(
         "kubectl() {{ \"$0\" \"$@\"; }}\n{}",
         script.trim_start_matches("sh")
@@ -194,7 +196,7 @@ async fn manual_gives_the_old_mode_back(w: &World, package: &Package) -> Result<
     shell.args(["-ec", &script]).arg(tool("kubectl")?);
     run(shell).await?;
     assert_eq!(
-        w.get(SUBSCRIPTION, &w.ns, &package.name).await?["spec"]["installPlanApproval"],
+        ctx.get(SUBSCRIPTION, &ctx.ns, &package.name).await?["spec"]["installPlanApproval"],
         "Automatic"
     );
     Ok(())

@@ -16,11 +16,11 @@ fn main() -> std::process::ExitCode {
     // Starts the slowest first.
     let suite = Suite::new()
         .own_cluster(Setup::bare(), lifecycle::all())
-        .confined(admission::all())
-        .confined(manifests::all())
-        .confined(monitoring::all())
-        .confined(trust::all())
-        .confined(rights::all());
+        .namespaced(admission::all())
+        .namespaced(manifests::all())
+        .namespaced(monitoring::all())
+        .namespaced(trust::all())
+        .namespaced(rights::all());
     offline::ALL
         .iter()
         .fold(suite, |suite, (name, test)| suite.plain(name, test))

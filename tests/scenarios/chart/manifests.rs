@@ -11,8 +11,8 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn the_api_server_accepts_every_manifest_in_every_mode(w: World) -> Result<()> {
-    w.install_crds(&monitoring_crds()).await?;
+async fn the_api_server_accepts_every_manifest_in_every_mode(ctx: TestContext) -> Result<()> {
+    ctx.install_crds(&monitoring_crds()).await?;
     for values in [
         json!({}),
         nothing(),
@@ -24,30 +24,30 @@ async fn the_api_server_accepts_every_manifest_in_every_mode(w: World) -> Result
             let name = if Kind::of(&object) == CRD {
                 object.name().to_owned()
             } else {
-                w.unique(object.name())
+                ctx.unique(object.name())
             };
             let path = Kind::of(&object).path(object.namespace(), &name);
             let path =
                 format!("{path}?dryRun=All&fieldValidation=Strict&fieldManager=test&force=true");
             let body = object.named(&name).to_string().into_bytes();
-            w.request("PATCH", &path, "application/apply-patch+yaml", body)
+            ctx.request("PATCH", &path, "application/apply-patch+yaml", body)
                 .await?;
         }
     }
     Ok(())
 }
 
-async fn the_pod_passes_the_restricted_level(w: World) -> Result<()> {
-    let (namespace, kind) = (w.unique("restricted"), Kind::new("v1", "Pod"));
+async fn the_pod_passes_the_restricted_level(ctx: TestContext) -> Result<()> {
+    let (namespace, kind) = (ctx.unique("restricted"), Kind::new("v1", "Pod"));
     let level =
         json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-    w.create(&NAMESPACE.object("", &namespace).with(level))
+    ctx.create(&NAMESPACE.object("", &namespace).with(level))
         .await?;
     let objects = render(&json!({}))?;
     let pod = kind
         .object(&namespace, "plangate")
         .with(of_kind(&objects, "Deployment")?["spec"]["template"].clone());
-    let refusal = w
+    let refusal = ctx
         .create(&pod.clone().spec(json!({"securityContext": null})))
         .await
         .expect_err("nothing is enforced");
@@ -55,5 +55,5 @@ async fn the_pod_passes_the_restricted_level(w: World) -> Result<()> {
         format!("{refusal:#}").contains("violates PodSecurity"),
         "{refusal:#}"
     );
-    w.create(&pod).await.map(drop)
+    ctx.create(&pod).await.map(drop)
 }

@@ -27,16 +27,16 @@ async fn until_metric(
     .await
 }
 
-async fn series_follow_their_policy_and_go_with_it(w: World) -> Result<()> {
-    let controller = w.start_controller(&[]).await?;
-    let [acorn] = w.packages(["acorn"]);
-    w.publish(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
-    w.apply(
-        &w.pinned(&acorn, &["1.0.0"])
+async fn series_follow_their_policy_and_go_with_it(ctx: TestContext) -> Result<()> {
+    let controller = ctx.start_controller(&[]).await?;
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+    ctx.apply(
+        &ctx.pinned(&acorn, &["1.0.0"])
             .spec(json!({"severity": "low"})),
     )
     .await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
 
     let (info, reason) = (
@@ -47,7 +47,7 @@ async fn series_follow_their_policy_and_go_with_it(w: World) -> Result<()> {
         [
             ("kind", POLICY.kind),
             ("policy", &acorn.name),
-            ("policy_namespace", &w.ns),
+            ("policy_namespace", &ctx.ns),
             ("severity", severity),
         ]
     };
@@ -62,7 +62,7 @@ async fn series_follow_their_policy_and_go_with_it(w: World) -> Result<()> {
     until_metric(&controller, "plangate_holds", &[reason], Some(1.0)).await?;
     let hold = [
         reason,
-        ("operator_namespace", &w.ns),
+        ("operator_namespace", &ctx.ns),
         ("package", &acorn.name),
         ("deliberate", "true"),
     ];
@@ -75,17 +75,17 @@ async fn series_follow_their_policy_and_go_with_it(w: World) -> Result<()> {
 
     let stricter =
         json!({"severity": "high", "complianceConfig": {"upgradesAvailable": "NonCompliant"}});
-    w.edit_policy(&acorn, stricter).await?;
+    ctx.edit_policy(&acorn, stricter).await?;
     until_metric(&controller, info, &labels("high"), Some(1.0)).await?;
     assert_eq!(controller.metric(info, &labels("low")).await?, None);
 
-    w.delete(POLICY, &w.ns, &acorn.name).await?;
+    ctx.delete(POLICY, &ctx.ns, &acorn.name).await?;
     eventually("the policy's series to go", || async {
         let left: Vec<_> = controller
             .metrics()
             .await?
             .into_keys()
-            .filter(|series| series.contains(&w.ns))
+            .filter(|series| series.contains(&ctx.ns))
             .collect();
         ensure!(left.is_empty(), "{left:?} remain");
         Ok(controller
@@ -103,11 +103,11 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    fn scrape(w: &World, controller: &Controller) -> Result<Self> {
+    fn scrape(ctx: &TestContext, controller: &Controller) -> Result<Self> {
         let target = json!({"targets": [format!("127.0.0.1:{}", controller.metrics_port)]});
         let job =
             json!({"job_name": "plangate", "scrape_interval": "1s", "static_configs": [target]});
-        let config = w.scratch.write(
+        let config = ctx.scratch.write(
             "prometheus.yaml",
             json!({"scrape_configs": [job]}).to_string(),
         )?;
@@ -116,11 +116,11 @@ impl Prometheus {
             .arg("--config.file")
             .arg(config)
             .arg("--storage.tsdb.path")
-            .arg(w.scratch.unique("tsdb"));
+            .arg(ctx.scratch.unique("tsdb"));
         command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
         Ok(Self {
             port,
-            _process: Process::spawn(&mut command, &w.scratch.unique("prometheus.log"))?,
+            _process: Process::spawn(&mut command, &ctx.scratch.unique("prometheus.log"))?,
         })
     }
 
@@ -138,19 +138,19 @@ impl Prometheus {
     }
 }
 
-async fn a_real_prometheus_answers_every_dashboard_query(w: World) -> Result<()> {
+async fn a_real_prometheus_answers_every_dashboard_query(ctx: TestContext) -> Result<()> {
     let objects = render(
         &json!({"grafanaDashboard": {"enabled": true}, "prometheusRule": {"enabled": true}}),
     )?;
     let dashboard: Value =
         serde_json::from_str(of_kind(&objects, "ConfigMap")?.text("/data/plangate.json"))?;
-    let controller = w.start_controller(&[]).await?;
-    let prometheus = Prometheus::scrape(&w, &controller)?;
+    let controller = ctx.start_controller(&[]).await?;
+    let prometheus = Prometheus::scrape(&ctx, &controller)?;
     prometheus.answers("plangate_leader == 1").await?;
 
     // An error, a hold that nobody asked for, and a degraded policy.
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.publish([
         acorn.bundle("1.0.0").defect(Defect::InvalidCsv),
         birch.bundle("1.0.0"),
     ])
@@ -158,11 +158,11 @@ async fn a_real_prometheus_answers_every_dashboard_query(w: World) -> Result<()>
     let outage = controller
         .proxy()
         .inject(Fault::Status(500), |to| to.is("create", "subscriptions"));
-    w.apply(&w.policy(&acorn)).await?;
+    ctx.apply(&ctx.policy(&acorn)).await?;
     prometheus.answers("plangate_policy_degraded == 1").await?;
     drop(outage);
     prometheus.answers("plangate_failed_plans == 1").await?;
-    w.create(&w.subscription(&birch)).await?;
+    ctx.create(&ctx.subscription(&birch)).await?;
     prometheus
         .answers(r#"plangate_hold_age_seconds{deliberate="false"}"#)
         .await?;

@@ -36,7 +36,7 @@ fn without_lookups() -> Value {
     json!({"templateLookups": {"defaults": false}})
 }
 
-async fn templates_may_only_read_and_never_secrets(w: World) -> Result<()> {
+async fn templates_may_only_read_and_never_secrets(ctx: TestContext) -> Result<()> {
     let (all, own) = (granted(&json!({}))?, granted(&without_lookups())?);
     let added: Vec<_> = all
         .difference(&own)
@@ -48,7 +48,7 @@ async fn templates_may_only_read_and_never_secrets(w: World) -> Result<()> {
             .map(|r| [format!("list {r}"), format!("watch {r}")])
             .concat()
     );
-    let account = w.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
+    let account = ctx.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
     eventually("the roles to take effect", || {
         account.may(json!({"verb": "list", "resource": "configmaps"}))
     })
@@ -68,15 +68,15 @@ async fn templates_may_only_read_and_never_secrets(w: World) -> Result<()> {
     Ok(())
 }
 
-async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Result<()> {
-    let controller = w.start_controller(&["--leader-elect=true"]).await?;
-    install_replan_and_split(&w).await?;
-    reconnect_and_remove(&w).await?;
-    recover(&w).await?;
-    let [cedar] = w.packages(["cedar"]);
-    w.apply(
-        &w.policy(&cedar)
-            .spec(json!({"subscription": {"namespace": w.unique("new")}})),
+async fn the_controller_uses_every_right_that_the_chart_grants(ctx: TestContext) -> Result<()> {
+    let controller = ctx.start_controller(&["--leader-elect=true"]).await?;
+    install_replan_and_split(&ctx).await?;
+    reconnect_and_remove(&ctx).await?;
+    recover(&ctx).await?;
+    let [cedar] = ctx.packages(["cedar"]);
+    ctx.apply(
+        &ctx.policy(&cedar)
+            .spec(json!({"subscription": {"namespace": ctx.unique("new")}})),
     )
     .await?;
 
@@ -93,25 +93,25 @@ async fn the_controller_uses_every_right_that_the_chart_grants(w: World) -> Resu
     .await
 }
 
-async fn install_replan_and_split(w: &World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([
+async fn install_replan_and_split(ctx: &TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.publish([
         acorn.bundle("1.0.0").with_api(),
         acorn.bundle("1.1.0").with_api(),
         birch.bundle("1.0.0"),
     ])
     .await?;
-    w.apply(
-        &w.pinned(&acorn, &["1.0.0", "1.2.0"])
+    ctx.apply(
+        &ctx.pinned(&acorn, &["1.0.0", "1.2.0"])
             .spec(json!({"operatorGroup": {"name": "group"}})),
     )
     .await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
-    w.pending_plan(&[&acorn.csv("1.1.0")]).await?;
-    w.edit_policy(
+    ctx.pending_plan(&[&acorn.csv("1.1.0")]).await?;
+    ctx.edit_policy(
         &acorn,
-        json!({"operatorGroup": {"targetNamespaces": [w.ns]}}),
+        json!({"operatorGroup": {"targetNamespaces": [ctx.ns]}}),
     )
     .await?;
 
@@ -121,38 +121,38 @@ async fn install_replan_and_split(w: &World) -> Result<()> {
         .with_api()
         .replaces(&acorn.csv("1.0.0"))
         .skips(&acorn.csv("1.1.0"));
-    w.publish([wanted]).await?;
-    w.installed(&acorn, "1.2.0").await?;
+    ctx.publish([wanted]).await?;
+    ctx.installed(&acorn, "1.2.0").await?;
 
-    w.publish([acorn.bundle("1.3.0").with_api()]).await?;
-    w.held(&acorn.name, &acorn.csv("1.3.0"), "VersionNotAllowed")
+    ctx.publish([acorn.bundle("1.3.0").with_api()]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.3.0"), "VersionNotAllowed")
         .await?;
-    w.apply(&w.policy(&birch).spec(json!({"sharedPlans": "Split"})))
+    ctx.apply(&ctx.policy(&birch).spec(json!({"sharedPlans": "Split"})))
         .await?;
-    w.installed(&birch, "1.0.0").await
+    ctx.installed(&birch, "1.0.0").await
 }
 
-async fn reconnect_and_remove(w: &World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.delete(SUBSCRIPTION, &w.ns, &birch.name).await?;
-    w.installed(&birch, "1.0.0").await?;
+async fn reconnect_and_remove(ctx: &TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.delete(SUBSCRIPTION, &ctx.ns, &birch.name).await?;
+    ctx.installed(&birch, "1.0.0").await?;
     for package in [&birch, &acorn] {
         let removal = json!({"complianceType": "mustnothave", "removalBehavior": {"customResourceDefinitions": "Delete"}});
-        w.edit_policy(package, removal).await?;
+        ctx.edit_policy(package, removal).await?;
     }
-    w.until("the OperatorGroup to go", || async {
-        Ok(w.list(OPERATOR_GROUP, &w.ns).await?.is_empty())
+    ctx.until("the OperatorGroup to go", || async {
+        Ok(ctx.list(OPERATOR_GROUP, &ctx.ns).await?.is_empty())
     })
     .await
 }
 
-async fn recover(w: &World) -> Result<()> {
-    let [dill] = w.packages(["dill"]);
-    w.publish([dill.bundle("1.0.0")]).await?;
-    w.install(&w.policy(&dill), &dill, "1.0.0").await?;
-    w.publish([dill.bundle("1.1.0").defect(Defect::BrokenStep)])
+async fn recover(ctx: &TestContext) -> Result<()> {
+    let [dill] = ctx.packages(["dill"]);
+    ctx.publish([dill.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.policy(&dill), &dill, "1.0.0").await?;
+    ctx.publish([dill.bundle("1.1.0").defect(Defect::BrokenStep)])
         .await?;
-    w.recover_as_told(&w.hold(&dill.name, "UpgradeFailed", "").await?)
+    ctx.recover_as_told(&ctx.hold(&dill.name, "UpgradeFailed", "").await?)
         .await?;
-    w.installed(&dill, "1.0.0").await
+    ctx.installed(&dill, "1.0.0").await
 }

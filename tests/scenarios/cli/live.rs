@@ -17,37 +17,37 @@ pub fn all() -> Vec<Scenario> {
 }
 
 async fn explain_says_what_the_status_says_and_what_a_changed_policy_would_approve(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish(acorn.bundles(&["1.0.0", "1.1.0", "1.2.0"]))
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish(acorn.bundles(&["1.0.0", "1.1.0", "1.2.0"]))
         .await?;
-    let pins = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "pins", "namespace": w.ns}});
-    w.create(&pins.with(json!({"data": {"acorn": acorn.csv("1.0.0")}})))
+    let pins = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "pins", "namespace": ctx.ns}});
+    ctx.create(&pins.with(json!({"data": {"acorn": acorn.csv("1.0.0")}})))
         .await?;
-    let looked_up = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, w.ns);
-    w.apply(&w.policy(&acorn).spec(json!({"versions": [looked_up]})))
+    let looked_up = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, ctx.ns);
+    ctx.apply(&ctx.policy(&acorn).spec(json!({"versions": [looked_up]})))
         .await?;
-    w.installed(&acorn, "1.0.0").await?;
-    let hold = w
+    ctx.installed(&acorn, "1.0.0").await?;
+    let hold = ctx
         .held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
 
-    let ran = cli(&w, &format!("status -n {} -o json", w.ns), &[]).await?;
+    let ran = cli(&ctx, &format!("status -n {} -o json", ctx.ns), &[]).await?;
     ensure!(
         ran.status == Some(1) && ran.json()?["subscriptions"][0]["hold"] == hold,
         "{} is not {hold}",
         ran.out
     );
-    let ran = cli(&w, &format!("explain -n {}", w.ns), &[]).await?;
+    let ran = cli(&ctx, &format!("explain -n {}", ctx.ns), &[]).await?;
     ensure!(
         ran.out.contains(hold.text("/message")) && ran.out.contains(hold.text("/remedy")),
         "{}",
         ran.out
     );
 
-    let changed = [w.pinned(&acorn, &["1.0.0", "1.1.0"])];
-    let ran = cli(&w, &format!("explain -n {} -o json", w.ns), &[&changed]).await?;
+    let changed = [ctx.pinned(&acorn, &["1.0.0", "1.1.0"])];
+    let ran = cli(&ctx, &format!("explain -n {} -o json", ctx.ns), &[&changed]).await?;
     ensure!(
         ran.json()?["plans"][0]["outcome"] == "approve" && ran.status == Some(0),
         "{}{}",
@@ -57,13 +57,13 @@ async fn explain_says_what_the_status_says_and_what_a_changed_policy_would_appro
 
     // What kubectl prints serves in place of the cluster.
     let kinds = "subscriptions.operators.coreos.com,installplans,clusterserviceversions,operatorpolicies,configmaps";
-    let dump = w.scratch.write(
+    let dump = ctx.scratch.write(
         "dump.yaml",
-        w.kubectl(&["get", kinds, "-n", &w.ns, "-o", "yaml"])
+        ctx.kubectl(&["get", kinds, "-n", &ctx.ns, "-o", "yaml"])
             .await?,
     )?;
     let ran = cli(
-        &w,
+        &ctx,
         &format!("explain --kubeconfig absent -f {}", dump.display()),
         &[],
     )
@@ -74,53 +74,53 @@ async fn explain_says_what_the_status_says_and_what_a_changed_policy_would_appro
         ran.out,
         ran.err
     );
-    w.never_released(&[&acorn.csv("1.1.0")]).await
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
 async fn applying_what_adopt_prints_approves_nothing_and_changes_only_marks_and_modes(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
     let [manual, following, pending, dependency, new] =
-        w.packages(["manual", "following", "pending", "needed", "new"]);
+        ctx.packages(["manual", "following", "pending", "needed", "new"]);
     let first = [&manual, &following, &pending, &dependency];
-    w.publish([
+    ctx.publish([
         manual.bundle("1.0.0").requires(&dependency, ">=1.0.0"),
         new.bundle("1.0.0"),
     ])
     .await?;
-    w.publish(first[1..].iter().map(|package| package.bundle("1.0.0")))
+    ctx.publish(first[1..].iter().map(|package| package.bundle("1.0.0")))
         .await?;
     let config = json!({"env": [{"name": "DEBUG", "value": "on"}, {"name": "FORMAT", "value": "{{ .Name }}"}]});
-    w.create(
-        &w.subscription(&manual)
+    ctx.create(
+        &ctx.subscription(&manual)
             .named("by-hand")
             .spec(json!({"config": config})),
     )
     .await?;
     for package in [&following, &pending] {
-        w.create(
-            &w.subscription(package)
+        ctx.create(
+            &ctx.subscription(package)
                 .spec(json!({"installPlanApproval": "Automatic"})),
         )
         .await?;
     }
-    w.until("the mirror", || async {
-        Ok(w.ever_created(SUBSCRIPTION).len() == 3)
+    ctx.until("the informer", || async {
+        Ok(ctx.ever_created(SUBSCRIPTION).len() == 3)
     })
     .await?;
-    w.create_group().await?;
-    w.approve(
-        &w.pending_plan(&first.map(|p| p.csv("1.0.0")).each_ref().map(String::as_str))
+    ctx.create_group().await?;
+    ctx.approve(
+        &ctx.pending_plan(&first.map(|p| p.csv("1.0.0")).each_ref().map(String::as_str))
             .await?,
     )
     .await?;
     for package in first {
-        w.installed(package, "1.0.0").await?;
+        ctx.installed(package, "1.0.0").await?;
     }
-    w.publish([&manual, &pending, &dependency].map(|package| package.bundle("1.1.0")))
+    ctx.publish([&manual, &pending, &dependency].map(|package| package.bundle("1.1.0")))
         .await?;
-    w.create(
-        &w.subscription(&new)
+    ctx.create(
+        &ctx.subscription(&new)
             .spec(json!({"startingCSV": new.csv("1.0.0")})),
     )
     .await?;
@@ -131,8 +131,8 @@ async fn applying_what_adopt_prints_approves_nothing_and_changes_only_marks_and_
         new.csv("1.0.0"),
     ];
     let waiting = waiting.each_ref().map(String::as_str);
-    w.pending_plan(&waiting).await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.pending_plan(&waiting).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
 
     let essence = async || -> Result<Vec<Value>> {
         let is_ours = |key: &String| {
@@ -158,33 +158,36 @@ async fn applying_what_adopt_prints_approves_nothing_and_changes_only_marks_and_
                 others(&s["metadata"]["annotations"])
             ])
         };
-        Ok(w.list(SUBSCRIPTION, &w.ns)
+        Ok(ctx
+            .list(SUBSCRIPTION, &ctx.ns)
             .await?
             .into_iter()
             .map(essence)
             .collect())
     };
     let before = essence().await?;
-    let ran = cli(&w, &format!("adopt -n {}", w.ns), &[]).await?;
-    let file = w.scratch.write("adopted.yaml", &ran.out)?;
-    w.kubectl(&["apply", "-f", &file.to_string_lossy()]).await?;
+    let ran = cli(&ctx, &format!("adopt -n {}", ctx.ns), &[]).await?;
+    let file = ctx.scratch.write("adopted.yaml", &ran.out)?;
+    ctx.kubectl(&["apply", "-f", &file.to_string_lossy()])
+        .await?;
     for package in [&manual, &following, &pending, &new] {
-        w.until_condition(&package.name, "ValidPolicySpec", "True", "PolicyValidated")
+        ctx.until_condition(&package.name, "ValidPolicySpec", "True", "PolicyValidated")
             .await?;
         let is_marked = |s: &Value| {
             s.label("operatorpolicy.policy.open-cluster-management.io/managed")
                 .is_some()
         };
-        w.until_subscription(package, "adopted", is_marked).await?;
+        ctx.until_subscription(package, "adopted", is_marked)
+            .await?;
     }
-    w.never_released(&waiting).await?;
+    ctx.never_released(&waiting).await?;
     let after = essence().await?;
     ensure!(after == before, "{before:#?} became {after:#?}");
     ensure!(
-        w.list(POLICY, &w.ns).await?.len() == 4,
+        ctx.list(POLICY, &ctx.ns).await?.len() == 4,
         "the generated Subscription is left to its parent"
     );
-    let again = cli(&w, &format!("adopt -n {}", w.ns), &[]).await?;
+    let again = cli(&ctx, &format!("adopt -n {}", ctx.ns), &[]).await?;
     ensure!(
         again.out.is_empty() && again.err.contains("nothing to adopt"),
         "{}{}",
@@ -194,16 +197,16 @@ async fn applying_what_adopt_prints_approves_nothing_and_changes_only_marks_and_
     Ok(())
 }
 
-async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.create(&w.subscription(&acorn)).await?;
-    w.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "reader", "namespace": w.ns}}))
+async fn it_only_reads_and_a_missing_permission_gives_one_line(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.create(&ctx.subscription(&acorn)).await?;
+    ctx.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "reader", "namespace": ctx.ns}}))
         .await?;
-    let token = w.service_account_token(&w.ns, "reader").await?;
-    let kubeconfig = w.kubeconfig_for(w.url()?, &token, &w.ns)?;
+    let token = ctx.service_account_token(&ctx.ns, "reader").await?;
+    let kubeconfig = ctx.kubeconfig_for(ctx.url()?, &token, &ctx.ns)?;
     let as_reader = async |command: &str| {
         cli(
-            &w,
+            &ctx,
             &format!("{command} --kubeconfig {}", kubeconfig.display()),
             &[],
         )
@@ -218,24 +221,24 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
 
     // The least that the reference page asks for.
     let (name, account) = (
-        w.unique("reader"),
-        format!("--serviceaccount={}:reader", w.ns),
+        ctx.unique("reader"),
+        format!("--serviceaccount={}:reader", ctx.ns),
     );
     let olm = "--resource=subscriptions.operators.coreos.com,installplans,clusterserviceversions";
-    w.kubectl(&["create", "role", &name, "-n", &w.ns, "--verb=list", olm])
+    ctx.kubectl(&["create", "role", &name, "-n", &ctx.ns, "--verb=list", olm])
         .await?;
-    w.kubectl(&[
+    ctx.kubectl(&[
         "create",
         "rolebinding",
         &name,
         "-n",
-        &w.ns,
+        &ctx.ns,
         "--role",
         &name,
         &account,
     ])
     .await?;
-    w.kubectl(&[
+    ctx.kubectl(&[
         "create",
         "clusterrole",
         &name,
@@ -243,7 +246,7 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
         "--resource=operatorpolicies",
     ])
     .await?;
-    w.kubectl(&[
+    ctx.kubectl(&[
         "create",
         "clusterrolebinding",
         &name,
@@ -252,7 +255,7 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
         &account,
     ])
     .await?;
-    w.until("the roles to take effect", || async {
+    ctx.until("the roles to take effect", || async {
         Ok(as_reader("status").await?.out.contains(&acorn.name))
     })
     .await?;
@@ -268,8 +271,8 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
     as_reader("status -A")
         .await?
         .fails_in_one_line("no permission to list")?;
-    let user = format!("system:serviceaccount:{}:reader", w.ns);
-    let verbs: BTreeSet<_> = w
+    let user = format!("system:serviceaccount:{}:reader", ctx.ns);
+    let verbs: BTreeSet<_> = ctx
         .audited(|request| request.user == user)?
         .into_iter()
         .map(|r| r.target.verb)
@@ -281,35 +284,37 @@ async fn it_only_reads_and_a_missing_permission_gives_one_line(w: World) -> Resu
     Ok(())
 }
 
-async fn it_lists_csvs_from_the_servers_cache_and_waits_when_it_is_put_off(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.create(&w.subscription(&acorn)).await?;
-    w.kubectl(&["create", "serviceaccount", "admin", "-n", &w.ns])
+async fn it_lists_csvs_from_the_servers_cache_and_waits_when_it_is_put_off(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.create(&ctx.subscription(&acorn)).await?;
+    ctx.kubectl(&["create", "serviceaccount", "admin", "-n", &ctx.ns])
         .await?;
-    let account = format!("--serviceaccount={}:admin", w.ns);
-    w.kubectl(&[
+    let account = format!("--serviceaccount={}:admin", ctx.ns);
+    ctx.kubectl(&[
         "create",
         "clusterrolebinding",
-        &w.unique("admin"),
+        &ctx.unique("admin"),
         "--clusterrole=cluster-admin",
         &account,
     ])
     .await?;
-    let proxy = w.new_proxy().await?;
-    let kubeconfig = w.kubeconfig_for(
+    let proxy = ctx.new_proxy().await?;
+    let kubeconfig = ctx.kubeconfig_for(
         &proxy.url(),
-        &w.service_account_token(&w.ns, "admin").await?,
-        &w.ns,
+        &ctx.service_account_token(&ctx.ns, "admin").await?,
+        &ctx.ns,
     )?;
     let status = async || {
         cli(
-            &w,
+            &ctx,
             &format!("status --kubeconfig {}", kubeconfig.display()),
             &[],
         )
         .await
     };
-    w.until("the role to take effect", || async {
+    ctx.until("the role to take effect", || async {
         Ok(status().await?.out.contains(&acorn.name))
     })
     .await?;
@@ -333,14 +338,14 @@ async fn it_lists_csvs_from_the_servers_cache_and_waits_when_it_is_put_off(w: Wo
     Ok(())
 }
 
-pub async fn no_olm_and_no_server_each_give_one_line(w: World) -> Result<()> {
+pub async fn no_olm_and_no_server_each_give_one_line(ctx: TestContext) -> Result<()> {
     for command in ["status", "explain -A", "adopt"] {
-        cli(&w, command, &[])
+        cli(&ctx, command, &[])
             .await?
             .fails_in_one_line("OLM is not installed")?;
     }
-    w.stop_api_server()?;
-    cli(&w, "status", &[])
+    ctx.stop_api_server()?;
+    cli(&ctx, "status", &[])
         .await?
         .fails_in_one_line("cannot reach the API server")
 }

@@ -48,11 +48,11 @@ impl Ran {
 }
 
 /// Runs `plangate` as an administrator, with each list of objects in a file of its own.
-async fn cli(w: &World, arguments: &str, files: &[&[Value]]) -> Result<Ran> {
-    let mut command = w.command(plangate()?);
+async fn cli(ctx: &TestContext, arguments: &str, files: &[&[Value]]) -> Result<Ran> {
+    let mut command = ctx.command(plangate()?);
     command.args(arguments.split_whitespace());
     for objects in files {
-        command.arg("-f").arg(w.scratch.write(
+        command.arg("-f").arg(ctx.scratch.write(
             "objects.json",
             json!({"kind": "List", "items": objects}).to_string(),
         )?);

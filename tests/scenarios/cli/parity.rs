@@ -24,7 +24,7 @@ pub fn all() -> Vec<Scenario> {
                 snapshot.with_extension("").display()
             );
             let file = file.clone();
-            scenarios.push(Scenario::new(name, move |w| agree(w, file, refuse)));
+            scenarios.push(Scenario::new(name, move |ctx| agree(ctx, file, refuse)));
         }
     }
     scenarios
@@ -45,7 +45,7 @@ fn with_a_waiting_plan(recordings: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The recording's objects, made fit to be created in the scenario's namespace.
-fn recorded(w: &World, file: &Path) -> Result<Vec<Value>> {
+fn recorded(ctx: &TestContext, file: &Path) -> Result<Vec<Value>> {
     let list = read_yaml(file)?.remove(0);
     let kinds = [OPERATOR_GROUP, CSV, PLAN, SUBSCRIPTION].map(|kind| kind.kind);
     let is_wanted = |object: &&Value| {
@@ -54,7 +54,7 @@ fn recorded(w: &World, file: &Path) -> Result<Vec<Value>> {
     let moved = |object: &Value| {
         // With its targets, a CSV would provide its package to the other scenarios.
         let mut object = object.clone().with(json!({"metadata": {
-            "namespace": w.ns, "uid": null, "resourceVersion": null, "ownerReferences": null,
+            "namespace": ctx.ns, "uid": null, "resourceVersion": null, "ownerReferences": null,
             "annotations": {"olm.targetNamespaces": null},
         }}));
         if object["status"]["installPlanRef"].is_object() {
@@ -74,7 +74,7 @@ fn recorded(w: &World, file: &Path) -> Result<Vec<Value>> {
 
 /// A policy for each package that a person subscribed to. With `refuse`, the first one allows no
 /// version on offer.
-fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
+fn policies(ctx: &TestContext, objects: &[Value], refuse: bool) -> Vec<Value> {
     let by_hand = |object: &&Value| {
         object["kind"] == SUBSCRIPTION.kind && object.annotation("olm.generated-by").is_none()
     };
@@ -86,7 +86,7 @@ fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
     let policy = |(at, package): (usize, &str)| {
         let as_it_is = json!({"channel": null, "source": null, "sourceNamespace": null});
         let range = (refuse && at == 0).then_some("99");
-        w.policy(&Package::new(package))
+        ctx.policy(&Package::new(package))
             .spec(json!({"subscription": as_it_is, "versionRange": range}))
     };
     packages.into_iter().enumerate().map(policy).collect()
@@ -94,24 +94,25 @@ fn policies(w: &World, objects: &[Value], refuse: bool) -> Vec<Value> {
 
 /// The controller must not act on half of the recording, so the plans come last, in the order in
 /// which they count.
-async fn enact(w: &World, objects: &[Value], policies: &[Value]) -> Result<()> {
-    w.olm().pause(&w.ns).await;
+async fn create_all(ctx: &TestContext, objects: &[Value], policies: &[Value]) -> Result<()> {
+    ctx.olm().pause(&ctx.ns).await;
     let (mut plans, others): (Vec<_>, Vec<_>) = objects
         .iter()
         .partition(|object| object["kind"] == PLAN.kind);
     for object in others.iter().copied().chain(policies) {
-        w.create(object).await?;
+        ctx.create(object).await?;
     }
     for policy in policies {
         let package = Package::new(policy.name());
-        w.until_policy(policy.name(), "a status", |_| true).await?;
+        ctx.until_policy(policy.name(), "a status", |_| true)
+            .await?;
         if others
             .iter()
             .filter(|object| object.text("/spec/name") == package.name)
             .count()
             == 1
         {
-            w.until_subscription(&package, "marked", |subscription| {
+            ctx.until_subscription(&package, "marked", |subscription| {
                 subscription.label(MANAGED).is_some()
             })
             .await?;
@@ -124,28 +125,28 @@ async fn enact(w: &World, objects: &[Value], policies: &[Value]) -> Result<()> {
         ))
     });
     for plan in plans {
-        w.create(plan).await?;
+        ctx.create(plan).await?;
     }
     Ok(())
 }
 
-async fn agree(w: World, file: PathBuf, refuse: bool) -> Result<()> {
-    let objects = recorded(&w, &file)?;
-    let policies = policies(&w, &objects, refuse);
-    let explained = cli(&w, "explain -o json", &[&objects, &policies])
+async fn agree(ctx: TestContext, file: PathBuf, refuse: bool) -> Result<()> {
+    let objects = recorded(&ctx, &file)?;
+    let policies = policies(&ctx, &objects, refuse);
+    let explained = cli(&ctx, "explain -o json", &[&objects, &policies])
         .await?
         .json()?;
-    let status = cli(&w, "status -o json", &[&objects, &policies])
+    let status = cli(&ctx, "status -o json", &[&objects, &policies])
         .await?
         .json()?;
-    enact(&w, &objects, &policies).await?;
+    create_all(&ctx, &objects, &policies).await?;
 
     if let Some(plan) = explained
         .items("/plans")
         .iter()
         .find(|plan| plan["outcome"] == "approve")
     {
-        let approved = w
+        let approved = ctx
             .until_object(PLAN, plan.text("/name"), "approved", |p| {
                 p["spec"]["approved"] == true
             })
@@ -186,7 +187,7 @@ async fn agree(w: World, file: PathBuf, refuse: bool) -> Result<()> {
             .find(|row| row["package"] == policy.name())
             .context("no row")?;
         let own = Some(&row["hold"]).filter(is_ours);
-        w.until_policy(
+        ctx.until_policy(
             policy.name(),
             &format!("{own:?} first, and only holds among {foretold:?}"),
             |policy| {
@@ -201,7 +202,7 @@ async fn agree(w: World, file: PathBuf, refuse: bool) -> Result<()> {
         )
         .await?;
     }
-    let plans = w.list(PLAN, &w.ns).await?;
+    let plans = ctx.list(PLAN, &ctx.ns).await?;
     ensure!(
         plans
             .iter()

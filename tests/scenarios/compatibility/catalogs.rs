@@ -2,7 +2,7 @@
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -12,9 +12,9 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Result<()> {
-    let (acorn, source) = (published(&w).await?, w.catalog().name);
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
+async fn the_sources_health_is_reported_and_counts_as_configured(ctx: TestContext) -> Result<()> {
+    let (acorn, source) = (published(&ctx).await?, ctx.catalog().name);
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn))).await?;
     policy
         .shows("a healthy catalog", &[UNHEALTHY.not("CatalogSourcesFound")])
         .await?;
@@ -34,7 +34,7 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
         .await?;
     assert!(entries[0]["properties"].is_null());
 
-    w.edit_catalog(|catalog| catalog.health = Health::Unhealthy)
+    ctx.edit_catalog(|catalog| catalog.health = Health::Unhealthy)
         .await?;
     policy
         .shows(
@@ -60,7 +60,7 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
         .await?;
 
     let unknown = Type("CatalogSourcesUnknownState");
-    w.patch_status(
+    ctx.patch_status(
         CATALOG_SOURCE,
         GLOBAL_NAMESPACE,
         &source,
@@ -73,14 +73,14 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
             &[NONCOMPLIANT, unknown.is("LastObservedUnknown")],
         )
         .await?;
-    w.edit_catalog(|catalog| catalog.health = Health::Ready)
+    ctx.edit_catalog(|catalog| catalog.health = Health::Ready)
         .await?;
     policy
         .shows("a state again", &[COMPLIANT, unknown.not("AsExpected")])
         .await?;
 
     policy.rule("catalogSourceUnhealthy", "Compliant").await?;
-    w.olm().withdraw(GLOBAL_NAMESPACE, &source).await?;
+    ctx.olm().withdraw(GLOBAL_NAMESPACE, &source).await?;
     policy
         .shows(
             "a missing catalog",
@@ -97,15 +97,15 @@ async fn the_sources_health_is_reported_and_counts_as_configured(w: World) -> Re
         .map(drop)
 }
 
-async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
+async fn newer_minor_channels_are_listed_and_count_as_configured(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
     let in_channel = |channel| acorn.bundle("1.0.0").in_channel(channel);
-    w.publish(["stable-3.7", "stable-3.8", "fast-3.9", "stable-4.0"].map(in_channel))
+    ctx.publish(["stable-3.7", "stable-3.8", "fast-3.9", "stable-4.0"].map(in_channel))
         .await?;
-    let policy = w
+    let policy = ctx
         .policy(&acorn)
         .spec(json!({"subscription": {"channel": "stable-3.8"}}));
-    let policy = Subject::installing(&w, policy, &acorn).await?;
+    let policy = TestPolicy::installing(&ctx, policy, &acorn).await?;
     policy
         .rule("minorChannelUpgradeAvailable", "NonCompliant")
         .await?;
@@ -116,7 +116,7 @@ async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Re
         )
         .await?;
 
-    w.publish(["stable-3.9", "stable-3.10"].map(in_channel))
+    ctx.publish(["stable-3.9", "stable-3.10"].map(in_channel))
         .await?;
     let listed = "channels stable-3.10, stable-3.9";
     policy
@@ -144,10 +144,12 @@ async fn newer_minor_channels_are_listed_and_count_as_configured(w: World) -> Re
         .map(drop)
 }
 
-async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
+async fn the_widest_deprecation_is_reported_and_counts_as_configured(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
     let channel = format!("{}/stable", acorn.name);
-    w.edit_catalog(|catalog| {
+    ctx.edit_catalog(|catalog| {
         catalog.add([acorn.bundle("1.0.0").deprecated("this version has a flaw")]);
         catalog
             .deprecations
@@ -157,14 +159,14 @@ async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -
             .insert(channel.clone(), "use fast".into());
     })
     .await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     policy
         .shows(
             "deprecations",
             &[UNDEPRECATED.not("PackageDeprecated").saying("use birch")],
         )
         .await?;
-    w.edit_catalog(|catalog| drop(catalog.deprecations.remove(&acorn.name)))
+    ctx.edit_catalog(|catalog| drop(catalog.deprecations.remove(&acorn.name)))
         .await?;
     policy
         .shows(
@@ -172,7 +174,7 @@ async fn the_widest_deprecation_is_reported_and_counts_as_configured(w: World) -
             &[UNDEPRECATED.not("ChannelDeprecated").saying("use fast")],
         )
         .await?;
-    w.edit_catalog(|catalog| catalog.deprecations.clear())
+    ctx.edit_catalog(|catalog| catalog.deprecations.clear())
         .await?;
     let flawed = UNDEPRECATED.not("BundleDeprecated").saying("has a flaw");
     policy.shows("deprecations", &[COMPLIANT, flawed]).await?;

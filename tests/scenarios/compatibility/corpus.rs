@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plangate_tests::*;
 
-use crate::{peer_crd, subject::*};
+use crate::{peer_crd, test_policy::*};
 
 const CLUSTER_CLAIM: Kind = Kind::new(
     "cluster.open-cluster-management.io/v1alpha1",
@@ -42,7 +42,7 @@ fn policies_in(value: &Value) -> Vec<Value> {
 }
 
 /// Each is named after its file.
-fn read_corpus(w: &World) -> Result<Vec<Value>> {
+fn read_corpus(ctx: &TestContext) -> Result<Vec<Value>> {
     let mut policies = Vec::new();
     for path in corpus_files()? {
         let [policy] = &policies_in(&read_yaml(&path)?.into())[..] else {
@@ -56,7 +56,7 @@ fn read_corpus(w: &World) -> Result<Vec<Value>> {
         let kept =
             json!({"labels": metadata.get("labels"), "annotations": metadata.get("annotations")});
         policies.push(
-            policy.with(json!({"metadata": kept.with(json!({"name": name, "namespace": w.ns}))})),
+            policy.with(json!({"metadata": kept.with(json!({"name": name, "namespace": ctx.ns}))})),
         );
     }
     policies.sort_by(|a, b| a.name().cmp(b.name()));
@@ -64,7 +64,7 @@ fn read_corpus(w: &World) -> Result<Vec<Value>> {
 }
 
 /// Gives the cluster the catalogs, namespaces and template inputs that the policies count on.
-async fn furnish(w: &World, policies: &[Value]) -> Result<()> {
+async fn create_prerequisites(ctx: &TestContext, policies: &[Value]) -> Result<()> {
     let mut catalogs = BTreeMap::<_, BTreeSet<_>>::new();
     for subscription in policies
         .iter()
@@ -82,9 +82,9 @@ async fn furnish(w: &World, policies: &[Value]) -> Result<()> {
             .or_default()
             .extend(stated("/name").zip(stated("/channel").or(Some("stable"))));
         for namespace in stated("/namespace").into_iter().chain([catalog.0]) {
-            w.create_namespace(namespace).await?;
+            ctx.create_namespace(namespace).await?;
             // What is under test is the policies' evaluation, not their install.
-            w.olm().pause(namespace).await;
+            ctx.olm().pause(namespace).await;
         }
     }
     for ((namespace, name), packages) in catalogs {
@@ -92,54 +92,56 @@ async fn furnish(w: &World, policies: &[Value]) -> Result<()> {
             Package::new(package)
                 .bundle("1.0.0")
                 .in_channel(channel)
-                .suggests_namespace(&w.ns)
+                .suggests_namespace(&ctx.ns)
         });
-        w.olm()
+        ctx.olm()
             .publish(Catalog::new(namespace, name).with_bundles(bundles))
             .await?;
     }
-    w.olm().pause(&w.ns).await;
-    w.apply(
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.apply(
         &CONFIG_MAP
             .object("default", "operator-config")
-            .with(json!({"data": {"namespace": w.ns}})),
+            .with(json!({"data": {"namespace": ctx.ns}})),
     )
     .await?;
-    w.install_crds(&[schemaless_crd(CLUSTER_CLAIM).spec(json!({"scope": "Cluster"}))])
+    ctx.install_crds(&[schemaless_crd(CLUSTER_CLAIM).spec(json!({"scope": "Cluster"}))])
         .await?;
     for (name, value) in [
         ("openshiftversion-major-minor", "4.19"),
         ("product.open-cluster-management.io", "OpenShift"),
     ] {
-        w.apply(&CLUSTER_CLAIM.object("", name).spec(json!({"value": value})))
+        ctx.apply(&CLUSTER_CLAIM.object("", name).spec(json!({"value": value})))
             .await?;
     }
     Ok(())
 }
 
-async fn accepts(w: &World, policy: &Value) -> Result<bool> {
+async fn accepts(ctx: &TestContext, policy: &Value) -> Result<bool> {
     let path = format!(
         "{}?dryRun=All&fieldValidation=Strict",
-        Kind::of(policy).path(&w.ns, "")
+        Kind::of(policy).path(&ctx.ns, "")
     );
-    match w.call("POST", &path, policy).await {
+    match ctx.call("POST", &path, policy).await {
         Err(error) if matches!(refusal_code(&error), Some(400 | 422)) => Ok(false),
         answer => answer.map(|_| true),
     }
 }
 
-async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: World) -> Result<()> {
+async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(
+    ctx: TestContext,
+) -> Result<()> {
     // Under another group, the two CRDs can stand side by side.
     let peers = peer_crd::real()?.named(&format!("operatorpolicies.{PEER_GROUP}"));
-    w.install_crds(&[peers.spec(json!({"group": PEER_GROUP}))])
+    ctx.install_crds(&[peers.spec(json!({"group": PEER_GROUP}))])
         .await?;
     let (mut waiting, mut refused) = (Vec::new(), Vec::new());
-    for policy in read_corpus(&w)? {
+    for policy in read_corpus(&ctx)? {
         let theirs = policy
             .clone()
             .with(json!({"apiVersion": format!("{PEER_GROUP}/v1beta1")}));
-        let accepted = accepts(&w, &theirs).await?;
-        assert_eq!(accepts(&w, &policy).await?, accepted, "{}", policy.name());
+        let accepted = accepts(&ctx, &theirs).await?;
+        assert_eq!(accepts(&ctx, &policy).await?, accepted, "{}", policy.name());
         if accepted {
             waiting.push(policy)
         } else {
@@ -147,7 +149,7 @@ async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: Wo
         }
     }
     assert_eq!(refused, REFUSED_BY_BOTH);
-    furnish(&w, &waiting).await?;
+    create_prerequisites(&ctx, &waiting).await?;
 
     let mut invalid = BTreeMap::new();
     while !waiting.is_empty() {
@@ -157,10 +159,12 @@ async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: Wo
             |policy: &mut Value| packages.insert(policy.text("/spec/subscription/name").to_owned());
         let round: Vec<_> = waiting.extract_if(.., is_first).collect();
         for policy in &round {
-            w.create(policy).await?;
+            ctx.create(policy).await?;
         }
         for policy in &round {
-            let evaluated = w.until_policy(policy.name(), "evaluated", |_| true).await?;
+            let evaluated = ctx
+                .until_policy(policy.name(), "evaluated", |_| true)
+                .await?;
             assert_eq!(
                 evaluated.condition(DEGRADED.0)["status"],
                 "False",
@@ -174,7 +178,7 @@ async fn every_policy_that_the_peers_crd_accepts_is_accepted_and_evaluated(w: Wo
                 );
             }
         }
-        w.delete(POLICY, &w.ns, "").await?;
+        ctx.delete(POLICY, &ctx.ns, "").await?;
     }
     let as_expected = invalid.len() == INVALID_FILES.len()
         && INVALID_FILES.iter().all(|(file, words)| {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use plangate_tests::*;
 
-use crate::{removal::removing, subject::*};
+use crate::{removal::removing, test_policy::*};
 
 pub fn shared() -> Vec<Scenario> {
     scenarios![
@@ -15,7 +15,7 @@ pub fn shared() -> Vec<Scenario> {
     ]
 }
 
-pub fn confined() -> Vec<Scenario> {
+pub fn namespaced() -> Vec<Scenario> {
     scenarios![
         overlapping_policies_say_so_and_then_cause_no_pass,
         a_settled_pass_costs_no_request_and_more_policies_no_watch,
@@ -25,11 +25,12 @@ pub fn confined() -> Vec<Scenario> {
 
 /// From the audit log, once the namespace is at rest: the writes that concern it, but for status
 /// and events.
-async fn writes(w: &World) -> Result<Vec<String>> {
-    w.quiet(Duration::from_secs(2)).await?;
-    let concerns =
-        |to: &Target| to.is_write() && (to.namespace.contains(&w.ns) || to.name.contains(&w.ns));
-    let all = w.audited(|entry| concerns(&entry.target))?;
+async fn writes(ctx: &TestContext) -> Result<Vec<String>> {
+    ctx.quiet(Duration::from_secs(2)).await?;
+    let concerns = |to: &Target| {
+        to.is_write() && (to.namespace.contains(&ctx.ns) || to.name.contains(&ctx.ns))
+    };
+    let all = ctx.audited(|entry| concerns(&entry.target))?;
     ensure!(
         all.iter()
             .any(|entry| entry.target.is("patch", "operatorpolicies/status")),
@@ -49,146 +50,146 @@ async fn writes(w: &World) -> Result<Vec<String>> {
     Ok(writes)
 }
 
-async fn inform_policies_write_only_their_status_and_events(w: World) -> Result<()> {
-    let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
-    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
+async fn inform_policies_write_only_their_status_and_events(ctx: TestContext) -> Result<()> {
+    let [acorn, birch, cedar] = ctx.packages(["acorn", "birch", "cedar"]);
+    ctx.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
         .await?;
-    w.install_by_hand(&acorn).await?;
-    w.create(&w.subscription(&birch)).await?;
+    ctx.install_by_hand(&acorn).await?;
+    ctx.create(&ctx.subscription(&birch)).await?;
     let drifted = json!({"subscription": {"channel": "fast"}, "operatorGroup": {"name": "group", "targetNamespaces": ["a"]}});
-    let far = json!({"subscription": {"namespace": w.unique("absent")}});
+    let far = json!({"subscription": {"namespace": ctx.unique("absent")}});
     for (name, policy, finding) in [
         (
             "drifted",
-            w.pinned(&acorn, &["2.0.0"]).spec(drifted),
+            ctx.pinned(&acorn, &["2.0.0"]).spec(drifted),
             SUBSCRIBED.not("SubscriptionMismatch"),
         ),
         (
             "unwanted",
-            w.policy(&acorn).spec(removing()),
+            ctx.policy(&acorn).spec(removing()),
             SUBSCRIBED.not("SubscriptionPresent"),
         ),
         (
             "wrong",
-            w.policy(&acorn)
+            ctx.policy(&acorn)
                 .spec(json!({"subscription": {"typo": "x"}})),
             INVALID,
         ),
         (
             "waiting",
-            w.policy(&birch),
+            ctx.policy(&birch),
             PLANNED.is("InstallPlanRequiresApproval"),
         ),
         (
             "missing",
-            w.policy(&cedar),
+            ctx.policy(&cedar),
             SUBSCRIBED.not("SubscriptionMissing"),
         ),
         (
             "far",
-            w.policy(&cedar).spec(far),
+            ctx.policy(&cedar).spec(far),
             GROUP.not("OperatorGroupMissing"),
         ),
     ] {
-        Subject::deliver(&w, inform(policy).named(name))
+        TestPolicy::deliver(&ctx, inform(policy).named(name))
             .await?
             .shows(name, &[finding])
             .await?;
     }
-    assert_eq!(writes(&w).await?, [] as [&str; 0]);
+    assert_eq!(writes(&ctx).await?, [] as [&str; 0]);
     Ok(())
 }
 
-async fn an_invalid_policys_one_write_is_to_make_its_subscription_manual(w: World) -> Result<()> {
-    let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
-    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
+async fn an_invalid_policys_one_write_is_to_make_its_subscription_manual(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn, birch, cedar] = ctx.packages(["acorn", "birch", "cedar"]);
+    ctx.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
         .await?;
-    w.install_by_hand(&acorn).await?;
-    w.install_by_hand(&birch).await?;
+    ctx.install_by_hand(&acorn).await?;
+    ctx.install_by_hand(&birch).await?;
     // With a fault in operatorGroup alone, config-policy-controller still updates, approves and
     // deletes.
     let faulty = json!({"operatorGroup": {"name": "group", "typo": true}, "subscription": {"channel": "fast"}});
     for policy in [
-        w.policy(&acorn),
-        w.policy(&birch).spec(removing()),
-        w.policy(&cedar),
+        ctx.policy(&acorn),
+        ctx.policy(&birch).spec(removing()),
+        ctx.policy(&cedar),
     ] {
-        Subject::deliver(&w, policy.spec(faulty.clone()))
+        TestPolicy::deliver(&ctx, policy.spec(faulty.clone()))
             .await?
             .shows("a fault", &[INVALID])
             .await?;
     }
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "InvalidPolicy")
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "InvalidPolicy")
         .await?;
     assert_eq!(
-        writes(&w).await?,
+        writes(&ctx).await?,
         [&acorn, &birch].map(|package| format!("patch subscriptions {}", package.name))
     );
     for package in [&acorn, &birch] {
         assert_eq!(
-            w.get(SUBSCRIPTION, &w.ns, &package.name).await?["spec"],
-            w.subscription(package)["spec"]
+            ctx.get(SUBSCRIPTION, &ctx.ns, &package.name).await?["spec"],
+            ctx.subscription(package)["spec"]
         );
     }
     Ok(())
 }
 
 async fn overlap_is_seen_across_namespaces_without_cluster_labels_and_by_the_full_name(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
     // OLM's label is cut to 63 characters, which makes it the same for this package in any
     // namespace.
     let (long, other) = (
-        Package::new(format!("{:a<62}", w.ns)),
-        elsewhere(&w, "other").await?,
+        Package::new(format!("{:a<62}", ctx.ns)),
+        another_namespace(&ctx, "other").await?,
     );
-    let absent = |w: &World| {
-        w.policy(&long)
+    let absent = |ctx: &TestContext| {
+        ctx.policy(&long)
             .named("absent")
             .spec(json!({"complianceType": "mustnothave"}))
     };
-    for world in [&w, &other] {
-        w.apply(&absent(world)).await?;
-        world
-            .until_condition("absent", VALID.0, "True", "PolicyValidated")
+    for each in [&ctx, &other] {
+        ctx.apply(&absent(each)).await?;
+        each.until_condition("absent", VALID.0, "True", "PolicyValidated")
             .await?;
     }
-    w.apply(&absent(&other).spec(json!({"subscription": {"namespace": w.ns}})))
+    ctx.apply(&absent(&other).spec(json!({"subscription": {"namespace": ctx.ns}})))
         .await?;
-    let both = json!([format!("absent.{}", other.ns), format!("absent.{}", w.ns)]);
-    for world in [&w, &other] {
-        world
-            .until_policy("absent", "an overlap", |p| {
-                INVALID.is_met(p) && p["status"]["overlappingPolicies"] == both
-            })
-            .await?;
+    let both = json!([format!("absent.{}", other.ns), format!("absent.{}", ctx.ns)]);
+    for each in [&ctx, &other] {
+        each.until_policy("absent", "an overlap", |p| {
+            INVALID.is_met(p) && p["status"]["overlappingPolicies"] == both
+        })
+        .await?;
     }
     Ok(())
 }
 
-async fn passes(w: &World) -> Result<f64> {
-    w.controller()
+async fn passes(ctx: &TestContext) -> Result<f64> {
+    ctx.controller()
         .metric("plangate_passes_total", &[])
         .await?
         .context("passes are counted")
 }
 
 /// Fails unless ten seconds go by without a pass.
-async fn comes_to_rest(w: &World, step: &str) -> Result<()> {
+async fn comes_to_rest(ctx: &TestContext, step: &str) -> Result<()> {
     eventually(&format!("{step}: ten seconds without a pass"), || async {
-        w.quiet(Duration::from_secs(1)).await?;
-        let before = passes(w).await?;
-        w.quiet(Duration::from_secs(10)).await?;
-        Ok(passes(w).await? == before)
+        ctx.quiet(Duration::from_secs(1)).await?;
+        let before = passes(ctx).await?;
+        ctx.quiet(Duration::from_secs(10)).await?;
+        Ok(passes(ctx).await? == before)
     })
     .await
 }
 
-async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.start_controller(&[]).await?;
-    let named = |name| Subject::deliver(&w, inform(w.policy(&acorn)).named(name));
+async fn overlapping_policies_say_so_and_then_cause_no_pass(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.start_controller(&[]).await?;
+    let named = |name| TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn)).named(name));
     let both = [named("second").await?, named("first").await?];
     for policy in &both {
         assert_eq!(
@@ -196,9 +197,9 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
             Value::Null
         );
     }
-    comes_to_rest(&w, "two informing policies").await?;
+    comes_to_rest(&ctx, "two informing policies").await?;
 
-    let names = ["first", "second"].map(|name| format!("{name}.{}", w.ns));
+    let names = ["first", "second"].map(|name| format!("{name}.{}", ctx.ns));
     for policy in &both {
         policy.enforce().await?;
     }
@@ -215,9 +216,9 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
             "two enforced policies"
         );
     }
-    comes_to_rest(&w, "two enforced policies").await?;
+    comes_to_rest(&ctx, "two enforced policies").await?;
 
-    w.delete(POLICY, &w.ns, "first").await?;
+    ctx.delete(POLICY, &ctx.ns, "first").await?;
     let status = both[0]
         .shows("the overlap ends", &[VALIDATED, COMPLIANT])
         .await?;
@@ -229,18 +230,20 @@ async fn overlapping_policies_say_so_and_then_cause_no_pass(w: World) -> Result<
     Ok(())
 }
 
-async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) -> Result<()> {
+async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(
+    ctx: TestContext,
+) -> Result<()> {
     let packages: Vec<_> = (0..20)
-        .map(|index| Package::new(w.unique(&format!("tree{index}"))))
+        .map(|index| Package::new(ctx.unique(&format!("tree{index}"))))
         .collect();
-    w.prepare(
+    ctx.prepare(
         packages
             .iter()
             .map(|package| package.bundle("1.0.0"))
             .chain([packages[0].bundle("1.1.0")]),
     )
     .await?;
-    let controller = w.start_controller(&[]).await?;
+    let controller = ctx.start_controller(&[]).await?;
     let watched = || {
         let opened = controller
             .proxy()
@@ -251,7 +254,7 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
         resources.sort();
         resources
     };
-    w.hold_an_upgrade(&packages[0]).await?;
+    ctx.hold_an_upgrade(&packages[0]).await?;
     let for_one = watched();
     assert_eq!(
         for_one.iter().collect::<BTreeSet<_>>().len(),
@@ -259,17 +262,18 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
         "{for_one:?}"
     );
     for package in &packages[1..] {
-        w.apply(&inform(w.policy(package))).await?;
+        ctx.apply(&inform(ctx.policy(package))).await?;
     }
     for package in &packages {
-        w.until_policy(&package.name, "a status", |_| true).await?;
+        ctx.until_policy(&package.name, "a status", |_| true)
+            .await?;
     }
     // The approval's Event is the last thing to be written.
-    w.until_any(EVENT, "the approval's Event", |event| {
+    ctx.until_any(EVENT, "the approval's Event", |event| {
         event["reason"] == "Approved"
     })
     .await?;
-    w.quiet(Duration::from_secs(3)).await?;
+    ctx.quiet(Duration::from_secs(3)).await?;
     assert_eq!(watched(), for_one);
 
     let requests = controller.proxy().requests().len();
@@ -278,12 +282,12 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
         (DEPLOYMENT, &packages[0].name),
         (OPERATOR_GROUP, "group"),
     ] {
-        let before = passes(&w).await?;
-        w.patch(kind, &w.ns, name, annotated("example.com/touched", "yes"))
+        let before = passes(&ctx).await?;
+        ctx.patch(kind, &ctx.ns, name, annotated("example.com/touched", "yes"))
             .await?;
-        eventually("a pass", || async { Ok(passes(&w).await? > before) }).await?;
+        eventually("a pass", || async { Ok(passes(&ctx).await? > before) }).await?;
     }
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     let since: Vec<_> = controller
         .proxy()
         .requests()
@@ -295,20 +299,20 @@ async fn a_settled_pass_costs_no_request_and_more_policies_no_watch(w: World) ->
     Ok(())
 }
 
-async fn passes_have_at_most_24_requests_in_flight(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    for name in (0..40).map(|number| w.unique(&format!("absent{number}"))) {
-        w.apply(
-            &w.policy(&acorn)
+async fn passes_have_at_most_24_requests_in_flight(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    for name in (0..40).map(|number| ctx.unique(&format!("absent{number}"))) {
+        ctx.apply(
+            &ctx.policy(&acorn)
                 .named(&name)
                 .spec(json!({"subscription": {"namespace": name}})),
         )
         .await?;
     }
-    let proxy = w.new_proxy().await?;
+    let proxy = ctx.new_proxy().await?;
     let creates = |to: &Target| to.is("create", "namespaces");
     let hung = proxy.inject(Fault::Hang, creates);
-    let controller = w.spawn_controller(proxy, &[]).await?;
+    let controller = ctx.spawn_controller(proxy, &[]).await?;
     eventually("a 25th request", || async { Ok(hung.hits() > 24) }).await?;
     let sent: Vec<_> = controller
         .proxy()

@@ -6,8 +6,8 @@ use plangate_tests::*;
 
 use crate::{
     removal::removing,
-    subject::*,
     templates::{refuse_configs, variable},
+    test_policy::*,
 };
 
 pub fn all() -> Vec<Scenario> {
@@ -20,13 +20,13 @@ pub fn all() -> Vec<Scenario> {
 }
 
 async fn a_refused_deletion_is_retried_every_ten_seconds_and_delays_no_other_policy(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    let controller = w.start_controller(&[]).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+    let controller = ctx.start_controller(&[]).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     let refusal = controller
         .proxy()
         .inject(Fault::Status(403), |to| to.is("delete", "subscriptions"));
@@ -37,7 +37,7 @@ async fn a_refused_deletion_is_retried_every_ten_seconds_and_delays_no_other_pol
     ];
     policy.shows("a refused deletion", &refused).await?;
 
-    let neighbor = Subject::installing(&w, w.policy(&birch), &birch).await?;
+    let neighbor = TestPolicy::installing(&ctx, ctx.policy(&birch), &birch).await?;
     neighbor
         .shows("a neighbor", &[COMPLIANT, DEGRADED.not("AsExpected")])
         .await?;
@@ -95,11 +95,11 @@ fn managers(policy: &Value) -> [Vec<&str>; 2] {
 }
 
 async fn a_failing_write_turns_degraded_true_under_its_own_manager_and_it_clears_by_itself(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let acorn = published(&w).await?;
-    let controller = w.start_controller(&[]).await?;
-    let policy = Subject::installing(&w, w.pinned(&acorn, &["1.0.0"]), &acorn).await?;
+    let acorn = published(&ctx).await?;
+    let controller = ctx.start_controller(&[]).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.pinned(&acorn, &["1.0.0"]), &acorn).await?;
     policy
         .shows("at rest", &[PROGRESSING.not("AsExpected")])
         .await?;
@@ -123,7 +123,7 @@ async fn a_failing_write_turns_degraded_true_under_its_own_manager_and_it_clears
     })
     .await?;
     assert_eq!(
-        w.get(POLICY, &w.ns, &policy.name).await?["status"],
+        ctx.get(POLICY, &ctx.ns, &policy.name).await?["status"],
         degraded["status"],
         "a retry changes no status"
     );
@@ -146,7 +146,7 @@ async fn a_failing_write_turns_degraded_true_under_its_own_manager_and_it_clears
     let failure = controller.proxy().inject(Fault::Status(500), own_status);
     policy.edit(json!({"severity": "low"})).await?;
     let is_degraded = |policy: &Value| DEGRADED.is("PassFailed").saying("status").is_met(policy);
-    let after = w
+    let after = ctx
         .until_object(POLICY, &policy.name, "Degraded", is_degraded)
         .await?;
     let rest = |policy: &Value| {
@@ -168,15 +168,17 @@ async fn a_failing_write_turns_degraded_true_under_its_own_manager_and_it_clears
         .map(drop)
 }
 
-async fn a_refused_change_does_not_keep_a_pinned_subscription_automatic(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.start_controller(&[]).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    w.until_subscription(&acorn, "Automatic", |s| {
+async fn a_refused_change_does_not_keep_a_pinned_subscription_automatic(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.start_controller(&[]).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
+    ctx.until_subscription(&acorn, "Automatic", |s| {
         s["spec"]["installPlanApproval"] == "Automatic"
     })
     .await?;
-    refuse_configs(&w, &acorn).await?;
+    refuse_configs(&ctx, &acorn).await?;
     policy
         .edit(json!({"versions": [acorn.csv("1.0.0")], "subscription": variable("REFUSED", "yes")}))
         .await?;
@@ -186,20 +188,20 @@ async fn a_refused_change_does_not_keep_a_pinned_subscription_automatic(w: World
             &[DEGRADED.is("PassFailed").saying("refused: yes")],
         )
         .await?;
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    w.pending_plan(&[&acorn.csv("1.1.0")]).await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.pending_plan(&[&acorn.csv("1.1.0")]).await?;
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
-async fn records_that_cannot_be_sent_arrive_later_and_in_order(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let controller = w.start_controller(&[]).await?;
+async fn records_that_cannot_be_sent_arrive_later_and_in_order(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let controller = ctx.start_controller(&[]).await?;
     let failure = controller
         .proxy()
         .inject(Fault::Status(500), |to| to.is("create", "events"));
-    let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
-    w.installed(&acorn, "1.0.0").await?;
-    w.until_condition(&policy.name, DEGRADED.0, "True", "PassFailed")
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn)).await?;
+    ctx.installed(&acorn, "1.0.0").await?;
+    ctx.until_condition(&policy.name, DEGRADED.0, "True", "PassFailed")
         .await?;
     drop(failure);
     policy

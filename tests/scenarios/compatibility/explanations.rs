@@ -3,7 +3,7 @@
 
 use plangate_tests::*;
 
-use crate::{plans::share_a_plan, subject::*};
+use crate::{plans::share_a_plan, test_policy::*};
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -16,17 +16,19 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn a_failed_plan_blames_only_the_operator_whose_steps_did_not_finish(w: World) -> Result<()> {
-    let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
-    w.prepare([
+async fn a_failed_plan_blames_only_the_operator_whose_steps_did_not_finish(
+    ctx: TestContext,
+) -> Result<()> {
+    let both @ [acorn, birch] = &ctx.packages(["acorn", "birch"]);
+    ctx.prepare([
         acorn.bundle("1.0.0"),
         birch.bundle("1.0.0").defect(Defect::BrokenStep),
     ])
     .await?;
-    let plan = share_a_plan(&w, both).await?;
+    let plan = share_a_plan(&ctx, both).await?;
     let (sound, broken) = (
-        Subject::deliver(&w, w.policy(acorn)).await?,
-        Subject::deliver(&w, w.policy(birch)).await?,
+        TestPolicy::deliver(&ctx, ctx.policy(acorn)).await?,
+        TestPolicy::deliver(&ctx, ctx.policy(birch)).await?,
     );
     broken
         .shows(
@@ -40,7 +42,7 @@ async fn a_failed_plan_blames_only_the_operator_whose_steps_did_not_finish(w: Wo
     broken
         .lists("a failed step", PLAN, &[(plan.name(), "NonCompliant")])
         .await?;
-    w.hold(&broken.name, "UpgradeFailed", plan.name()).await?;
+    ctx.hold(&broken.name, "UpgradeFailed", plan.name()).await?;
     let status = sound
         .shows(
             "a neighbor's step",
@@ -51,11 +53,11 @@ async fn a_failed_plan_blames_only_the_operator_whose_steps_did_not_finish(w: Wo
     Ok(())
 }
 
-async fn a_failed_unpack_is_explained(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").defect(Defect::FailedUnpack)])
+async fn a_failed_unpack_is_explained(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0").defect(Defect::FailedUnpack)])
         .await?;
-    let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn)).await?;
     policy
         .is_blocked("cannot unpack", "pull the bundle image")
         .await?;
@@ -68,17 +70,17 @@ async fn a_failed_unpack_is_explained(w: World) -> Result<()> {
         .map(drop)
 }
 
-async fn an_unreachable_catalog_that_nobody_uses_is_named(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.olm()
+async fn an_unreachable_catalog_that_nobody_uses_is_named(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.olm()
         .publish(Catalog {
             health: Health::Unreachable,
-            ..Catalog::new(&w.ns, "unused")
+            ..Catalog::new(&ctx.ns, "unused")
         })
         .await?;
-    let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn)).await?;
     policy
-        .is_blocked(&format!("{}/unused", w.ns), "repair or delete")
+        .is_blocked(&format!("{}/unused", ctx.ns), "repair or delete")
         .await?;
     policy
         .shows(
@@ -86,24 +88,27 @@ async fn an_unreachable_catalog_that_nobody_uses_is_named(w: World) -> Result<()
             &[SUBSCRIBED.not("ErrorPreventedResolution")],
         )
         .await?;
-    w.olm().withdraw(&w.ns, "unused").await?;
+    ctx.olm().withdraw(&ctx.ns, "unused").await?;
     policy
         .shows("the catalog gone", &[COMPLIANT])
         .await
         .map(drop)
 }
 
-async fn an_unlisted_step_on_the_way_to_a_listed_version_is_explained(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(&w, w.pinned(&acorn, &["1.0.0", "1.2.0"]), &acorn).await?;
-    w.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
+async fn an_unlisted_step_on_the_way_to_a_listed_version_is_explained(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy =
+        TestPolicy::installing(&ctx, ctx.pinned(&acorn, &["1.0.0", "1.2.0"]), &acorn).await?;
+    ctx.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
     let (step, goal) = (acorn.csv("1.1.0"), acorn.csv("1.2.0"));
     let explains = |hold: &Value| {
         hold["csv"] == step
             && hold.text("/message").contains(&goal)
             && hold.text("/remedy").contains(&step)
     };
-    w.until_policy(&policy.name, "the gap explained", |p| {
+    ctx.until_policy(&policy.name, "the gap explained", |p| {
         p.items("/status/holds").iter().any(explains)
     })
     .await
@@ -111,44 +116,44 @@ async fn an_unlisted_step_on_the_way_to_a_listed_version_is_explained(w: World) 
 }
 
 /// Installs an operator, and then stops OLM so that the scenario can write its conditions.
-async fn frozen(w: &World) -> Result<(Package, Subject)> {
-    let acorn = published(w).await?;
-    let policy = Subject::installing(w, w.pinned(&acorn, &["1.0.0"]), &acorn).await?;
+async fn frozen(ctx: &TestContext) -> Result<(Package, TestPolicy)> {
+    let acorn = published(ctx).await?;
+    let policy = TestPolicy::installing(ctx, ctx.pinned(&acorn, &["1.0.0"]), &acorn).await?;
     policy
         .shows("the install", &[PROGRESSING.not("AsExpected")])
         .await?;
-    w.olm().pause(&w.ns).await;
+    ctx.olm().pause(&ctx.ns).await;
     Ok((acorn, policy))
 }
 
 /// Gives the Subscription true conditions, by type, reason and message.
-async fn raise(w: &World, package: &Package, conditions: &[[&str; 3]]) -> Result<()> {
+async fn raise(ctx: &TestContext, package: &Package, conditions: &[[&str; 3]]) -> Result<()> {
     let condition = |[kind, reason, message]: &[&str; 3]| json!({"type": kind, "status": "True", "reason": reason, "message": message});
     let conditions: Vec<_> = conditions.iter().map(condition).collect();
-    w.patch_status(
+    ctx.patch_status(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &package.name,
         json!({"conditions": conditions}),
     )
     .await?;
     // Once the controller has put the label back, it has seen the conditions.
-    w.patch(
+    ctx.patch(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &package.name,
         json!({"metadata": {"labels": {MANAGED: null}}}),
     )
     .await?;
-    w.until_subscription(package, "labeled again", |subscription| {
+    ctx.until_subscription(package, "labeled again", |subscription| {
         subscription.label(MANAGED).is_some()
     })
     .await
     .map(drop)
 }
 
-async fn conditions_that_olm_has_left_behind_are_not_believed(w: World) -> Result<()> {
-    let (acorn, policy) = frozen(&w).await?;
+async fn conditions_that_olm_has_left_behind_are_not_believed(ctx: TestContext) -> Result<()> {
+    let (acorn, policy) = frozen(&ctx).await?;
     let replaced = format!(
         "constraints not satisfiable: subscription {} exists, clusterserviceversion {} exists and is not referenced \
          by a subscription",
@@ -165,7 +170,7 @@ async fn conditions_that_olm_has_left_behind_are_not_believed(w: World) -> Resul
         ],
         ["ResolutionFailed", "ConstraintsNotSatisfiable", &replaced],
     ];
-    raise(&w, &acorn, &stale).await?;
+    raise(&ctx, &acorn, &stale).await?;
     policy.edit(json!({"severity": "low"})).await?;
     let status = policy
         .shows(
@@ -177,15 +182,15 @@ async fn conditions_that_olm_has_left_behind_are_not_believed(w: World) -> Resul
     Ok(())
 }
 
-async fn olms_shuffled_clauses_do_not_flood_the_history(w: World) -> Result<()> {
-    let (acorn, policy) = frozen(&w).await?;
+async fn olms_shuffled_clauses_do_not_flood_the_history(ctx: TestContext) -> Result<()> {
+    let (acorn, policy) = frozen(&ctx).await?;
     let [exists, lacks] = [
         format!("subscription {} exists", acorn.name),
         "no operators found in channel x".to_owned(),
     ];
     let failing = async |severity: &str, message: String| {
         raise(
-            &w,
+            &ctx,
             &acorn,
             &[["ResolutionFailed", "ConstraintsNotSatisfiable", &message]],
         )

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -18,17 +18,17 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-fn with_group(w: &World, package: &Package, name: &str) -> Value {
-    w.policy(package).spec(
-        json!({"operatorGroup": {"name": name, "namespace": w.ns, "targetNamespaces": [w.ns]}}),
+fn with_group(ctx: &TestContext, package: &Package, name: &str) -> Value {
+    ctx.policy(package).spec(
+        json!({"operatorGroup": {"name": name, "namespace": ctx.ns, "targetNamespaces": [ctx.ns]}}),
     )
 }
 
 async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn))).await?;
     policy
         .shows(
             "no group, informing",
@@ -45,7 +45,7 @@ async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
     policy.is_blocked("no OperatorGroup", "create one").await?;
 
     policy.enforce().await?;
-    let group = w.until_any(OPERATOR_GROUP, "a group", |_| true).await?;
+    let group = ctx.until_any(OPERATOR_GROUP, "a group", |_| true).await?;
     policy
         .recorded(
             "a group is created",
@@ -66,13 +66,13 @@ async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
         entries[0]["properties"],
         json!({"uid": group.uid(), "createdByPolicy": true})
     );
-    assert_eq!(group.text("/metadata/generateName"), format!("{}-", w.ns));
+    assert_eq!(group.text("/metadata/generateName"), format!("{}-", ctx.ns));
     assert!(
         group["spec"]["targetNamespaces"].is_null(),
         "the default group is for all namespaces"
     );
 
-    w.create_group().await?;
+    ctx.create_group().await?;
     for stated in [Value::Null, json!({"name": "group"})] {
         policy.edit(json!({"operatorGroup": stated})).await?;
         policy
@@ -95,10 +95,10 @@ async fn a_missing_group_is_reported_then_created_and_a_second_one_is_too_many(
         .map(drop)
 }
 
-async fn a_foreign_group_is_used_and_never_edited(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.create_group().await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+async fn a_foreign_group_is_used_and_never_edited(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.create_group().await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     policy
         .shows(
             "a group made by others",
@@ -114,16 +114,18 @@ async fn a_foreign_group_is_used_and_never_edited(w: World) -> Result<()> {
         .await?;
     assert!(entries[0]["properties"]["createdByPolicy"].is_null());
     assert_eq!(
-        w.get(OPERATOR_GROUP, &w.ns, "group").await?["metadata"]["generation"],
+        ctx.get(OPERATOR_GROUP, &ctx.ns, "group").await?["metadata"]["generation"],
         1
     );
     Ok(())
 }
 
-async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.create_group().await?;
-    let policy = Subject::deliver(&w, inform(with_group(&w, &acorn, "wanted"))).await?;
+async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.create_group().await?;
+    let policy = TestPolicy::deliver(&ctx, inform(with_group(&ctx, &acorn, "wanted"))).await?;
     policy
         .shows(
             "a group of another name",
@@ -137,8 +139,8 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
             &[("group", "NonCompliant"), ("wanted", "NonCompliant")],
         )
         .await?;
-    w.delete(OPERATOR_GROUP, &w.ns, "group").await?;
-    w.create(&objects::operator_group(&w.ns).named("wanted"))
+    ctx.delete(OPERATOR_GROUP, &ctx.ns, "group").await?;
+    ctx.create(&objects::operator_group(&ctx.ns).named("wanted"))
         .await?;
     policy
         .shows(
@@ -147,9 +149,9 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
         )
         .await?;
 
-    w.patch(
+    ctx.patch(
         OPERATOR_GROUP,
-        &w.ns,
+        &ctx.ns,
         "wanted",
         json!({"spec": {"targetNamespaces": []}}),
     )
@@ -176,16 +178,16 @@ async fn a_group_of_another_name_is_a_mismatch_and_a_drifted_one_is_mended(w: Wo
         )
         .await?;
     assert_eq!(
-        w.get(OPERATOR_GROUP, &w.ns, "wanted").await?["spec"]["targetNamespaces"],
-        json!([w.ns])
+        ctx.get(OPERATOR_GROUP, &ctx.ns, "wanted").await?["spec"]["targetNamespaces"],
+        json!([ctx.ns])
     );
     Ok(())
 }
 
-async fn no_subscription_is_created_beside_a_wrongly_named_group(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.create_group().await?;
-    let policy = Subject::deliver(&w, inform(with_group(&w, &acorn, "wanted"))).await?;
+async fn no_subscription_is_created_beside_a_wrongly_named_group(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.create_group().await?;
+    let policy = TestPolicy::deliver(&ctx, inform(with_group(&ctx, &acorn, "wanted"))).await?;
     policy
         .shows(
             "no Subscription, informing",
@@ -209,8 +211,13 @@ async fn no_subscription_is_created_beside_a_wrongly_named_group(w: World) -> Re
             ],
         )
         .await?;
-    never_created(&w, "a wrong group blocks the Subscription", &[SUBSCRIPTION]).await?;
-    w.delete(OPERATOR_GROUP, &w.ns, "group").await?;
+    never_created(
+        &ctx,
+        "a wrong group blocks the Subscription",
+        &[SUBSCRIPTION],
+    )
+    .await?;
+    ctx.delete(OPERATOR_GROUP, &ctx.ns, "group").await?;
     policy
         .recorded(
             "a wrong group blocks the Subscription",
@@ -229,11 +236,13 @@ async fn no_subscription_is_created_beside_a_wrongly_named_group(w: World) -> Re
         .map(drop)
 }
 
-async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
+async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
     let stating = |word: &str| {
         let group = json!({"name": "group", "targetNamespaces": [word], "selector": {"matchLabels": {word: "yes"}}});
-        w.policy(&acorn).spec(json!({"operatorGroup": group, "subscription": {"config": {"nodeSelector": {word: ""}}}}))
+        ctx.policy(&acorn).spec(json!({"operatorGroup": group, "subscription": {"config": {"nodeSelector": {word: ""}}}}))
     };
     let is_live = async |step: &str, word: &str| {
         let matches = [
@@ -241,13 +250,13 @@ async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World
             SUBSCRIBED.is("SubscriptionMatches"),
         ];
         let name = &acorn.name;
-        w.until_policy(name, step, |policy| {
+        ctx.until_policy(name, step, |policy| {
             matches.iter().all(|expected| expected.is_met(policy))
         })
         .await?;
         let (group, subscription) = (
-            w.get(OPERATOR_GROUP, &w.ns, "group").await?,
-            w.get(SUBSCRIPTION, &w.ns, name).await?,
+            ctx.get(OPERATOR_GROUP, &ctx.ns, "group").await?,
+            ctx.get(SUBSCRIPTION, &ctx.ns, name).await?,
         );
         assert_eq!(group["spec"]["targetNamespaces"], json!([word]), "{step}");
         assert_eq!(
@@ -263,11 +272,11 @@ async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World
         anyhow::Ok(())
     };
     for word in ["old", "new"] {
-        w.apply(&stating(word)).await?;
+        ctx.apply(&stating(word)).await?;
         is_live("changed fields are replaced", word).await?;
     }
-    w.apply(
-        &w.policy(&acorn)
+    ctx.apply(
+        &ctx.policy(&acorn)
             .spec(json!({"operatorGroup": {"name": "group"}, "subscription": {"config": {}}})),
     )
     .await?;
@@ -275,15 +284,15 @@ async fn stated_lists_and_maps_are_replaced_whole_and_dropped_ones_stay(w: World
 }
 
 async fn two_policies_that_want_one_group_differently_both_say_so_and_neither_edits_it(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    let first = Subject::installing(&w, with_group(&w, &acorn, "group"), &acorn).await?;
-    let wider = with_group(&w, &birch, "group")
+    let first = TestPolicy::installing(&ctx, with_group(&ctx, &acorn, "group"), &acorn).await?;
+    let wider = with_group(&ctx, &birch, "group")
         .spec(json!({"operatorGroup": {"targetNamespaces": ["default"]}}));
-    let second = Subject::deliver(&w, wider).await?;
+    let second = TestPolicy::deliver(&ctx, wider).await?;
     first
         .shows(
             "one group",
@@ -296,19 +305,21 @@ async fn two_policies_that_want_one_group_differently_both_say_so_and_neither_ed
             &[GROUP.not("OperatorGroupMismatch").saying(&first.name)],
         )
         .await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     assert_eq!(
-        w.get(OPERATOR_GROUP, &w.ns, "group").await?["metadata"]["generation"],
+        ctx.get(OPERATOR_GROUP, &ctx.ns, "group").await?["metadata"]["generation"],
         1
     );
     Ok(())
 }
 
-async fn a_default_group_that_the_operator_cannot_use_is_never_compliant(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").install_modes(&["OwnNamespace"])])
+async fn a_default_group_that_the_operator_cannot_use_is_never_compliant(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0").install_modes(&["OwnNamespace"])])
         .await?;
-    let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn)).await?;
     let failed = INSTALLED
         .not("UnsupportedOperatorGroup")
         .saying("AllNamespaces");
@@ -329,7 +340,7 @@ async fn a_default_group_that_the_operator_cannot_use_is_never_compliant(w: Worl
             &[(&acorn.csv("1.0.0"), "NonCompliant")],
         )
         .await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     for record in policy.records().await? {
         assert!(
             record.text("/message").starts_with("NonCompliant; "),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use plangate_tests::*;
 
-use crate::{subject::*, validation::without};
+use crate::{test_policy::*, validation::without};
 
 pub fn shared() -> Vec<Scenario> {
     scenarios![
@@ -18,7 +18,7 @@ pub fn shared() -> Vec<Scenario> {
     ]
 }
 
-pub fn confined() -> Vec<Scenario> {
+pub fn namespaced() -> Vec<Scenario> {
     scenarios![
         the_default_namespace_and_history_length_flags_keep_their_meaning,
         a_running_installation_is_taken_over_as_it_is
@@ -37,8 +37,8 @@ fn instant(record: &Value) -> Result<Timestamp> {
     )?)?)
 }
 
-async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Result<()> {
-    let crd = w
+async fn each_record_is_an_event_that_the_hub_can_read_and_order(ctx: TestContext) -> Result<()> {
+    let crd = ctx
         .get(
             CRD,
             "",
@@ -49,10 +49,10 @@ async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Re
         crd.label("policy.open-cluster-management.io/policy-type"),
         Some("template")
     );
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(
-        &w,
-        w.policy(&acorn)
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::installing(
+        &ctx,
+        ctx.policy(&acorn)
             .spec(json!({"remediationAction": "Enforce"})),
         &acorn,
     )
@@ -70,13 +70,13 @@ async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Re
             "apiVersion": "v1", "kind": "Event", "metadata": null,
             "involvedObject": {
                 "apiVersion": "policy.open-cluster-management.io/v1", "kind": "Policy",
-                "namespace": w.ns, "name": PARENT, "uid": PARENT_UID,
+                "namespace": ctx.ns, "name": PARENT, "uid": PARENT_UID,
             },
             "related": {
                 "apiVersion": POLICY.api_version, "kind": POLICY.kind,
-                "namespace": w.ns, "name": policy.name, "uid": stored.uid(),
+                "namespace": ctx.ns, "name": policy.name, "uid": stored.uid(),
             },
-            "reason": format!("policy: {}/{}", w.ns, policy.name),
+            "reason": format!("policy: {}/{}", ctx.ns, policy.name),
             "message": message,
             "type": if message.starts_with("Compliant; ") { "Normal" } else { "Warning" },
             "action": "ComplianceStateUpdate", "count": 1,
@@ -135,9 +135,9 @@ async fn each_record_is_an_event_that_the_hub_can_read_and_order(w: World) -> Re
     Ok(())
 }
 
-async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
+async fn a_cleared_verdict_is_restored_with_a_new_event(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn))).await?;
     let before = policy
         .shows(
             "settled",
@@ -153,21 +153,21 @@ async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> 
     policy
         .patch(json!({"metadata": {"labels": {"team": "east"}}}))
         .await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     assert_eq!(policy.records().await?, sent);
 
     let (path, reset) = (
-        POLICY.path(&w.ns, &policy.name) + "/status",
+        POLICY.path(&ctx.ns, &policy.name) + "/status",
         json!([{"op": "remove", "path": "/status/compliant"}]),
     );
-    w.request(
+    ctx.request(
         "PATCH",
         &path,
         "application/json-patch+json",
         reset.to_string().into(),
     )
     .await?;
-    let after = w
+    let after = ctx
         .until_policy(&policy.name, "a verdict that was reset", |policy| {
             !policy["status"]["compliant"].is_null()
         })
@@ -187,24 +187,24 @@ async fn a_cleared_verdict_is_restored_with_a_new_event(w: World) -> Result<()> 
     Ok(())
 }
 
-async fn a_policy_without_an_owner_has_a_history_and_no_events(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.apply(&inform(w.policy(&acorn))).await?;
-    w.until_policy(&acorn.name, "a history", |policy| {
+async fn a_policy_without_an_owner_has_a_history_and_no_events(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.apply(&inform(ctx.policy(&acorn))).await?;
+    ctx.until_policy(&acorn.name, "a history", |policy| {
         !policy.items("/status/history").is_empty()
     })
     .await?;
-    assert_eq!(w.list(EVENT, &w.ns).await?, [] as [Value; 0]);
+    assert_eq!(ctx.list(EVENT, &ctx.ns).await?, [] as [Value; 0]);
     Ok(())
 }
 
-async fn a_long_message_is_cut_with_a_mark(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
+async fn a_long_message_is_cut_with_a_mark(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
     for index in 0..20 {
-        w.create(&objects::operator_group(&w.ns).named(&format!("{}{index}", "g".repeat(240))))
+        ctx.create(&objects::operator_group(&ctx.ns).named(&format!("{}{index}", "g".repeat(240))))
             .await?;
     }
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn))).await?;
     let status = policy
         .shows(
             "many groups",
@@ -222,17 +222,17 @@ async fn a_long_message_is_cut_with_a_mark(w: World) -> Result<()> {
     Ok(())
 }
 
-async fn the_gauge_follows_the_verdict_and_goes_with_the_policy(w: World) -> Result<()> {
-    let (acorn, controller) = (published(&w).await?, w.controller());
-    let policy = Subject::deliver(
-        &w,
-        inform(w.policy(&acorn)).spec(json!({"severity": "high"})),
+async fn the_gauge_follows_the_verdict_and_goes_with_the_policy(ctx: TestContext) -> Result<()> {
+    let (acorn, controller) = (published(&ctx).await?, ctx.controller());
+    let policy = TestPolicy::deliver(
+        &ctx,
+        inform(ctx.policy(&acorn)).spec(json!({"severity": "high"})),
     )
     .await?;
     let labels = [
         ("kind", POLICY.kind),
         ("policy", &policy.name),
-        ("policy_namespace", &w.ns),
+        ("policy_namespace", &ctx.ns),
         ("severity", "high"),
     ];
     let reads = async |what: &str, value: Option<f64>| {
@@ -247,11 +247,13 @@ async fn the_gauge_follows_the_verdict_and_goes_with_the_policy(w: World) -> Res
     reads("the compliance gauge", Some(1.0)).await?;
     policy.enforce().await?;
     reads("0 once compliant", Some(0.0)).await?;
-    w.delete(POLICY, &w.ns, &policy.name).await?;
+    ctx.delete(POLICY, &ctx.ns, &policy.name).await?;
     reads("no series", None).await
 }
 
-async fn hosted_mode_and_standalone_hub_templates_are_refused_at_the_start(w: World) -> Result<()> {
+async fn hosted_mode_and_standalone_hub_templates_are_refused_at_the_start(
+    ctx: TestContext,
+) -> Result<()> {
     for (flag, words) in [
         ("--target-kubeconfig-path", "hosted mode is not supported"),
         (
@@ -259,24 +261,27 @@ async fn hosted_mode_and_standalone_hub_templates_are_refused_at_the_start(w: Wo
             "standalone hub templates are not supported",
         ),
     ] {
-        let mut command = w.command(plangate()?);
-        command.args(["run", flag]).arg(&w.kubeconfig);
+        let mut command = ctx.command(plangate()?);
+        command.args(["run", flag]).arg(&ctx.kubeconfig);
         let refusal = format!("{:#}", run(command).await.expect_err("it must not start"));
         assert!(refusal.contains(words), "a template that fails: {refusal}");
     }
     Ok(())
 }
 
-async fn the_default_namespace_and_history_length_flags_keep_their_meaning(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
+async fn the_default_namespace_and_history_length_flags_keep_their_meaning(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
     let flags = [
         "--operator-policy-default-namespace",
-        &w.ns,
+        &ctx.ns,
         "--operator-policy-status-history-length",
         "2",
     ];
-    w.start_controller(&flags).await?;
-    let policy = Subject::installing(&w, without(w.policy(&acorn), &["namespace"]), &acorn).await?;
+    ctx.start_controller(&flags).await?;
+    let policy =
+        TestPolicy::installing(&ctx, without(ctx.policy(&acorn), &["namespace"]), &acorn).await?;
     assert_eq!(
         policy
             .shows("the flags", &[COMPLIANT])
@@ -288,36 +293,37 @@ async fn the_default_namespace_and_history_length_flags_keep_their_meaning(w: Wo
     Ok(())
 }
 
-async fn a_running_installation_is_taken_over_as_it_is(w: World) -> Result<()> {
+async fn a_running_installation_is_taken_over_as_it_is(ctx: TestContext) -> Result<()> {
     const THEN: &str = "2025-03-04T05:06:07Z";
-    let acorn = published(&w).await?;
-    w.create_group().await?;
-    let marks = json!({"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{}.{}", w.ns, acorn.name)}});
-    let subscription = w
-        .create(&w.subscription(&acorn).with(json!({"metadata": marks})))
+    let acorn = published(&ctx).await?;
+    ctx.create_group().await?;
+    let marks = json!({"labels": {MANAGED: ""}, "annotations": {MANAGED: format!("{}.{}", ctx.ns, acorn.name)}});
+    let subscription = ctx
+        .create(&ctx.subscription(&acorn).with(json!({"metadata": marks})))
         .await?;
-    w.approve(&w.pending_plan(&[&acorn.csv("1.0.0")]).await?)
+    ctx.approve(&ctx.pending_plan(&[&acorn.csv("1.0.0")]).await?)
         .await?;
-    w.installed(&acorn, "1.0.0").await?;
+    ctx.installed(&acorn, "1.0.0").await?;
     let record = json!({"lastTimestamp": "2025-03-04T05:06:07.000008Z", "message": "Compliant; in other words"});
     let overall = json!({
         "type": OVERALL.0, "status": "True", "reason": "Compliant", "message": record["message"],
         "lastTransitionTime": THEN,
     });
     let created = json!({"uid": subscription.uid(), "createdByPolicy": true});
-    let object = SUBSCRIPTION.object(&w.ns, &acorn.name);
+    let object = SUBSCRIPTION.object(&ctx.ns, &acorn.name);
     let status = json!({
         "compliant": "Compliant", "observedGeneration": 1, "conditions": [overall], "history": [record],
         "relatedObjects": [{"object": object, "compliant": "Compliant", "reason": "found", "properties": created}],
     });
-    let policy = Subject::deliver(
-        &w,
-        w.pinned(&acorn, &["1.0.0"]).with(json!({"status": status})),
+    let policy = TestPolicy::deliver(
+        &ctx,
+        ctx.pinned(&acorn, &["1.0.0"])
+            .with(json!({"status": status})),
     )
     .await?;
-    w.olm().settle(&w.ns).await?;
+    ctx.olm().settle(&ctx.ns).await?;
 
-    let controller = w.start_controller(&[]).await?;
+    let controller = ctx.start_controller(&[]).await?;
     let after = policy
         .shows("the takeover", &[COMPLIANT, AVAILABLE.is("AsExpected")])
         .await?;

@@ -11,9 +11,9 @@ mod peer_crd;
 mod plans;
 mod provided;
 mod removal;
-mod subject;
 mod subscriptions;
 mod templates;
+mod test_policy;
 mod validation;
 
 use std::process::ExitCode;
@@ -31,10 +31,10 @@ fn main() -> ExitCode {
     // Those that must watch the clock come first, so that the others run meanwhile.
     Suite::with(setup.clone())
         .shared(subscriptions::all())
-        .confined(errors::all())
-        .confined(costs::confined())
-        .confined(hub::confined())
-        .confined(templates::confined())
+        .namespaced(errors::all())
+        .namespaced(costs::namespaced())
+        .namespaced(hub::namespaced())
+        .namespaced(templates::namespaced())
         .shared(costs::shared())
         .shared(validation::all())
         .shared(groups::all())

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 const NAME: &str = "operatorpolicies.policy.open-cluster-management.io";
 const ANNOTATION: &str = "plangate/spec";
@@ -29,11 +29,11 @@ pub fn all() -> Vec<Scenario> {
         [
             Scenario::new(
                 format!("peer_crd::no_policy_loosens_under_{crd}_and_the_annotation_takes_over"),
-                async move |w| swap(&w, read()?).await,
+                async move |ctx| swap(&ctx, read()?).await,
             ),
             Scenario::new(
                 format!("peer_crd::under_{crd}_a_list_replaces_the_dropped_marker"),
-                async move |w| approve_without_markers(&w, read()?).await,
+                async move |ctx| approve_without_markers(&ctx, read()?).await,
             ),
         ]
     };
@@ -65,9 +65,9 @@ fn shape(schema: &Value) -> Value {
     })
 }
 
-async fn replace_crd(w: &World, crd: &Value) -> Result<()> {
+async fn replace_crd(ctx: &TestContext, crd: &Value) -> Result<()> {
     let patch = json!([{"op": "replace", "path": "/spec", "value": crd["spec"]}]);
-    w.request(
+    ctx.request(
         "PATCH",
         &CRD.path("", NAME),
         "application/json-patch+json",
@@ -78,68 +78,68 @@ async fn replace_crd(w: &World, crd: &Value) -> Result<()> {
 }
 
 /// The normal case on a hub. The marker's write succeeds, which must not pass for a current watch.
-async fn approve_without_markers(w: &World, crd: Value) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    replace_crd(w, &crd).await?;
-    w.apply(&w.pinned(&acorn, &["1.0.0", "1.1.0"])).await?;
+async fn approve_without_markers(ctx: &TestContext, crd: Value) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    replace_crd(ctx, &crd).await?;
+    ctx.apply(&ctx.pinned(&acorn, &["1.0.0", "1.1.0"])).await?;
     eventually("the API server to drop the marker", || async {
-        let path = format!("{}/status?dryRun=All", POLICY.path(&w.ns, &acorn.name));
-        let mut policy = w.get(POLICY, &w.ns, &acorn.name).await?;
+        let path = format!("{}/status?dryRun=All", POLICY.path(&ctx.ns, &acorn.name));
+        let mut policy = ctx.get(POLICY, &ctx.ns, &acorn.name).await?;
         policy["status"] = json!({"watchMarker": "probe"});
-        Ok(w.call("PUT", &path, &policy).await?["status"]["watchMarker"].is_null())
+        Ok(ctx.call("PUT", &path, &policy).await?["status"]["watchMarker"].is_null())
     })
     .await?;
 
-    w.olm().pause(&w.ns).await;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    let controller = w.start_controller(&[]).await?;
-    let count = |wanted: fn(&Seen) -> bool| {
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    let controller = ctx.start_controller(&[]).await?;
+    let count = |wanted: fn(&RecordedRequest) -> bool| {
         let requests = controller.proxy().requests();
         requests.iter().filter(|seen| wanted(seen)).count()
     };
     let lists = || count(|seen| seen.target.is("list", "operatorpolicies"));
     let before = lists();
-    w.olm().resume(&w.ns).await;
-    w.installed(&acorn, "1.0.0").await?;
+    ctx.olm().resume(&ctx.ns).await;
+    ctx.installed(&acorn, "1.0.0").await?;
     ensure!(count(|seen| seen.target.is_marker()) > 0, "no marker");
     ensure!(lists() > before, "no list replaced the marker");
 
-    w.olm().settle(&w.ns).await?;
+    ctx.olm().settle(&ctx.ns).await?;
     let lag = controller
         .proxy()
         .inject(Fault::Hold, |to| to.is("watch", "operatorpolicies"));
-    w.move_pin(&acorn, &["1.0.0"]).await?;
+    ctx.move_pin(&acorn, &["1.0.0"]).await?;
     lag.hit().await?;
     let upgrade = acorn.csv("1.1.0");
-    w.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
     let waiting = PLANNED.is("InstallPlanRequiresApproval").saying(&upgrade);
-    let policy = w
+    let policy = ctx
         .until_policy(&acorn.name, "the upgrade held", |p| waiting.is_met(p))
         .await?;
     for field in ["holds", "installedCSV", "package", "pendingCSV"] {
         ensure!(policy["status"][field].is_null(), "the CRD kept {field}");
     }
-    w.never_released(&[&upgrade]).await
+    ctx.never_released(&[&upgrade]).await
 }
 
 /// An operator in a namespace of its own, whose channel has 1.0.0 and 1.1.0.
 struct Operator {
-    w: World,
+    ctx: TestContext,
     package: Package,
-    policy: Subject,
+    policy: TestPolicy,
 }
 
 impl Operator {
-    async fn new(w: &World, name: &str, patch: Value) -> Result<Self> {
-        let w = elsewhere(w, name).await?;
-        let [package] = w.packages(["acorn"]);
-        w.publish(package.bundles(&["1.0.0", "1.1.0"])).await?;
-        let policy = w
+    async fn new(ctx: &TestContext, name: &str, patch: Value) -> Result<Self> {
+        let ctx = another_namespace(ctx, name).await?;
+        let [package] = ctx.packages(["acorn"]);
+        ctx.publish(package.bundles(&["1.0.0", "1.1.0"])).await?;
+        let policy = ctx
             .policy(&package)
             .spec(json!({"subscription": {"startingCSV": package.csv("1.0.0")}}));
         Ok(Self {
-            policy: Subject::deliver(&w, policy.with(patch)).await?,
-            w,
+            policy: TestPolicy::deliver(&ctx, policy.with(patch)).await?,
+            ctx,
             package,
         })
     }
@@ -159,39 +159,39 @@ impl Operator {
     }
 
     async fn never_upgraded(&self) -> Result<()> {
-        self.w.never_released(&[&self.package.csv("1.1.0")]).await
+        self.ctx.never_released(&[&self.package.csv("1.1.0")]).await
     }
 
     async fn upgrades(&self) -> Result<()> {
-        self.w.installed(&self.package, "1.1.0").await?;
-        self.w.walk_statuses().map(drop)
+        self.ctx.installed(&self.package, "1.1.0").await?;
+        self.ctx.walk_statuses().map(drop)
     }
 }
 
-async fn swap(w: &World, crd: Value) -> Result<()> {
+async fn swap(ctx: &TestContext, crd: Value) -> Result<()> {
     let ranged = json!({"spec": {"versionRange": "1.0.x"}});
-    let controller = w.start_controller(&[]).await?;
-    let settled = Operator::new(w, "settled", ranged.clone()).await?;
-    let edited = Operator::new(w, "edited", json!({"spec": {"versions": ["none"]}})).await?;
+    let controller = ctx.start_controller(&[]).await?;
+    let settled = Operator::new(ctx, "settled", ranged.clone()).await?;
+    let edited = Operator::new(ctx, "edited", json!({"spec": {"versions": ["none"]}})).await?;
     futures::try_join!(settled.holds_the_upgrade(), edited.holds_the_upgrade())?;
 
     // The controller sees neither this edit nor this policy while our CRD is there.
-    let blindfold = controller.proxy().inject(Fault::Hold, |to| {
+    let held_requests = controller.proxy().inject(Fault::Hold, |to| {
         to.resource.starts_with("operatorpolicies")
     });
     edited
         .policy
         .edit(json!({"versions": null, "versionRange": "1.0.x"}))
         .await?;
-    let unseen = Operator::new(w, "unseen", ranged).await?;
-    replace_crd(w, &crd).await?;
+    let unseen = Operator::new(ctx, "unseen", ranged).await?;
+    replace_crd(ctx, &crd).await?;
     let dropped = |policy: &Value| policy["spec"]["versionRange"].is_null();
     settled
-        .w
+        .ctx
         .until_object(POLICY, &settled.policy.name, "its range dropped", dropped)
         .await?;
     controller.proxy().expire_watches();
-    drop(blindfold);
+    drop(held_requests);
 
     let all = [&settled, &edited, &unseen];
     let lost = [
@@ -204,14 +204,14 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
     controller.kill();
     for operator in all {
         let reset = json!({"compliant": null});
-        w.patch_status(POLICY, &operator.w.ns, &operator.policy.name, reset)
+        ctx.patch_status(POLICY, &operator.ctx.ns, &operator.policy.name, reset)
             .await?;
     }
-    let controller = w.start_controller(&[]).await?;
+    let controller = ctx.start_controller(&[]).await?;
     for operator in all {
         let verdict = |policy: &Value| policy["status"]["compliant"] == "NonCompliant";
         operator
-            .w
+            .ctx
             .until_policy(&operator.policy.name, "evaluated again", verdict)
             .await?;
         operator.policy.shows("after a restart", &lost).await?;
@@ -223,7 +223,7 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
         .patch(annotated(ANNOTATION, "versionRange: 1.0.x"))
         .await?;
     let annotating = Operator::new(
-        w,
+        ctx,
         "annotating",
         annotated(ANNOTATION, "minimumAge: 72h\nsharedPlans: Split"),
     )
@@ -231,14 +231,14 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
     futures::try_join!(settled.holds_the_upgrade(), annotating.holds_the_upgrade())?;
     // Our status fields are dropped too, which must not make it write them over and over.
     let writes = controller.proxy().writes().len();
-    w.patch(
+    ctx.patch(
         SUBSCRIPTION,
-        &settled.w.ns,
+        &settled.ctx.ns,
         &settled.package.name,
         annotated("example.com/touched", "yes"),
     )
     .await?;
-    settled.w.quiet(Duration::from_secs(2)).await?;
+    settled.ctx.quiet(Duration::from_secs(2)).await?;
     assert_eq!(controller.proxy().writes().len(), writes);
 
     annotating
@@ -265,14 +265,14 @@ async fn swap(w: &World, crd: Value) -> Result<()> {
         annotating.never_upgraded()
     )?;
 
-    let mut print = w.command(plangate()?);
+    let mut print = ctx.command(plangate()?);
     print.arg("crd");
-    let ours = w
+    let ours = ctx
         .scratch
         .write("crd.yaml", run(print).await?)?
         .display()
         .to_string();
-    w.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &ours])
+    ctx.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &ours])
         .await?;
     let accepted = || async {
         settled

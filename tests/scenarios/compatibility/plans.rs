@@ -2,7 +2,7 @@
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -19,12 +19,13 @@ pub fn all() -> Vec<Scenario> {
 const SETTLED: Expected = PLANNED.is("NoInstallPlansRequiringApproval");
 const WAITING: Expected = PLANNED.is("InstallPlanRequiresApproval");
 
-async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
+async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
     let (first, next) = (acorn.csv("1.0.0"), acorn.csv("1.1.0"));
-    w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+    ctx.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
     let starting = |csv: &str| json!({"subscription": {"startingCSV": csv}});
-    let policy = Subject::deliver(&w, w.policy(&acorn).spec(starting(&acorn.csv("0.0.1")))).await?;
+    let policy =
+        TestPolicy::deliver(&ctx, ctx.policy(&acorn).spec(starting(&acorn.csv("0.0.1")))).await?;
     let unresolvable = SUBSCRIBED
         .not("ConstraintsNotSatisfiable")
         .saying("startingCSV");
@@ -51,14 +52,14 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
             &[SUBSCRIBED.not("SubscriptionMismatch")],
         )
         .await?;
-    w.patch(
+    ctx.patch(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &acorn.name,
         json!({"spec": {"startingCSV": first}}),
     )
     .await?;
-    let plan = w.pending_plan(&[&first]).await?;
+    let plan = ctx.pending_plan(&[&first]).await?;
     policy
         .shows("a waiting plan, informing", &[WAITING.saying(&first)])
         .await?;
@@ -88,8 +89,8 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
     policy
         .edit(json!({"remediationAction": "enforce", "versions": [first]}))
         .await?;
-    w.installed(&acorn, "1.0.0").await?;
-    let refusal = w.held(&policy.name, &next, "VersionNotAllowed").await?;
+    ctx.installed(&acorn, "1.0.0").await?;
+    let refusal = ctx.held(&policy.name, &next, "VersionNotAllowed").await?;
     let held = [
         COMPLIANT,
         WAITING.saying(refusal.text("/message")),
@@ -101,15 +102,15 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
     policy
         .edit(json!({"upgradeApproval": "None", "versions": [first, next]}))
         .await?;
-    w.held(&policy.name, &next, "UpgradesDisabled").await?;
+    ctx.held(&policy.name, &next, "UpgradesDisabled").await?;
     policy
         .shows("upgrades turned off", &[WAITING.saying(&next)])
         .await?;
-    w.never_released(&[&next]).await?;
+    ctx.never_released(&[&next]).await?;
 
-    let plan = w.pending_plan(&[&next]).await?;
+    let plan = ctx.pending_plan(&[&next]).await?;
     policy.edit(json!({"upgradeApproval": "Automatic"})).await?;
-    w.installed(&acorn, "1.1.0").await?;
+    ctx.installed(&acorn, "1.1.0").await?;
     policy
         .shows("upgrades turned on again", &[COMPLIANT, SETTLED])
         .await?;
@@ -127,10 +128,10 @@ async fn a_plan_goes_from_unresolvable_through_waiting_to_complete(w: World) -> 
     Ok(())
 }
 
-async fn an_unpinned_policy_installs_the_head(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish(acorn.bundles(&["0.9.0", "1.0.0"])).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+async fn an_unpinned_policy_installs_the_head(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish(acorn.bundles(&["0.9.0", "1.0.0"])).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     let at_rest = [
         AVAILABLE.is("AsExpected"),
         PROGRESSING.not("AsExpected"),
@@ -144,7 +145,7 @@ async fn an_unpinned_policy_installs_the_head(w: World) -> Result<()> {
         .await?;
     let status = policy.shows("an unpinned install", &at_rest).await?;
     assert_eq!(status["status"]["installedCSV"], acorn.csv("1.0.0"));
-    w.until_subscription(&acorn, "Automatic", |s| {
+    ctx.until_subscription(&acorn, "Automatic", |s| {
         s["spec"]["installPlanApproval"] == "Automatic"
     })
     .await
@@ -152,12 +153,13 @@ async fn an_unpinned_policy_installs_the_head(w: World) -> Result<()> {
 }
 
 async fn a_pin_installs_its_newest_version_and_an_excluded_one_is_unapproved(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish(acorn.bundles(&["0.9.0", "1.0.0", "1.1.0"]))
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish(acorn.bundles(&["0.9.0", "1.0.0", "1.1.0"]))
         .await?;
-    let policy = Subject::installing(&w, w.pinned(&acorn, &["0.9.0", "1.0.0"]), &acorn).await?;
+    let policy =
+        TestPolicy::installing(&ctx, ctx.pinned(&acorn, &["0.9.0", "1.0.0"]), &acorn).await?;
     let installed = acorn.csv("1.0.0");
     let running = [
         INSTALLED.is("InstallSucceeded").saying(&installed),
@@ -176,7 +178,7 @@ async fn a_pin_installs_its_newest_version_and_an_excluded_one_is_unapproved(
         .await?;
 
     // The live Subscription's startingCSV is the installed one, and does not count.
-    w.move_pin(&acorn, &["0.9.0"]).await?;
+    ctx.move_pin(&acorn, &["0.9.0"]).await?;
     policy
         .shows(
             "the installed version is unlisted",
@@ -190,30 +192,30 @@ async fn a_pin_installs_its_newest_version_and_an_excluded_one_is_unapproved(
             &[(&installed, "NonCompliant")],
         )
         .await?;
-    w.never_released(&[&acorn.csv("0.9.0"), &acorn.csv("1.1.0")])
+    ctx.never_released(&[&acorn.csv("0.9.0"), &acorn.csv("1.1.0")])
         .await
 }
 
 /// Subscribes by hand, and waits until one plan holds 1.0.0 of both.
-pub async fn share_a_plan(w: &World, [acorn, birch]: &[Package; 2]) -> Result<Value> {
-    w.olm().pause(&w.ns).await;
+pub async fn share_a_plan(ctx: &TestContext, [acorn, birch]: &[Package; 2]) -> Result<Value> {
+    ctx.olm().pause(&ctx.ns).await;
     for package in [acorn, birch] {
-        w.create(&w.subscription(package)).await?;
+        ctx.create(&ctx.subscription(package)).await?;
     }
-    w.olm().settle(&w.ns).await?;
-    w.olm().resume(&w.ns).await;
-    w.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
+    ctx.olm().settle(&ctx.ns).await?;
+    ctx.olm().resume(&ctx.ns).await;
+    ctx.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
         .await
 }
 
-async fn a_plan_for_two_operators_waits_for_the_second_policy(w: World) -> Result<()> {
-    let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn a_plan_for_two_operators_waits_for_the_second_policy(ctx: TestContext) -> Result<()> {
+    let both @ [acorn, birch] = &ctx.packages(["acorn", "birch"]);
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    share_a_plan(&w, both).await?;
-    let frozen = |package| w.policy(package).spec(json!({"upgradeApproval": "None"}));
-    let policy = Subject::deliver(&w, frozen(acorn)).await?;
-    let unvouched = w
+    share_a_plan(&ctx, both).await?;
+    let frozen = |package| ctx.policy(package).spec(json!({"upgradeApproval": "None"}));
+    let policy = TestPolicy::deliver(&ctx, frozen(acorn)).await?;
+    let unvouched = ctx
         .held(&policy.name, &birch.csv("1.0.0"), "NoPolicy")
         .await?;
     policy
@@ -222,8 +224,8 @@ async fn a_plan_for_two_operators_waits_for_the_second_policy(w: World) -> Resul
             &[WAITING.saying(unvouched.text("/message"))],
         )
         .await?;
-    w.never_released(&[&acorn.csv("1.0.0")]).await?;
-    Subject::installing(&w, frozen(birch), birch).await?;
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await?;
+    TestPolicy::installing(&ctx, frozen(birch), birch).await?;
     policy
         .shows("a shared plan", &[COMPLIANT, SETTLED])
         .await
@@ -231,30 +233,32 @@ async fn a_plan_for_two_operators_waits_for_the_second_policy(w: World) -> Resul
 }
 
 async fn a_dependency_that_its_own_policy_pins_or_a_person_subscribed_to_is_held(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let both @ [acorn, birch] = &w.packages(["acorn", "birch"]);
-    w.prepare([
+    let both @ [acorn, birch] = &ctx.packages(["acorn", "birch"]);
+    ctx.prepare([
         acorn.bundle("1.0.0").requires(birch, ">=1.0.0"),
         birch.bundle("1.0.0"),
     ])
     .await?;
-    share_a_plan(&w, both).await?;
-    w.apply(&w.policy(acorn)).await?;
-    w.held(&acorn.name, &birch.csv("1.0.0"), "NoPolicy").await?;
-    w.apply(&w.pinned(birch, &["2.0.0"])).await?;
-    w.held(&acorn.name, &birch.csv("1.0.0"), "VersionNotAllowed")
+    share_a_plan(&ctx, both).await?;
+    ctx.apply(&ctx.policy(acorn)).await?;
+    ctx.held(&acorn.name, &birch.csv("1.0.0"), "NoPolicy")
         .await?;
-    w.never_released(&[&birch.csv("1.0.0")]).await
+    ctx.apply(&ctx.pinned(birch, &["2.0.0"])).await?;
+    ctx.held(&acorn.name, &birch.csv("1.0.0"), "VersionNotAllowed")
+        .await?;
+    ctx.never_released(&[&birch.csv("1.0.0")]).await
 }
 
-async fn a_missing_or_scaled_down_deployment_is_unavailable(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    w.olm().pause(&w.ns).await;
+async fn a_missing_or_scaled_down_deployment_is_unavailable(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
+    ctx.olm().pause(&ctx.ns).await;
     let replicas = async |count: u8| {
         let status = json!({"replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count});
-        w.patch_status(DEPLOYMENT, &w.ns, &acorn.name, status).await
+        ctx.patch_status(DEPLOYMENT, &ctx.ns, &acorn.name, status)
+            .await
     };
     let down = [
         NONCOMPLIANT,
@@ -264,7 +268,7 @@ async fn a_missing_or_scaled_down_deployment_is_unavailable(w: World) -> Result<
     policy.shows("scaled down", &down).await?;
     replicas(1).await?;
     policy.shows("scaled up", &[COMPLIANT]).await?;
-    w.delete(DEPLOYMENT, &w.ns, &acorn.name).await?;
+    ctx.delete(DEPLOYMENT, &ctx.ns, &acorn.name).await?;
     policy.shows("missing", &down).await?;
     policy.rule("deploymentsUnavailable", "Compliant").await?;
     let tolerated = [
@@ -279,13 +283,14 @@ async fn a_missing_or_scaled_down_deployment_is_unavailable(w: World) -> Result<
         .map(drop)
 }
 
-async fn an_approved_plan_is_reported_until_olm_has_run_it(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(&w, w.pinned(&acorn, &["1.0.0", "1.1.0"]), &acorn).await?;
+async fn an_approved_plan_is_reported_until_olm_has_run_it(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy =
+        TestPolicy::installing(&ctx, ctx.pinned(&acorn, &["1.0.0", "1.1.0"]), &acorn).await?;
     policy.shows("installed", &[SETTLED]).await?;
-    w.olm().pause(&w.ns).await;
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    let plan = w.offer(&[&acorn.csv("1.1.0")]).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    let plan = ctx.offer(&[&acorn.csv("1.1.0")]).await?;
     let under_way = [
         PLANNED.is("InstallPlanApproved"),
         PROGRESSING.is("Upgrading"),
@@ -295,7 +300,7 @@ async fn an_approved_plan_is_reported_until_olm_has_run_it(w: World) -> Result<(
         policy.shows("approved", &under_way).await?["status"]["pendingCSV"],
         acorn.csv("1.1.0")
     );
-    w.patch_status(PLAN, &w.ns, plan.name(), json!({"phase": "Installing"}))
+    ctx.patch_status(PLAN, &ctx.ns, plan.name(), json!({"phase": "Installing"}))
         .await?;
     policy
         .shows(
@@ -303,7 +308,7 @@ async fn an_approved_plan_is_reported_until_olm_has_run_it(w: World) -> Result<(
             &[NONCOMPLIANT, PLANNED.not("InstallPlansInstalling")],
         )
         .await?;
-    w.olm().resume(&w.ns).await;
+    ctx.olm().resume(&ctx.ns).await;
     policy
         .shows(
             "complete",

@@ -2,7 +2,7 @@
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -23,24 +23,24 @@ const PROVIDED: [Expected; 8] = [
 ];
 
 /// Installs the operator for all namespaces in another one, with a copy of its CSV here.
-async fn provide(w: &World, package: &Package) -> Result<(World, Subject)> {
-    let first = elsewhere(w, "first").await?;
-    w.olm().copy_csvs(&first.ns, &w.ns).await;
-    let policy = Subject::installing(
+async fn provide(ctx: &TestContext, package: &Package) -> Result<(TestContext, TestPolicy)> {
+    let first = another_namespace(ctx, "first").await?;
+    ctx.olm().copy_csvs(&first.ns, &ctx.ns).await;
+    let policy = TestPolicy::installing(
         &first,
-        objects::policy(&first.ns, package, &w.catalog()),
+        objects::policy(&first.ns, package, &ctx.catalog()),
         package,
     )
     .await?;
-    w.until_object(CSV, &package.csv("1.0.0"), "a copy", |_| true)
+    ctx.until_object(CSV, &package.csv("1.0.0"), "a copy", |_| true)
         .await?;
     Ok((first, policy))
 }
 
-async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let (first, provider) = provide(&w, &acorn).await?;
-    let policy = Subject::deliver(&w, w.policy(&acorn)).await?;
+async fn nothing_is_created_until_the_providing_operator_goes(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let (first, provider) = provide(&ctx, &acorn).await?;
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn)).await?;
     policy.shows("a copied CSV", &PROVIDED).await?;
     policy
         .shows(
@@ -67,14 +67,14 @@ async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Resul
             ],
         )
         .await?;
-    w.move_pin(&acorn, &["2.0.0"]).await?;
+    ctx.move_pin(&acorn, &["2.0.0"]).await?;
     policy
         .shows(
             "another version",
             &[NONCOMPLIANT, INSTALLED.not("UnapprovedVersion")],
         )
         .await?;
-    never_created(&w, "a copied CSV", &[OPERATOR_GROUP, SUBSCRIPTION, PLAN]).await?;
+    never_created(&ctx, "a copied CSV", &[OPERATOR_GROUP, SUBSCRIPTION, PLAN]).await?;
     provider
         .shows(
             "one install for all namespaces",
@@ -85,27 +85,34 @@ async fn nothing_is_created_until_the_providing_operator_goes(w: World) -> Resul
     provider
         .edit(json!({"complianceType": "mustnothave"}))
         .await?;
-    w.until_subscription(&acorn, "created once the provider has gone", |_| true)
+    ctx.until_subscription(&acorn, "created once the provider has gone", |_| true)
         .await
         .map(drop)
 }
 
-async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) -> Result<()> {
-    let (acorn, by_hand) = (published(&w).await?, elsewhere(&w, "by-hand").await?);
-    for world in [&w, &by_hand] {
-        w.olm().pause(&world.ns).await;
+async fn only_a_subscription_of_ours_that_never_installed_gives_way(
+    ctx: TestContext,
+) -> Result<()> {
+    let (acorn, by_hand) = (
+        published(&ctx).await?,
+        another_namespace(&ctx, "by-hand").await?,
+    );
+    for each in [&ctx, &by_hand] {
+        ctx.olm().pause(&each.ns).await;
     }
-    w.create(&objects::subscription(&by_hand.ns, &acorn, &w.catalog()))
+    ctx.create(&objects::subscription(&by_hand.ns, &acorn, &ctx.catalog()))
         .await?;
-    let adopter =
-        Subject::deliver(&by_hand, objects::policy(&by_hand.ns, &acorn, &w.catalog())).await?;
-    let creator = Subject::deliver(&w, w.policy(&acorn)).await?;
-    for world in [&w, &by_hand] {
-        world
-            .until_subscription(&acorn, "governed", |subscription| {
-                subscription.label(MANAGED).is_some()
-            })
-            .await?;
+    let adopter = TestPolicy::deliver(
+        &by_hand,
+        objects::policy(&by_hand.ns, &acorn, &ctx.catalog()),
+    )
+    .await?;
+    let creator = TestPolicy::deliver(&ctx, ctx.policy(&acorn)).await?;
+    for each in [&ctx, &by_hand] {
+        each.until_subscription(&acorn, "governed", |subscription| {
+            subscription.label(MANAGED).is_some()
+        })
+        .await?;
     }
     creator
         .lists(
@@ -115,10 +122,10 @@ async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) ->
         )
         .await?;
 
-    provide(&w, &acorn).await?;
-    w.until(
+    provide(&ctx, &acorn).await?;
+    ctx.until(
         "one install for all namespaces: no Subscription",
-        || async { Ok(w.list(SUBSCRIPTION, &w.ns).await?.is_empty()) },
+        || async { Ok(ctx.list(SUBSCRIPTION, &ctx.ns).await?.is_empty()) },
     )
     .await?;
     for policy in [&creator, &adopter] {
@@ -134,12 +141,12 @@ async fn only_a_subscription_of_ours_that_never_installed_gives_way(w: World) ->
         );
     }
     assert_eq!(
-        w.list(OPERATOR_GROUP, &w.ns).await?.len(),
+        ctx.list(OPERATOR_GROUP, &ctx.ns).await?.len(),
         1,
         "an earlier OperatorGroup survives"
     );
     assert_eq!(
-        w.list(SUBSCRIPTION, &by_hand.ns).await?.len(),
+        ctx.list(SUBSCRIPTION, &by_hand.ns).await?.len(),
         1,
         "a person's Subscription stays"
     );

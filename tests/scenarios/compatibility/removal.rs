@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -47,10 +47,10 @@ pub fn removing() -> Value {
 }
 
 /// Installs an operator that has a CRD.
-async fn with_crd(w: &World, spec: Value) -> Result<(Package, Subject)> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").with_api()]).await?;
-    let policy = Subject::installing(w, w.policy(&acorn).spec(spec), &acorn).await?;
+async fn with_crd(ctx: &TestContext, spec: Value) -> Result<(Package, TestPolicy)> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0").with_api()]).await?;
+    let policy = TestPolicy::installing(ctx, ctx.policy(&acorn).spec(spec), &acorn).await?;
     policy
         .shows(
             "the install",
@@ -64,33 +64,37 @@ async fn with_crd(w: &World, spec: Value) -> Result<(Package, Subject)> {
 }
 
 /// The Subscriptions, CSVs, CRD and OperatorGroups that exist, in the order of removal.
-async fn parts(w: &World, package: &Package) -> Result<Vec<Value>> {
-    let crd = w.find(CRD, "", &package.crd()).await?.into_iter().collect();
+async fn parts(ctx: &TestContext, package: &Package) -> Result<Vec<Value>> {
+    let crd = ctx
+        .find(CRD, "", &package.crd())
+        .await?
+        .into_iter()
+        .collect();
     let (subscriptions, csvs) = (
-        w.list(SUBSCRIPTION, &w.ns).await?,
-        w.list(CSV, &w.ns).await?,
+        ctx.list(SUBSCRIPTION, &ctx.ns).await?,
+        ctx.list(CSV, &ctx.ns).await?,
     );
     Ok([
         subscriptions,
         csvs,
         crd,
-        w.list(OPERATOR_GROUP, &w.ns).await?,
+        ctx.list(OPERATOR_GROUP, &ctx.ns).await?,
     ]
     .concat())
 }
 
-async fn set_finalizers(w: &World, objects: &[Value], finalizers: &[&str]) -> Result<()> {
+async fn set_finalizers(ctx: &TestContext, objects: &[Value], finalizers: &[&str]) -> Result<()> {
     for object in objects {
         let patch = json!({"metadata": {"finalizers": finalizers}});
-        w.patch(Kind::of(object), object.namespace(), object.name(), patch)
+        ctx.patch(Kind::of(object), object.namespace(), object.name(), patch)
             .await?;
     }
     Ok(())
 }
 
-async fn all_four_stay(w: &World, step: &str, package: &Package) -> Result<()> {
-    w.quiet(Duration::from_secs(1)).await?;
-    let whole = parts(w, package)
+async fn all_four_stay(ctx: &TestContext, step: &str, package: &Package) -> Result<()> {
+    ctx.quiet(Duration::from_secs(1)).await?;
+    let whole = parts(ctx, package)
         .await?
         .iter()
         .filter(|part| part["metadata"]["deletionTimestamp"].is_null())
@@ -99,9 +103,9 @@ async fn all_four_stay(w: &World, step: &str, package: &Package) -> Result<()> {
     Ok(())
 }
 
-async fn with_nothing_installed_or_no_namespace_it_is_compliant(w: World) -> Result<()> {
-    let (acorn, nowhere) = (published(&w).await?, w.unique("nowhere"));
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn).spec(removing()))).await?;
+async fn with_nothing_installed_or_no_namespace_it_is_compliant(ctx: TestContext) -> Result<()> {
+    let (acorn, nowhere) = (published(&ctx).await?, ctx.unique("nowhere"));
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn).spec(removing()))).await?;
     policy
         .shows(
             "nothing to remove",
@@ -130,7 +134,7 @@ async fn with_nothing_installed_or_no_namespace_it_is_compliant(w: World) -> Res
         .shows("removal in a missing namespace", &[VALIDATED, COMPLIANT])
         .await?;
     assert_eq!(
-        w.find(NAMESPACE, "", &nowhere).await?,
+        ctx.find(NAMESPACE, "", &nowhere).await?,
         None,
         "removal in a missing namespace"
     );
@@ -138,10 +142,10 @@ async fn with_nothing_installed_or_no_namespace_it_is_compliant(w: World) -> Res
 }
 
 async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let (acorn, policy) = with_crd(&w, json!({})).await?;
-    let parts_before = parts(&w, &acorn).await?;
+    let (acorn, policy) = with_crd(&ctx, json!({})).await?;
+    let parts_before = parts(&ctx, &acorn).await?;
     let lists_all_as = async |step: &str, compliant: &str| {
         for part in &parts_before {
             policy
@@ -180,9 +184,9 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
         policy.shows("everything is kept", &KEPT).await?;
         lists_all_as("everything is kept", "").await?;
     }
-    all_four_stay(&w, "everything is kept", &acorn).await?;
+    all_four_stay(&ctx, "everything is kept", &acorn).await?;
 
-    set_finalizers(&w, &parts_before, &["example.com/hold"]).await?;
+    set_finalizers(&ctx, &parts_before, &["example.com/hold"]).await?;
     policy.edit(removing()).await?;
     let deleting = [
         GROUP.not("OperatorGroupDeleting"),
@@ -207,10 +211,10 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
     }
     assert!(order.is_sorted(), "the order of removal is {order:?}");
 
-    set_finalizers(&w, &parts_before, &[]).await?;
+    set_finalizers(&ctx, &parts_before, &[]).await?;
     policy.shows("removal is complete", &GONE).await?;
     assert_eq!(
-        parts(&w, &acorn).await?,
+        parts(&ctx, &acorn).await?,
         [] as [Value; 0],
         "everything is removed, the unused group too"
     );
@@ -224,10 +228,12 @@ async fn an_operator_is_reported_then_kept_then_removed_through_its_finalizers(
         .map(drop)
 }
 
-async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) -> Result<()> {
-    let (acorn, policy) = with_crd(&w, json!({"operatorGroup": {"name": "named"}})).await?;
-    let crd = [w.get(CRD, "", &acorn.crd()).await?];
-    set_finalizers(&w, &crd, &["example.com/hold"]).await?;
+async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(
+    ctx: TestContext,
+) -> Result<()> {
+    let (acorn, policy) = with_crd(&ctx, json!({"operatorGroup": {"name": "named"}})).await?;
+    let crd = [ctx.get(CRD, "", &acorn.crd()).await?];
+    set_finalizers(&ctx, &crd, &["example.com/hold"]).await?;
     policy.edit(removing()).await?;
     let waiting = [
         NONCOMPLIANT,
@@ -236,13 +242,13 @@ async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) ->
     ];
     policy.shows("the CRD's finalizer", &waiting).await?;
     assert_eq!(
-        w.find(OPERATOR_GROUP, &w.ns, "named").await?,
+        ctx.find(OPERATOR_GROUP, &ctx.ns, "named").await?,
         None,
         "an unused group goes"
     );
-    let deletions = w.audited(|entry| {
+    let deletions = ctx.audited(|entry| {
         entry.target.verb == "delete"
-            && (entry.target.namespace == w.ns || entry.target.name == acorn.crd())
+            && (entry.target.namespace == ctx.ns || entry.target.name == acorn.crd())
     })?;
     let order: Vec<_> = deletions
         .iter()
@@ -258,17 +264,22 @@ async fn a_named_group_goes_last_and_a_crds_finalizer_is_waited_for(w: World) ->
             "operatorgroups"
         ]
     );
-    set_finalizers(&w, &crd, &[]).await?;
+    set_finalizers(&ctx, &crd, &[]).await?;
     policy.shows("the CRD's finalizer", &GONE).await.map(drop)
 }
 
-async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
     let naming = |name: &str| json!({"operatorGroup": {"name": name}});
-    let policy =
-        Subject::deliver(&w, w.policy(&acorn).spec(removing()).spec(naming("other"))).await?;
+    let policy = TestPolicy::deliver(
+        &ctx,
+        ctx.policy(&acorn).spec(removing()).spec(naming("other")),
+    )
+    .await?;
     policy
         .shows(
             "another group is not removed",
@@ -277,18 +288,18 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
         .await?;
 
     let owners = |owners: Value| {
-        w.patch(
+        ctx.patch(
             OPERATOR_GROUP,
-            &w.ns,
+            &ctx.ns,
             "group",
             json!({"metadata": {"ownerReferences": owners}}),
         )
     };
     owners(json!([objects::owner_reference(
-        &w.create(&CONFIG_MAP.object(&w.ns, "owner")).await?
+        &ctx.create(&CONFIG_MAP.object(&ctx.ns, "owner")).await?
     )]))
     .await?;
-    w.create(&w.subscription(&birch)).await?;
+    ctx.create(&ctx.subscription(&birch)).await?;
     policy
         .shows(
             "a group in use stays",
@@ -308,7 +319,7 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
             ],
         )
         .await?;
-    w.delete(SUBSCRIPTION, &w.ns, &birch.name).await?;
+    ctx.delete(SUBSCRIPTION, &ctx.ns, &birch.name).await?;
     policy
         .shows(
             "a group in use stays",
@@ -322,9 +333,9 @@ async fn a_group_stays_when_it_is_owned_shared_or_not_the_named_one(w: World) ->
         .map(drop)
 }
 
-async fn the_group_of_a_kept_operator_stays(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+async fn the_group_of_a_kept_operator_stays(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     policy
         .edit(removing().with(json!({"removalBehavior": {"clusterServiceVersions": "Keep"}})))
         .await?;
@@ -335,12 +346,12 @@ async fn the_group_of_a_kept_operator_stays(w: World) -> Result<()> {
             &[COMPLIANT, SUBSCRIBED.is("SubscriptionNotPresent"), kept],
         )
         .await?;
-    assert_eq!(w.list(OPERATOR_GROUP, &w.ns).await?.len(), 1);
+    assert_eq!(ctx.list(OPERATOR_GROUP, &ctx.ns).await?.len(), 1);
     Ok(())
 }
 
-async fn a_version_that_the_policy_does_not_state_is_spared(w: World) -> Result<()> {
-    let (acorn, policy) = with_crd(&w, json!({})).await?;
+async fn a_version_that_the_policy_does_not_state_is_spared(ctx: TestContext) -> Result<()> {
+    let (acorn, policy) = with_crd(&ctx, json!({})).await?;
     policy
         .edit(removing().with(json!({"versions": [acorn.csv("0.9.0")]})))
         .await?;
@@ -351,20 +362,19 @@ async fn a_version_that_the_policy_does_not_state_is_spared(w: World) -> Result<
             &[COMPLIANT.saying(&format!("{} is not among", acorn.csv("1.0.0")))],
         )
         .await?;
-    all_four_stay(&w, "another version", &acorn).await?;
-    w.move_pin(&acorn, &["0.9.0", "1.0.0"]).await?;
+    all_four_stay(&ctx, "another version", &acorn).await?;
+    ctx.move_pin(&acorn, &["0.9.0", "1.0.0"]).await?;
     policy.shows("a stated version", &GONE).await.map(drop)
 }
 
-async fn a_crd_stays_until_its_last_installation_has_gone(w: World) -> Result<()> {
-    let scoped =
-        |w: &World| json!({"operatorGroup": {"name": "group", "targetNamespaces": [w.ns]}});
+async fn a_crd_stays_until_its_last_installation_has_gone(ctx: TestContext) -> Result<()> {
+    let scoped = |ctx: &TestContext| json!({"operatorGroup": {"name": "group", "targetNamespaces": [ctx.ns]}});
     let ((acorn, policy), other) = (
-        with_crd(&w, scoped(&w)).await?,
-        elsewhere(&w, "other").await?,
+        with_crd(&ctx, scoped(&ctx)).await?,
+        another_namespace(&ctx, "other").await?,
     );
-    let second = objects::policy(&other.ns, &acorn, &w.catalog()).spec(scoped(&other));
-    let second = Subject::installing(&other, second, &acorn).await?;
+    let second = objects::policy(&other.ns, &acorn, &ctx.catalog()).spec(scoped(&other));
+    let second = TestPolicy::installing(&other, second, &acorn).await?;
     policy.edit(removing()).await?;
     let shared = CRDS.is("CustomResourceDefinitionKept").saying(&other.ns);
     policy
@@ -377,7 +387,7 @@ async fn a_crd_stays_until_its_last_installation_has_gone(w: World) -> Result<()
             ],
         )
         .await?;
-    assert!(w.get(CRD, "", &acorn.crd()).await?["metadata"]["deletionTimestamp"].is_null());
+    assert!(ctx.get(CRD, "", &acorn.crd()).await?["metadata"]["deletionTimestamp"].is_null());
     second
         .edit(json!({"complianceType": "mustnothave"}))
         .await?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 const INTERVENTION: &str = "/status/subscriptionInterventionTime";
 
@@ -20,10 +20,10 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn a_subscription_cut_off_from_its_csv_is_reconnected(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
-    w.delete(SUBSCRIPTION, &w.ns, &acorn.name).await?;
+async fn a_subscription_cut_off_from_its_csv_is_reconnected(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
+    ctx.delete(SUBSCRIPTION, &ctx.ns, &acorn.name).await?;
     let cut_off = policy
         .shows(
             "an unreferenced CSV",
@@ -44,12 +44,12 @@ async fn a_subscription_cut_off_from_its_csv_is_reconnected(w: World) -> Result<
         )
         .await?;
     // The time is cleared 10 s after the repair, which makes 30 s of rest in all.
-    let repaired = w
+    let repaired = ctx
         .until_policy(&acorn.name, "the time cleared", |p| {
             p.text(INTERVENTION).is_empty()
         })
         .await?;
-    w.quiet(Duration::from_secs(20)).await?;
+    ctx.quiet(Duration::from_secs(20)).await?;
     let rested = policy.shows("an unreferenced CSV", &[COMPLIANT]).await?;
     assert_eq!(
         rested.condition(OVERALL.0),
@@ -57,20 +57,22 @@ async fn a_subscription_cut_off_from_its_csv_is_reconnected(w: World) -> Result<
         "an unreferenced CSV"
     );
     assert_eq!(
-        w.ever_created(CSV).len(),
+        ctx.ever_created(CSV).len(),
         1,
         "the operator was not installed again"
     );
     Ok(())
 }
 
-async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(w: World) -> Result<()> {
-    let [acorn, birch, cedar] = w.packages(["acorn", "birch", "cedar"]);
-    w.olm().pause(&w.ns).await;
-    w.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
+async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn, birch, cedar] = ctx.packages(["acorn", "birch", "cedar"]);
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.prepare([&acorn, &birch, &cedar].map(|package| package.bundle("1.0.0")))
         .await?;
     for (subscriber, orphan, action) in [(&acorn, &acorn, "inform"), (&birch, &cedar, "enforce")] {
-        w.create(&objects::installed_csv(&w.ns, &orphan.bundle("1.0.0")))
+        ctx.create(&objects::installed_csv(&ctx.ns, &orphan.bundle("1.0.0")))
             .await?;
         let message = format!(
             "constraints not satisfiable: subscription {} exists, clusterserviceversion {} exists and is not \
@@ -80,10 +82,11 @@ async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(w: World) 
         );
         let failure = json!({"type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable", "message": message});
         let status = json!({"status": {"conditions": [failure], "lastUpdated": now()}});
-        w.create(&w.subscription(subscriber).with(status)).await?;
-        let policy = Subject::deliver(
-            &w,
-            w.policy(subscriber)
+        ctx.create(&ctx.subscription(subscriber).with(status))
+            .await?;
+        let policy = TestPolicy::deliver(
+            &ctx,
+            ctx.policy(subscriber)
                 .spec(json!({"remediationAction": action})),
         )
         .await?;
@@ -95,9 +98,11 @@ async fn no_repair_is_planned_under_inform_or_to_another_packages_csv(w: World) 
     Ok(())
 }
 
-async fn a_channel_that_does_not_exist_is_written_and_then_reported(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+async fn a_channel_that_does_not_exist_is_written_and_then_reported(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     policy
         .edit(json!({"subscription": {"channel": "nonexistent"}}))
         .await?;
@@ -129,16 +134,16 @@ async fn a_channel_that_does_not_exist_is_written_and_then_reported(w: World) ->
     Ok(())
 }
 
-async fn inform_compares_the_source_and_not_the_approval_mode(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.create_group().await?;
-    w.create(
-        &w.subscription(&acorn)
+async fn inform_compares_the_source_and_not_the_approval_mode(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    ctx.create_group().await?;
+    ctx.create(
+        &ctx.subscription(&acorn)
             .spec(json!({"installPlanApproval": "Automatic"})),
     )
     .await?;
-    let policy = inform(w.policy(&acorn)).spec(json!({"upgradeApproval": "None"}));
-    let policy = Subject::installing(&w, policy, &acorn).await?;
+    let policy = inform(ctx.policy(&acorn)).spec(json!({"upgradeApproval": "None"}));
+    let policy = TestPolicy::installing(&ctx, policy, &acorn).await?;
     policy
         .shows(
             "an existing Subscription",
@@ -166,12 +171,14 @@ async fn inform_compares_the_source_and_not_the_approval_mode(w: World) -> Resul
         .map(drop)
 }
 
-async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let sound = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let sound = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     // OLM's message about this name contains the sound one's.
     let unreal = Package::new(format!("{}-unreal", acorn.name));
-    let wrong = Subject::deliver(&w, w.policy(&unreal)).await?;
+    let wrong = TestPolicy::deliver(&ctx, ctx.policy(&unreal)).await?;
     wrong
         .shows(
             "a neighbor cannot resolve",
@@ -193,30 +200,31 @@ async fn only_the_policy_at_fault_is_blamed_for_a_failed_resolution(w: World) ->
 }
 
 async fn a_subscription_under_another_name_is_adopted_and_outlives_the_policy(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.create(&w.subscription(&acorn).named("by-hand")).await?;
-    let policy = Subject::installing(&w, w.policy(&acorn), &acorn).await?;
+    let acorn = published(&ctx).await?;
+    ctx.create(&ctx.subscription(&acorn).named("by-hand"))
+        .await?;
+    let policy = TestPolicy::installing(&ctx, ctx.policy(&acorn), &acorn).await?;
     policy
         .lists("adoption", SUBSCRIPTION, &[("by-hand", "Compliant")])
         .await?;
-    let adopted = w.get(SUBSCRIPTION, &w.ns, "by-hand").await?;
+    let adopted = ctx.get(SUBSCRIPTION, &ctx.ns, "by-hand").await?;
     assert_eq!(adopted.label(MANAGED), Some(""));
     assert_eq!(
         adopted.annotation(MANAGED),
-        Some(&*format!("{}.{}", w.ns, policy.name))
+        Some(&*format!("{}.{}", ctx.ns, policy.name))
     );
-    assert_eq!(w.ever_created(SUBSCRIPTION).len(), 1);
+    assert_eq!(ctx.ever_created(SUBSCRIPTION).len(), 1);
 
-    w.delete(POLICY, &w.ns, &policy.name).await?;
-    w.until_subscription(&acorn, "released", |subscription| {
+    ctx.delete(POLICY, &ctx.ns, &policy.name).await?;
+    ctx.until_subscription(&acorn, "released", |subscription| {
         subscription.label(MANAGED).is_none()
     })
     .await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     for kind in [OPERATOR_GROUP, SUBSCRIPTION, CSV] {
-        let left = w.list(kind, &w.ns).await?;
+        let left = ctx.list(kind, &ctx.ns).await?;
         assert!(
             left.len() == 1 && left[0].items("/metadata/ownerReferences").is_empty(),
             "{kind:?} stays, unowned"
@@ -225,22 +233,27 @@ async fn a_subscription_under_another_name_is_adopted_and_outlives_the_policy(
     Ok(())
 }
 
-async fn a_config_that_olm_respells_is_no_mismatch(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
+async fn a_config_that_olm_respells_is_no_mismatch(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
     let config = |cpu: Value, names: [&str; 2]| json!({"config": {"resources": {"limits": {"cpu": cpu}}, "env": names.map(|name| json!({"name": name}))}});
-    let policy = w
+    let policy = ctx
         .policy(&acorn)
         .spec(json!({"subscription": config(json!(0.5), ["A", "B"])}));
-    let policy = Subject::installing(&w, policy, &acorn).await?;
+    let policy = TestPolicy::installing(&ctx, policy, &acorn).await?;
     let respelled = config(json!("500m"), ["B", "A"]);
-    w.patch(SUBSCRIPTION, &w.ns, &acorn.name, json!({"spec": respelled}))
-        .await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.patch(
+        SUBSCRIPTION,
+        &ctx.ns,
+        &acorn.name,
+        json!({"spec": respelled}),
+    )
+    .await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     policy
         .shows("another spelling", &[SUBSCRIBED.is("SubscriptionMatches")])
         .await?;
     assert_eq!(
-        w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?["spec"]["config"],
+        ctx.get(SUBSCRIPTION, &ctx.ns, &acorn.name).await?["spec"]["config"],
         respelled["config"]
     );
     Ok(())

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn shared() -> Vec<Scenario> {
     scenarios![
@@ -15,7 +15,7 @@ pub fn shared() -> Vec<Scenario> {
     ]
 }
 
-pub fn confined() -> Vec<Scenario> {
+pub fn namespaced() -> Vec<Scenario> {
     scenarios![
         an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim,
         a_policy_that_loses_its_namespace_makes_its_subscription_manual
@@ -26,17 +26,17 @@ pub fn exclusive() -> Vec<Scenario> {
     scenarios![a_forbidden_look_up_is_invalid_and_says_what_to_grant]
 }
 
-async fn set_input(w: &World, data: Value) -> Result<Value> {
-    w.apply(
+async fn set_input(ctx: &TestContext, data: Value) -> Result<Value> {
+    ctx.apply(
         &CONFIG_MAP
-            .object(&w.ns, "input")
+            .object(&ctx.ns, "input")
             .with(json!({"data": data})),
     )
     .await
 }
 
-fn input(w: &World, key: &str) -> String {
-    format!(r#"{{{{ fromConfigMap "{}" "input" "{key}" }}}}"#, w.ns)
+fn input(ctx: &TestContext, key: &str) -> String {
+    format!(r#"{{{{ fromConfigMap "{}" "input" "{key}" }}}}"#, ctx.ns)
 }
 
 fn channel(template: &str) -> Value {
@@ -44,21 +44,22 @@ fn channel(template: &str) -> Value {
 }
 
 async fn templated_versions_install_and_those_that_render_to_nothing_are_invalid(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([
         acorn.bundle("1.0.0").with_api(),
         acorn.bundle("1.1.0").with_api(),
     ])
     .await?;
     set_input(
-        &w,
+        &ctx,
         json!({"versions": format!("{}, ,{}", acorn.csv("0.9.0"), acorn.csv("1.0.0"))}),
     )
     .await?;
-    let versions = json!({"versions": [input(&w, "absent"), input(&w, "versions"), "{{ if false }}*{{ end }}"]});
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn)).spec(versions.clone())).await?;
+    let versions = json!({"versions": [input(&ctx, "absent"), input(&ctx, "versions"), "{{ if false }}*{{ end }}"]});
+    let policy =
+        TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn)).spec(versions.clone())).await?;
     policy
         .shows(
             "no CRDs before the install",
@@ -69,7 +70,7 @@ async fn templated_versions_install_and_those_that_render_to_nothing_are_invalid
         .lists("no CRDs before the install", CRD, &[("-", "Inapplicable")])
         .await?;
     policy.enforce().await?;
-    w.installed(&acorn, "1.0.0").await?;
+    ctx.installed(&acorn, "1.0.0").await?;
     let stored = policy
         .shows(
             "templated versions",
@@ -84,51 +85,51 @@ async fn templated_versions_install_and_those_that_render_to_nothing_are_invalid
         "results are never written back"
     );
 
-    set_input(&w, json!({"versions": " "})).await?;
+    set_input(&ctx, json!({"versions": " "})).await?;
     policy
         .shows("nothing rendered", &[INVALID.saying("spec.versions")])
         .await?;
-    w.held(&policy.name, &acorn.csv("1.1.0"), "InvalidPolicy")
+    ctx.held(&policy.name, &acorn.csv("1.1.0"), "InvalidPolicy")
         .await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await?;
-    set_input(&w, json!({"versions": "*"})).await?;
-    w.installed(&acorn, "1.1.0").await
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await?;
+    set_input(&ctx, json!({"versions": "*"})).await?;
+    ctx.installed(&acorn, "1.1.0").await
 }
 
 async fn a_change_to_a_looked_up_object_reaches_the_group_and_the_subscription(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let acorn = published(&w).await?;
+    let acorn = published(&ctx).await?;
     set_input(
-        &w,
-        json!({"channel": "stable", "targets": json!([w.ns, "default"]).to_string()}),
+        &ctx,
+        json!({"channel": "stable", "targets": json!([ctx.ns, "default"]).to_string()}),
     )
     .await?;
-    let targets = input(&w, "targets").replace(" }}", " | toLiteral }}");
+    let targets = input(&ctx, "targets").replace(" }}", " | toLiteral }}");
     let looked_up = format!(
         r#"{{{{ (lookup "v1" "ConfigMap" "{}" "input").data.channel }}}}"#,
-        w.ns
+        ctx.ns
     );
     let spec = channel(&looked_up)
         .with(json!({"operatorGroup": {"name": "group", "targetNamespaces": targets}}));
-    let policy = Subject::deliver(&w, w.policy(&acorn).spec(spec)).await?;
-    w.until_subscription(&acorn, "values from look-ups", |subscription| {
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn).spec(spec)).await?;
+    ctx.until_subscription(&acorn, "values from look-ups", |subscription| {
         subscription["spec"]["channel"] == "stable"
     })
     .await?;
-    let group = w.get(OPERATOR_GROUP, &w.ns, "group").await?;
+    let group = ctx.get(OPERATOR_GROUP, &ctx.ns, "group").await?;
     assert_eq!(
         group["spec"]["targetNamespaces"],
-        json!([w.ns, "default"]),
+        json!([ctx.ns, "default"]),
         "values from look-ups"
     );
 
     set_input(
-        &w,
-        json!({"channel": "fast", "targets": json!([w.ns]).to_string()}),
+        &ctx,
+        json!({"channel": "fast", "targets": json!([ctx.ns]).to_string()}),
     )
     .await?;
-    w.until_subscription(&acorn, "a look-up changes", |subscription| {
+    ctx.until_subscription(&acorn, "a look-up changes", |subscription| {
         subscription["spec"]["channel"] == "fast"
     })
     .await?;
@@ -144,9 +145,9 @@ async fn a_change_to_a_looked_up_object_reaches_the_group_and_the_subscription(
         .map(drop)
 }
 
-async fn a_failing_template_names_its_cause_until_that_is_removed(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn))).await?;
+async fn a_failing_template_names_its_cause_until_that_is_removed(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn))).await?;
     for (template, cause) in [
         (r#"{{ env "HOME" }}"#, "env"),
         ("{{ shout 1 }}", "shout"),
@@ -162,7 +163,7 @@ async fn a_failing_template_names_its_cause_until_that_is_removed(w: World) -> R
             r#"{{ fail "template-error; Pending; the hub's own words" }}"#,
             "the hub's own words",
         ),
-        (&input(&w, "channel"), "input"),
+        (&input(&ctx, "channel"), "input"),
     ] {
         policy.edit(channel(template)).await?;
         policy
@@ -172,20 +173,20 @@ async fn a_failing_template_names_its_cause_until_that_is_removed(w: World) -> R
             )
             .await?;
     }
-    set_input(&w, json!({"channel": "stable"})).await?;
+    set_input(&ctx, json!({"channel": "stable"})).await?;
     policy.shows("the ConfigMap created", &[VALIDATED]).await?;
-    w.delete(CONFIG_MAP, &w.ns, "input").await?;
+    ctx.delete(CONFIG_MAP, &ctx.ns, "input").await?;
     policy
         .shows("the ConfigMap deleted", &[INVALID.saying("input")])
         .await
         .map(drop)
 }
 
-async fn with_templates_disabled_the_text_is_taken_literally(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    set_input(&w, json!({"namespace": w.ns})).await?;
-    let spec = json!({"subscription": {"namespace": input(&w, "namespace")}});
-    let policy = Subject::deliver(&w, inform(w.policy(&acorn)).spec(spec)).await?;
+async fn with_templates_disabled_the_text_is_taken_literally(ctx: TestContext) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    set_input(&ctx, json!({"namespace": ctx.ns})).await?;
+    let spec = json!({"subscription": {"namespace": input(&ctx, "namespace")}});
+    let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&acorn)).spec(spec)).await?;
     policy.shows("templates turned off", &[VALIDATED]).await?;
     policy
         .patch(annotated(
@@ -203,18 +204,18 @@ async fn with_templates_disabled_the_text_is_taken_literally(w: World) -> Result
 }
 
 async fn an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let acorn = published(&w).await?;
-    w.start_controller(&[]).await?;
-    let on_the_hub = input(&w, "package")
+    let acorn = published(&ctx).await?;
+    ctx.start_controller(&[]).await?;
+    let on_the_hub = input(&ctx, "package")
         .replace("{{", "{{hub")
         .replace("}}", "hub}}");
-    let policy = w
+    let policy = ctx
         .policy(&acorn)
         .named("from-hub")
         .spec(json!({"subscription": {"name": on_the_hub}}));
-    let policy = Subject::deliver(&w, policy).await?;
+    let policy = TestPolicy::deliver(&ctx, policy).await?;
     // Hub templates are not resolved here, so creating the ConfigMap changes nothing.
     policy
         .shows(
@@ -225,16 +226,16 @@ async fn an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim(
             ],
         )
         .await?;
-    set_input(&w, json!({"package": acorn.name})).await?;
-    w.apply(&w.policy(&acorn)).await?;
+    set_input(&ctx, json!({"package": acorn.name})).await?;
+    ctx.apply(&ctx.policy(&acorn)).await?;
     let names_it = |p: &Value| p.text("/status/holds/0/message").contains("from-hub");
-    w.until_policy(
+    ctx.until_policy(
         &acorn.name,
         "held on account of the unresolved policy",
         names_it,
     )
     .await?;
-    w.never_released(&[&acorn.csv("1.0.0")]).await?;
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await?;
     let status = policy
         .shows("a template that fails", &[INVALID.saying("hub template")])
         .await?;
@@ -244,26 +245,29 @@ async fn an_unresolved_hub_template_is_invalid_and_holds_what_it_could_claim(
             .starts_with("NonCompliant; "),
         "a template that fails"
     );
-    w.delete(POLICY, &w.ns, &policy.name).await?;
-    w.installed(&acorn, "1.0.0").await
+    ctx.delete(POLICY, &ctx.ns, &policy.name).await?;
+    ctx.installed(&acorn, "1.0.0").await
 }
 
-async fn a_policy_that_loses_its_namespace_makes_its_subscription_manual(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let controller = w.start_controller(&[]).await?;
-    set_input(&w, json!({"namespace": w.ns})).await?;
-    let spec = json!({"subscription": {"namespace": input(&w, "namespace")}});
-    Subject::installing(&w, w.policy(&acorn).spec(spec), &acorn).await?;
+async fn a_policy_that_loses_its_namespace_makes_its_subscription_manual(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let controller = ctx.start_controller(&[]).await?;
+    set_input(&ctx, json!({"namespace": ctx.ns})).await?;
+    let spec = json!({"subscription": {"namespace": input(&ctx, "namespace")}});
+    TestPolicy::installing(&ctx, ctx.policy(&acorn).spec(spec), &acorn).await?;
     let turns = async |mode: &str| {
-        w.until_subscription(&acorn, mode, |s| s["spec"]["installPlanApproval"] == mode)
+        ctx.until_subscription(&acorn, mode, |s| s["spec"]["installPlanApproval"] == mode)
             .await
     };
     turns("Automatic").await?;
-    w.delete(CONFIG_MAP, &w.ns, "input").await?;
+    ctx.delete(CONFIG_MAP, &ctx.ns, "input").await?;
     assert!(turns("Manual").await?.label(MANAGED).is_some());
-    set_input(&w, json!({"namespace": w.ns})).await?;
+    set_input(&ctx, json!({"namespace": ctx.ns})).await?;
     turns("Automatic").await?;
-    let opened = |seen: &Seen| seen.target.is("watch", "configmaps") && seen.code == Some(200);
+    let opened =
+        |seen: &RecordedRequest| seen.target.is("watch", "configmaps") && seen.code == Some(200);
     assert_eq!(
         controller
             .proxy()
@@ -277,31 +281,31 @@ async fn a_policy_that_loses_its_namespace_makes_its_subscription_manual(w: Worl
     Ok(())
 }
 
-async fn a_forbidden_look_up_is_invalid_and_says_what_to_grant(w: World) -> Result<()> {
-    w.expect_refusals();
-    let acorn = published(&w).await?;
-    w.start_controller(&[]).await?;
+async fn a_forbidden_look_up_is_invalid_and_says_what_to_grant(ctx: TestContext) -> Result<()> {
+    ctx.expect_refusals();
+    let acorn = published(&ctx).await?;
+    ctx.start_controller(&[]).await?;
     let forbidden = channel(r#"{{ (lookup "v1" "Service" "default" "kubernetes").spec.type }}"#);
-    let policy = Subject::deliver(&w, w.policy(&acorn).spec(forbidden)).await?;
+    let policy = TestPolicy::deliver(&ctx, ctx.policy(&acorn).spec(forbidden)).await?;
     policy
         .shows(
             "a forbidden look-up",
             &[INVALID.saying("forbidden"), INVALID.saying("Service")],
         )
         .await?;
-    never_created(&w, "a forbidden look-up", &[OPERATOR_GROUP, SUBSCRIPTION]).await
+    never_created(&ctx, "a forbidden look-up", &[OPERATOR_GROUP, SUBSCRIPTION]).await
 }
 
 /// Has the API server refuse the namespace's Subscriptions that have a `REFUSED` variable, and
 /// quote its value.
-pub async fn refuse_configs(w: &World, package: &Package) -> Result<()> {
-    let admission = |kind| Kind::new("admissionregistration.k8s.io/v1", kind).object("", &w.ns);
+pub async fn refuse_configs(ctx: &TestContext, package: &Package) -> Result<()> {
+    let admission = |kind| Kind::new("admissionregistration.k8s.io/v1", kind).object("", &ctx.ns);
     let rule = json!({
         "apiGroups": [SUBSCRIPTION.group()], "apiVersions": ["*"],
         "operations": ["CREATE", "UPDATE"], "resources": ["subscriptions"],
     });
-    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": w.ns}});
-    w.create(&admission("ValidatingAdmissionPolicy").spec(json!({
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": ctx.ns}});
+    ctx.create(&admission("ValidatingAdmissionPolicy").spec(json!({
         "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
         "validations": [{
             "expression": "!has(object.spec.config) || object.spec.config.env.all(e, e.name != 'REFUSED')",
@@ -309,16 +313,17 @@ pub async fn refuse_configs(w: &World, package: &Package) -> Result<()> {
         }],
     })))
     .await?;
-    let binding = json!({"policyName": w.ns, "validationActions": ["Deny"]});
-    w.create(&admission("ValidatingAdmissionPolicyBinding").spec(binding))
+    let binding = json!({"policyName": ctx.ns, "validationActions": ["Deny"]});
+    ctx.create(&admission("ValidatingAdmissionPolicyBinding").spec(binding))
         .await?;
-    let probe = w
+    let probe = ctx
         .subscription(package)
         .named("probe")
         .spec(variable("REFUSED", "quoted"));
-    let path = format!("{}?dryRun=All", SUBSCRIPTION.path(&w.ns, ""));
+    let path = format!("{}?dryRun=All", SUBSCRIPTION.path(&ctx.ns, ""));
     eventually("the API server to quote a refused value", || async {
-        Ok(w.call("POST", &path, &probe)
+        Ok(ctx
+            .call("POST", &path, &probe)
             .await
             .is_err_and(|error| format!("{error:#}").contains("refused: quoted")))
     })
@@ -330,38 +335,38 @@ pub fn variable(name: &str, value: &str) -> Value {
     json!({"config": {"env": [{"name": name, "value": value}]}})
 }
 
-async fn a_secrets_value_reaches_the_subscription_and_nothing_else(w: World) -> Result<()> {
+async fn a_secrets_value_reaches_the_subscription_and_nothing_else(ctx: TestContext) -> Result<()> {
     const PLAIN: &str = "tangerine-marmalade";
-    let (acorn, encoded) = (published(&w).await?, BASE64_STANDARD.encode(PLAIN));
-    w.create(
+    let (acorn, encoded) = (published(&ctx).await?, BASE64_STANDARD.encode(PLAIN));
+    ctx.create(
         &Kind::new("v1", "Secret")
-            .object(&w.ns, "vault")
+            .object(&ctx.ns, "vault")
             .with(json!({"data": {"key": encoded}})),
     )
     .await?;
-    let read = format!(r#"(fromSecret "{}" "vault" "key" | base64dec)"#, w.ns);
+    let read = format!(r#"(fromSecret "{}" "vault" "key" | base64dec)"#, ctx.ns);
     let value = format!("{{{{ {read} }}}}");
-    let policy = w
+    let policy = ctx
         .policy(&acorn)
         .spec(json!({"subscription": variable("TOKEN", &value)}));
-    let policy = Subject::installing(&w, policy, &acorn).await?;
+    let policy = TestPolicy::installing(&ctx, policy, &acorn).await?;
     assert_eq!(
-        w.get(SUBSCRIPTION, &w.ns, &acorn.name)
+        ctx.get(SUBSCRIPTION, &ctx.ns, &acorn.name)
             .await?
             .text("/spec/config/env/0/value"),
         PLAIN
     );
 
     // OLM quotes the API server's refusal of a Deployment in the CSV.
-    w.olm().pause(&w.ns).await;
+    ctx.olm().pause(&ctx.ns).await;
     let failed = json!({"phase": "Failed", "reason": "InstallComponentFailed", "message": format!("invalid: {PLAIN}")});
-    w.patch_status(CSV, &w.ns, &acorn.csv("1.0.0"), failed)
+    ctx.patch_status(CSV, &ctx.ns, &acorn.csv("1.0.0"), failed)
         .await?;
     policy
         .shows("a quoting CSV", &[INSTALLED.not("InstallComponentFailed")])
         .await?;
 
-    refuse_configs(&w, &acorn).await?;
+    refuse_configs(&ctx, &acorn).await?;
     policy
         .edit(json!({"subscription": variable("REFUSED", &value)}))
         .await?;
@@ -377,7 +382,7 @@ async fn a_secrets_value_reaches_the_subscription_and_nothing_else(w: World) -> 
     let as_a_key = json!({"config": {"env": null, &value: "x"}});
     let whole = format!(
         r#"{{{{ (lookup "v1" "Secret" "{}" "vault").data.key }}}}"#,
-        w.ns
+        ctx.ns
     );
     for subscription in [
         failing,
@@ -391,16 +396,16 @@ async fn a_secrets_value_reaches_the_subscription_and_nothing_else(w: World) -> 
             .shows(&subscription.to_string(), &[INVALID.saying("Secret")])
             .await?;
     }
-    let statuses: Vec<_> = w
+    let statuses: Vec<_> = ctx
         .changes(POLICY)
         .iter()
         .map(|change| change.object["status"].clone())
         .collect();
-    let events = w.list(EVENT, &w.ns).await?;
+    let events = ctx.list(EVENT, &ctx.ns).await?;
     for (place, text) in [
         ("status", json!(statuses).to_string()),
         ("events", json!(events).to_string()),
-        ("log", w.controller().log()),
+        ("log", ctx.controller().log()),
     ] {
         assert!(
             !text.contains(PLAIN) && !text.contains(&encoded),

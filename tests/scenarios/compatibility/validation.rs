@@ -2,7 +2,7 @@
 
 use plangate_tests::*;
 
-use crate::subject::*;
+use crate::test_policy::*;
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -25,26 +25,29 @@ pub fn without(policy: Value, fields: &[&str]) -> Value {
 }
 
 async fn a_package_name_alone_installs_and_stays_valid_when_the_manifest_goes(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let ([acorn], suggested) = (w.packages(["acorn"]), elsewhere(&w, "suggested").await?);
-    w.publish([acorn
+    let ([acorn], suggested) = (
+        ctx.packages(["acorn"]),
+        another_namespace(&ctx, "suggested").await?,
+    );
+    ctx.publish([acorn
         .bundle("1.0.0")
         .in_channel("fast")
         .suggests_namespace(&suggested.ns)])
         .await?;
     let policy = without(
-        w.policy(&acorn),
+        ctx.policy(&acorn),
         &["namespace", "channel", "source", "sourceNamespace"],
     );
-    let policy = Subject::deliver(&w, policy).await?;
+    let policy = TestPolicy::deliver(&ctx, policy).await?;
     suggested.installed(&acorn, "1.0.0").await?;
-    let subscription = w.get(SUBSCRIPTION, &suggested.ns, &acorn.name).await?;
+    let subscription = ctx.get(SUBSCRIPTION, &suggested.ns, &acorn.name).await?;
     let defaults = ["/spec/channel", "/spec/source", "/spec/sourceNamespace"]
         .map(|field| subscription.text(field));
     assert_eq!(
         defaults,
-        ["fast", &w.catalog().name, GLOBAL_NAMESPACE],
+        ["fast", &ctx.catalog().name, GLOBAL_NAMESPACE],
         "defaults from the catalog"
     );
     policy
@@ -54,7 +57,7 @@ async fn a_package_name_alone_installs_and_stays_valid_when_the_manifest_goes(
         )
         .await?;
 
-    w.edit_catalog(|catalog| catalog.bundles.clear()).await?;
+    ctx.edit_catalog(|catalog| catalog.bundles.clear()).await?;
     policy
         .shows(
             "a package gone from the catalog",
@@ -75,11 +78,13 @@ async fn a_package_name_alone_installs_and_stays_valid_when_the_manifest_goes(
     Ok(())
 }
 
-async fn defaults_are_refused_from_a_catalog_other_than_the_stated_one(w: World) -> Result<()> {
-    let acorn = published(&w).await?;
-    let policy = without(w.policy(&acorn), &["channel"])
+async fn defaults_are_refused_from_a_catalog_other_than_the_stated_one(
+    ctx: TestContext,
+) -> Result<()> {
+    let acorn = published(&ctx).await?;
+    let policy = without(ctx.policy(&acorn), &["channel"])
         .spec(json!({"subscription": {"source": "other-source"}}));
-    let policy = Subject::deliver(&w, policy).await?;
+    let policy = TestPolicy::deliver(&ctx, policy).await?;
     policy
         .shows(
             "a source that lacks the package",
@@ -87,7 +92,7 @@ async fn defaults_are_refused_from_a_catalog_other_than_the_stated_one(w: World)
         )
         .await?;
     never_created(
-        &w,
+        &ctx,
         "a source that lacks the package",
         &[OPERATOR_GROUP, SUBSCRIPTION],
     )
@@ -95,20 +100,23 @@ async fn defaults_are_refused_from_a_catalog_other_than_the_stated_one(w: World)
 }
 
 async fn of_two_catalogs_the_stated_one_gives_the_defaults_and_none_is_guessed(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let acorn = published(&w).await?;
-    let mirror = Catalog::new(GLOBAL_NAMESPACE, &w.unique("mirror"));
-    w.olm()
+    let acorn = published(&ctx).await?;
+    let mirror = Catalog::new(GLOBAL_NAMESPACE, &ctx.unique("mirror"));
+    ctx.olm()
         .publish(
             mirror
                 .clone()
                 .with_bundles([acorn.bundle("2.0.0").in_channel("mirrored")]),
         )
         .await?;
-    let policy = Subject::deliver(
-        &w,
-        without(w.policy(&acorn), &["channel", "source", "sourceNamespace"]),
+    let policy = TestPolicy::deliver(
+        &ctx,
+        without(
+            ctx.policy(&acorn),
+            &["channel", "source", "sourceNamespace"],
+        ),
     )
     .await?;
     policy
@@ -120,19 +128,20 @@ async fn of_two_catalogs_the_stated_one_gives_the_defaults_and_none_is_guessed(
             ],
         )
         .await?;
-    never_created(&w, "two catalogs", &[SUBSCRIPTION]).await?;
+    never_created(&ctx, "two catalogs", &[SUBSCRIPTION]).await?;
     policy
         .edit(json!({"subscription": {"source": mirror.name}}))
         .await?;
-    w.installed(&acorn, "2.0.0").await
+    ctx.installed(&acorn, "2.0.0").await
 }
 
-async fn a_new_default_channel_does_not_move_a_subscription(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0").in_channel("stable-1.0")])
+async fn a_new_default_channel_does_not_move_a_subscription(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0").in_channel("stable-1.0")])
         .await?;
-    let policy = Subject::installing(&w, without(w.policy(&acorn), &["channel"]), &acorn).await?;
-    w.edit_catalog(|catalog| {
+    let policy =
+        TestPolicy::installing(&ctx, without(ctx.policy(&acorn), &["channel"]), &acorn).await?;
+    ctx.edit_catalog(|catalog| {
         catalog.add([acorn
             .bundle("1.1.0")
             .in_channel("stable-1.1")
@@ -151,29 +160,31 @@ async fn a_new_default_channel_does_not_move_a_subscription(w: World) -> Result<
             ],
         )
         .await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await?;
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await?;
     assert_eq!(
-        w.get(SUBSCRIPTION, &w.ns, &acorn.name).await?["spec"]["channel"],
+        ctx.get(SUBSCRIPTION, &ctx.ns, &acorn.name).await?["spec"]["channel"],
         "stable-1.0"
     );
     Ok(())
 }
 
-async fn a_fully_stated_policy_installs_while_the_package_server_is_down(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn a_fully_stated_policy_installs_while_the_package_server_is_down(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.publish([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    w.olm().packages.set_down(&w.ns, true);
-    Subject::installing(&w, w.pinned(&acorn, &["1.0.0"]), &acorn).await?;
-    let needy = Subject::deliver(&w, without(w.policy(&birch), &["channel"])).await?;
+    ctx.olm().packages.set_down(&ctx.ns, true);
+    TestPolicy::installing(&ctx, ctx.pinned(&acorn, &["1.0.0"]), &acorn).await?;
+    let needy = TestPolicy::deliver(&ctx, without(ctx.policy(&birch), &["channel"])).await?;
     needy
         .shows("an outage", &[INVALID.saying("cannot be read")])
         .await?;
-    w.olm().packages.set_down(&w.ns, false);
-    w.installed(&birch, "1.0.0").await
+    ctx.olm().packages.set_down(&ctx.ns, false);
+    ctx.installed(&birch, "1.0.0").await
 }
 
-async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Result<()> {
+async fn each_mistake_is_named_and_leaves_the_conditions_blind(ctx: TestContext) -> Result<()> {
     let subscription = |fields: Value| json!({"subscription": fields});
     let group = |fields: Value| json!({"operatorGroup": fields});
     let mistakes = [
@@ -239,8 +250,8 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
         ),
     ];
     for (index, (step, mistake, named)) in mistakes.into_iter().enumerate() {
-        let package = Package::new(w.unique(&format!("wrong{index}")));
-        let policy = Subject::deliver(&w, inform(w.policy(&package)).spec(mistake)).await?;
+        let package = Package::new(ctx.unique(&format!("wrong{index}")));
+        let policy = TestPolicy::deliver(&ctx, inform(ctx.policy(&package)).spec(mistake)).await?;
         let blind = [
             INVALID.saying(named),
             GROUP.unknown(),
@@ -263,10 +274,10 @@ async fn each_mistake_is_named_and_leaves_the_conditions_blind(w: World) -> Resu
     Ok(())
 }
 
-async fn a_missing_namespace_is_invalid_until_it_exists(w: World) -> Result<()> {
-    let (acorn, later) = (published(&w).await?, w.unique("later"));
-    let policy = inform(w.policy(&acorn)).spec(json!({"subscription": {"namespace": later}}));
-    let policy = Subject::deliver(&w, policy).await?;
+async fn a_missing_namespace_is_invalid_until_it_exists(ctx: TestContext) -> Result<()> {
+    let (acorn, later) = (published(&ctx).await?, ctx.unique("later"));
+    let policy = inform(ctx.policy(&acorn)).spec(json!({"subscription": {"namespace": later}}));
+    let policy = TestPolicy::deliver(&ctx, policy).await?;
     policy
         .shows(
             "a missing namespace",
@@ -283,17 +294,17 @@ async fn a_missing_namespace_is_invalid_until_it_exists(w: World) -> Result<()> 
             &[(&acorn.name, "NonCompliant")],
         )
         .await?;
-    w.create(&NAMESPACE.object("", &later)).await?;
+    ctx.create(&NAMESPACE.object("", &later)).await?;
     policy
         .shows("a missing namespace", &[VALIDATED])
         .await
         .map(drop)
 }
 
-async fn the_stored_policy_shows_the_defaults(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    let stored = w
-        .create(&w.policy(&acorn).spec(json!({"remediationAction": null})))
+async fn the_stored_policy_shows_the_defaults(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    let stored = ctx
+        .create(&ctx.policy(&acorn).spec(json!({"remediationAction": null})))
         .await?;
     let removal = json!({
         "operatorGroups": "DeleteIfUnused", "subscriptions": "Delete",

@@ -20,9 +20,9 @@ fn main() -> ExitCode {
         .shared(mending::shared())
         .shared(reports::all())
         .shared(remedies.shared)
-        .confined(remedies.confined)
-        .confined(mending::confined())
-        .confined(recover::with_crashes())
+        .namespaced(remedies.namespaced)
+        .namespaced(mending::namespaced())
+        .namespaced(recover::with_crashes())
         .shared(recover::all())
         .shared_with(Setup::default(), remedies.without_schemas)
         .run()
@@ -31,20 +31,20 @@ fn main() -> ExitCode {
 /// Installs 1.0.0 under a policy with this spec, and then publishes 1.1.0 with a defect. Returns
 /// the hold.
 async fn fail_an_upgrade(
-    w: &World,
+    ctx: &TestContext,
     package: &Package,
     defect: Defect,
     spec: Value,
 ) -> Result<Value> {
-    w.publish([package.bundle("1.0.0").with_api()]).await?;
-    w.install(&w.policy(package).spec(spec), package, "1.0.0")
+    ctx.publish([package.bundle("1.0.0").with_api()]).await?;
+    ctx.install(&ctx.policy(package).spec(spec), package, "1.0.0")
         .await?;
-    w.publish([package.bundle("1.1.0").with_api().defect(defect)])
+    ctx.publish([package.bundle("1.1.0").with_api().defect(defect)])
         .await?;
-    w.held(&package.name, &package.csv("1.1.0"), "UpgradeFailed")
+    ctx.held(&package.name, &package.csv("1.1.0"), "UpgradeFailed")
         .await?;
-    w.olm().settle(&w.ns).await?;
-    w.held(&package.name, &package.csv("1.1.0"), "UpgradeFailed")
+    ctx.olm().settle(&ctx.ns).await?;
+    ctx.held(&package.name, &package.csv("1.1.0"), "UpgradeFailed")
         .await
 }
 
@@ -53,16 +53,16 @@ fn recovering(package: &Package, from: &str, to: &str) -> Value {
 }
 
 /// Plays the kubelet for a Deployment that the stand-in has left unavailable.
-async fn make_available(w: &World, package: &Package) -> Result<()> {
+async fn make_available(ctx: &TestContext, package: &Package) -> Result<()> {
     let status = json!({"readyReplicas": 1, "availableReplicas": 1, "unavailableReplicas": 0});
-    w.patch_status(DEPLOYMENT, &w.ns, &package.name, status)
+    ctx.patch_status(DEPLOYMENT, &ctx.ns, &package.name, status)
         .await
         .map(drop)
 }
 
 /// The names of the objects of a kind that have been deleted.
-fn deleted(w: &World, kind: Kind) -> Vec<String> {
-    let deletions = w
+fn deleted(ctx: &TestContext, kind: Kind) -> Vec<String> {
+    let deletions = ctx
         .changes(kind)
         .into_iter()
         .filter(|change| change.action == Action::Deleted);
@@ -72,8 +72,8 @@ fn deleted(w: &World, kind: Kind) -> Vec<String> {
 }
 
 /// Every hold that any policy of the namespace has ever shown.
-fn holds_ever(w: &World) -> Vec<Value> {
-    w.changes(POLICY)
+fn holds_ever(ctx: &TestContext) -> Vec<Value> {
+    ctx.changes(POLICY)
         .iter()
         .flat_map(|change| change.object.items("/status/holds").to_vec())
         .collect()

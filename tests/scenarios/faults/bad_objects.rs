@@ -10,34 +10,37 @@ pub fn all() -> Vec<Scenario> {
 
 /// They share the replicas, since those must see the whole cluster.
 async fn malformed_and_huge_objects_and_a_dying_namespace_disturb_nothing_else(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
-    let beside = async |name: &str,
-                        trouble: &dyn Fn(
-        World,
-    ) -> futures::future::LocalBoxFuture<
-        'static,
-        Result<()>,
-    >| {
-        let other = World::new(w.site.clone(), &w.unique(name), false).await?;
-        other.olm().pause(&other.ns).await;
-        trouble(other.clone()).await.with_context(|| other.report())
-    };
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
+    let beside =
+        async |name: &str,
+               trouble: &dyn Fn(
+            TestContext,
+        )
+            -> futures::future::LocalBoxFuture<'static, Result<()>>| {
+            let other = TestContext::new(ctx.env.clone(), &ctx.unique(name), false).await?;
+            other.olm().pause(&other.ns).await;
+            trouble(other.clone()).await.with_context(|| other.report())
+        };
     tokio::try_join!(
-        beside("policy", &|w| Box::pin(a_malformed_policy_is_reported(w))),
-        beside("subscription", &|w| Box::pin(
-            a_malformed_subscription_grants_nothing(w)
+        beside("policy", &|ctx| Box::pin(a_malformed_policy_is_reported(
+            ctx
+        ))),
+        beside("subscription", &|ctx| Box::pin(
+            a_malformed_subscription_grants_nothing(ctx)
         )),
-        beside("shapeless", &|w| Box::pin(
-            a_subscription_that_loses_its_shape_is_not_remembered_as_it_was(w)
+        beside("shapeless", &|ctx| Box::pin(
+            a_subscription_that_loses_its_shape_is_not_remembered_as_it_was(ctx)
         )),
-        beside("plan", &|w| Box::pin(a_malformed_plan_is_not_approved(w))),
-        beside("huge", &|w| Box::pin(
-            a_plan_of_a_megabyte_is_judged_like_any_other(w)
+        beside("plan", &|ctx| Box::pin(a_malformed_plan_is_not_approved(
+            ctx
+        ))),
+        beside("huge", &|ctx| Box::pin(
+            a_plan_of_a_megabyte_is_judged_like_any_other(ctx)
         )),
-        beside("dying", &|w| Box::pin(
-            a_dying_namespace_is_reported_and_let_go(w)
+        beside("dying", &|ctx| Box::pin(
+            a_dying_namespace_is_reported_and_let_go(ctx)
         )),
     )?;
     // Lists have to get past the same objects as watches did.
@@ -49,108 +52,111 @@ async fn malformed_and_huge_objects_and_a_dying_namespace_disturb_nothing_else(
 }
 
 /// An operator whose policy refuses the plan that it waits on.
-async fn waiting(w: &World) -> Result<(Package, Value)> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0")]).await?;
-    w.apply(&w.pinned(&acorn, &["0.9.0"])).await?;
-    w.until_subscription(&acorn, "created", |_| true).await?;
-    let plan = w.offer(&[&acorn.csv("1.0.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.0.0"), "VersionNotAllowed")
+async fn waiting(ctx: &TestContext) -> Result<(Package, Value)> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
+    ctx.apply(&ctx.pinned(&acorn, &["0.9.0"])).await?;
+    ctx.until_subscription(&acorn, "created", |_| true).await?;
+    let plan = ctx.offer(&[&acorn.csv("1.0.0")]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.0.0"), "VersionNotAllowed")
         .await?;
     Ok((acorn, plan))
 }
 
 /// Lifts the pin, and waits until the controller has seen that.
-async fn allow(w: &World, package: &Package) -> Result<()> {
-    w.edit_policy(package, json!({"versions": [package.csv("1.0.0")]}))
+async fn allow(ctx: &TestContext, package: &Package) -> Result<()> {
+    ctx.edit_policy(package, json!({"versions": [package.csv("1.0.0")]}))
         .await?;
-    w.until_policy(&package.name, "evaluated", |_| true)
+    ctx.until_policy(&package.name, "evaluated", |_| true)
         .await
         .map(drop)
 }
 
-async fn approved(w: &World, plan: &Value) -> Result<()> {
-    w.until_object(PLAN, plan.name(), "approved", |plan| {
+async fn approved(ctx: &TestContext, plan: &Value) -> Result<()> {
+    ctx.until_object(PLAN, plan.name(), "approved", |plan| {
         plan["spec"]["approved"] == true
     })
     .await
     .map(drop)
 }
 
-async fn a_malformed_policy_is_reported(w: World) -> Result<()> {
-    let (acorn, _) = waiting(&w).await?;
+async fn a_malformed_policy_is_reported(ctx: TestContext) -> Result<()> {
+    let (acorn, _) = waiting(&ctx).await?;
     let nonsense = json!({"subscription": {"channel": [1], "config": "text"}, "operatorGroup": {"name": {"a": null}}});
-    w.edit_policy(&acorn, nonsense).await?;
-    w.apply(
-        &w.policy(&acorn)
+    ctx.edit_policy(&acorn, nonsense).await?;
+    ctx.apply(
+        &ctx.policy(&acorn)
             .named("nameless")
             .spec(json!({"subscription": {"name": 7}})),
     )
     .await?;
-    allow(&w, &acorn).await?;
+    allow(&ctx, &acorn).await?;
     for policy in [&acorn.name, "nameless"] {
-        w.until_condition(policy, "ValidPolicySpec", "False", "InvalidPolicySpec")
+        ctx.until_condition(policy, "ValidPolicySpec", "False", "InvalidPolicySpec")
             .await?;
     }
-    w.never_released(&[&acorn.csv("1.0.0")]).await
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await
 }
 
-async fn a_malformed_subscription_grants_nothing(w: World) -> Result<()> {
-    let (acorn, _) = waiting(&w).await?;
-    w.create(
+async fn a_malformed_subscription_grants_nothing(ctx: TestContext) -> Result<()> {
+    let (acorn, _) = waiting(&ctx).await?;
+    ctx.create(
         &SUBSCRIPTION
-            .object(&w.ns, "shapeless")
+            .object(&ctx.ns, "shapeless")
             .with(json!({"spec": "text", "status": {"conditions": 7}})),
     )
     .await?;
-    w.patch_status(
+    ctx.patch_status(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &acorn.name,
         json!({"installedCSV": ["a"], "currentCSV": 7}),
     )
     .await?;
-    w.until_policy(&acorn.name, "aware of it", |policy| {
+    ctx.until_policy(&acorn.name, "aware of it", |policy| {
         policy["status"]["pendingCSV"].is_null()
     })
     .await?;
-    allow(&w, &acorn).await?;
-    w.never_released(&[&acorn.csv("1.0.0")]).await
+    allow(&ctx, &acorn).await?;
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await
 }
 
-async fn a_subscription_that_loses_its_shape_is_not_remembered_as_it_was(w: World) -> Result<()> {
-    let (acorn, _) = waiting(&w).await?;
-    w.patch(SUBSCRIPTION, &w.ns, &acorn.name, json!({"spec": "text"}))
+async fn a_subscription_that_loses_its_shape_is_not_remembered_as_it_was(
+    ctx: TestContext,
+) -> Result<()> {
+    let (acorn, _) = waiting(&ctx).await?;
+    ctx.patch(SUBSCRIPTION, &ctx.ns, &acorn.name, json!({"spec": "text"}))
         .await?;
     let doubted = |policy: &Value| policy.condition("SubscriptionCompliant")["status"] != "True";
-    w.until_policy(&acorn.name, "aware of it", doubted).await?;
-    allow(&w, &acorn).await?;
-    w.never_released(&[&acorn.csv("1.0.0")]).await
+    ctx.until_policy(&acorn.name, "aware of it", doubted)
+        .await?;
+    allow(&ctx, &acorn).await?;
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await
 }
 
-async fn a_malformed_plan_is_not_approved(w: World) -> Result<()> {
-    let (acorn, plan) = waiting(&w).await?;
-    w.create(
+async fn a_malformed_plan_is_not_approved(ctx: TestContext) -> Result<()> {
+    let (acorn, plan) = waiting(&ctx).await?;
+    ctx.create(
         &PLAN
-            .object(&w.ns, "shapeless")
+            .object(&ctx.ns, "shapeless")
             .with(json!({"spec": {"approved": "no"}, "status": {"plan": 7}})),
     )
     .await?;
     let unreadable = json!({"resolving": "a", "resource": {"kind": CSV.kind, "name": "a", "manifest": "{\"spec\": ["}});
-    w.patch_status(
+    ctx.patch_status(
         PLAN,
-        &w.ns,
+        &ctx.ns,
         plan.name(),
         json!({"plan": ([plan.items("/status/plan"), &[unreadable]].concat())}),
     )
     .await?;
-    w.held(&acorn.name, "a", "Unreadable").await?;
-    allow(&w, &acorn).await?;
-    w.never_released(&[&acorn.csv("1.0.0")]).await
+    ctx.held(&acorn.name, "a", "Unreadable").await?;
+    allow(&ctx, &acorn).await?;
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await
 }
 
-async fn a_plan_of_a_megabyte_is_judged_like_any_other(w: World) -> Result<()> {
-    let (acorn, plan) = waiting(&w).await?;
+async fn a_plan_of_a_megabyte_is_judged_like_any_other(ctx: TestContext) -> Result<()> {
+    let (acorn, plan) = waiting(&ctx).await?;
     let manifest = CONFIG_MAP
         .object("", "padding")
         .with(json!({"data": {"text": "x".repeat(10_000)}}))
@@ -159,47 +165,47 @@ async fn a_plan_of_a_megabyte_is_judged_like_any_other(w: World) -> Result<()> {
     let padding =
         step.with(json!({"resource": {"group": "", "version": "v1", "kind": "ConfigMap", "manifest": manifest}}));
     let steps = [&vec![padding; 105], plan.items("/status/plan")].concat();
-    let huge = w
-        .patch_status(PLAN, &w.ns, plan.name(), json!({"plan": steps}))
+    let huge = ctx
+        .patch_status(PLAN, &ctx.ns, plan.name(), json!({"plan": steps}))
         .await?;
     assert!(huge.to_string().len() > 1 << 20);
-    w.never_released(&[&acorn.csv("1.0.0")]).await?;
-    allow(&w, &acorn).await?;
-    approved(&w, &plan).await
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await?;
+    allow(&ctx, &acorn).await?;
+    approved(&ctx, &plan).await
 }
 
 /// No namespace controller runs here, so this does its work: it empties the namespace, and then
 /// lets it go.
-async fn a_dying_namespace_is_reported_and_let_go(w: World) -> Result<()> {
-    let (acorn, _) = waiting(&w).await?;
-    w.delete(NAMESPACE, "", &w.ns).await?;
+async fn a_dying_namespace_is_reported_and_let_go(ctx: TestContext) -> Result<()> {
+    let (acorn, _) = waiting(&ctx).await?;
+    ctx.delete(NAMESPACE, "", &ctx.ns).await?;
     // The API server's admission cache learns of the deletion a moment later.
-    let probe = format!("{}?dryRun=All", CONFIG_MAP.path(&w.ns, ""));
-    let object = CONFIG_MAP.object(&w.ns, "probe");
+    let probe = format!("{}?dryRun=All", CONFIG_MAP.path(&ctx.ns, ""));
+    let object = CONFIG_MAP.object(&ctx.ns, "probe");
     eventually("creations to be refused", || async {
-        Ok(tolerate(403, w.call("POST", &probe, &object).await)?.is_none())
+        Ok(tolerate(403, ctx.call("POST", &probe, &object).await)?.is_none())
     })
     .await?;
     for kind in [SUBSCRIPTION, PLAN, OPERATOR_GROUP] {
-        w.delete(kind, &w.ns, "").await?;
+        ctx.delete(kind, &ctx.ns, "").await?;
     }
     let says_why = |policy: &Value| {
         policy["status"]["holds"]
             .to_string()
             .contains("is being deleted")
     };
-    w.until_policy(&acorn.name, "aware that its namespace is going", says_why)
+    ctx.until_policy(&acorn.name, "aware that its namespace is going", says_why)
         .await?;
-    w.delete(POLICY, &w.ns, "").await?;
-    let emptied = w
-        .get(NAMESPACE, "", &w.ns)
+    ctx.delete(POLICY, &ctx.ns, "").await?;
+    let emptied = ctx
+        .get(NAMESPACE, "", &ctx.ns)
         .await?
         .spec(json!({"finalizers": []}));
-    w.call(
+    ctx.call(
         "PUT",
-        &format!("{}/finalize", NAMESPACE.path("", &w.ns)),
+        &format!("{}/finalize", NAMESPACE.path("", &ctx.ns)),
         &emptied,
     )
     .await?;
-    w.never_released(&[&acorn.csv("1.0.0")]).await
+    ctx.never_released(&[&acorn.csv("1.0.0")]).await
 }

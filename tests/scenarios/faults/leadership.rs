@@ -21,14 +21,14 @@ async fn takes_over(standby: &Controller) -> Result<()> {
     eventually("the standby to lead", || leads(standby)).await
 }
 
-async fn a_killed_leader_is_replaced_when_its_lease_runs_out(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn a_killed_leader_is_replaced_when_its_lease_runs_out(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
     leader.kill();
     let killed = Timestamp::now();
     takes_over(standby).await?;
-    let acquired: Timestamp = w
-        .get(LEASE, &w.home(), RELEASE)
+    let acquired: Timestamp = ctx
+        .get(LEASE, &ctx.controller_namespace(), RELEASE)
         .await?
         .text("/spec/acquireTime")
         .parse()?;
@@ -41,8 +41,10 @@ async fn a_killed_leader_is_replaced_when_its_lease_runs_out(w: World) -> Result
     traffic.finish(Some(leader)).await
 }
 
-async fn a_leader_killed_in_the_middle_of_a_split_leaves_nothing_stuck(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Split).await?;
+async fn a_leader_killed_in_the_middle_of_a_split_leaves_nothing_stuck(
+    ctx: TestContext,
+) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Split).await?;
     let (leader, _) = traffic.roles().await?;
     let half_made = leader
         .proxy()
@@ -52,8 +54,8 @@ async fn a_leader_killed_in_the_middle_of_a_split_leaves_nothing_stuck(w: World)
     traffic.finish(Some(leader)).await
 }
 
-async fn a_frozen_leader_that_thaws_writes_nothing_more(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn a_frozen_leader_that_thaws_writes_nothing_more(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
     // It freezes at the worst moment: it has judged a plan, and the answer to its last check is on
     // the way.
@@ -87,8 +89,10 @@ async fn a_frozen_leader_that_thaws_writes_nothing_more(w: World) -> Result<()> 
     Ok(())
 }
 
-async fn a_leader_that_cannot_renew_stops_writing_before_the_next_starts(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn a_leader_that_cannot_renew_stops_writing_before_the_next_starts(
+    ctx: TestContext,
+) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let (leader, standby) = traffic.roles().await?;
     let cut_off = Instant::now();
     let outage = leader
@@ -118,9 +122,9 @@ async fn a_leader_that_cannot_renew_stops_writing_before_the_next_starts(w: Worl
     traffic.finish(Some(standby)).await
 }
 
-async fn sigterm_hands_over_at_once_to_a_warm_standby(w: World) -> Result<()> {
+async fn sigterm_hands_over_at_once_to_a_warm_standby(ctx: TestContext) -> Result<()> {
     // No test waits this long, so only a release of the Lease can pass it on.
-    let traffic = Traffic::with_lease(&w, Plans::Whole, patience() * 5).await?;
+    let traffic = Traffic::with_lease(&ctx, Plans::Whole, patience() * 5).await?;
     let (leader, standby) = traffic.roles().await?;
     assert!(standby.proxy().writes().is_empty());
     assert_eq!(

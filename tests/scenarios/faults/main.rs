@@ -16,8 +16,8 @@ fn main() -> std::process::ExitCode {
             network::cluster_wide(),
         )
         .exclusive(bad_objects::all())
-        .confined(network::all())
-        .confined(leadership::all())
-        .confined(probes::all())
+        .namespaced(network::all())
+        .namespaced(leadership::all())
+        .namespaced(probes::all())
         .run()
 }

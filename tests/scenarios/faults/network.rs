@@ -47,8 +47,8 @@ fn once_each(
     requests.iter().map(inject).collect()
 }
 
-async fn hung_approvals_are_given_up_and_tried_again(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn hung_approvals_are_given_up_and_tried_again(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let (leader, _) = traffic.roles().await?;
     let requests = [
         ("list", "operatorpolicies"),
@@ -62,8 +62,8 @@ async fn hung_approvals_are_given_up_and_tried_again(w: World) -> Result<()> {
     traffic.finish(None).await
 }
 
-async fn hung_status_event_and_catalog_requests_delay_no_approval(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn hung_status_event_and_catalog_requests_delay_no_approval(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let rules = ["operatorpolicies/status", "events", "packagemanifests"]
         .map(|resource| traffic.inject(Fault::Hang, move |to| to.resource == resource));
     for rules in &rules {
@@ -74,8 +74,8 @@ async fn hung_status_event_and_catalog_requests_delay_no_approval(w: World) -> R
     traffic.finish(None).await
 }
 
-async fn hung_watches_are_opened_again(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn hung_watches_are_opened_again(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let (leader, _) = traffic.roles().await?;
     let rules = once_each(
         leader,
@@ -88,8 +88,8 @@ async fn hung_watches_are_opened_again(w: World) -> Result<()> {
     traffic.finish(None).await
 }
 
-async fn a_storm_of_429s_and_500s_is_ridden_out(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn a_storm_of_429s_and_500s_is_ridden_out(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     // Two requests in three fail, lists, watches and renewals among them.
     let storm = [(429, 3), (500, 2)].map(|(code, one_in)| {
         traffic.inject(Fault::Status(code), move |_| fastrand::u8(..one_in) == 0)
@@ -118,8 +118,8 @@ async fn a_storm_of_429s_and_500s_is_ridden_out(w: World) -> Result<()> {
     Ok(())
 }
 
-async fn expired_watches_lose_no_change(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn expired_watches_lose_no_change(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     for _ in 0..2 {
         // Events pile up unseen, a plan's deletion among them, and are then dropped with the watch.
         let gap = traffic.inject(Fault::Hold, |to| {
@@ -134,8 +134,9 @@ async fn expired_watches_lose_no_change(w: World) -> Result<()> {
             .for_each(|replica| replica.proxy().expire_watches());
         drop(gap);
         for replica in &traffic.replicas {
-            let relisted =
-                |seen: &Seen| seen.at > expired && seen.target.is("list", "installplans");
+            let relisted = |seen: &RecordedRequest| {
+                seen.at > expired && seen.target.is("list", "installplans")
+            };
             eventually("a new list", || async {
                 Ok(replica.proxy().requests().iter().any(relisted))
             })
@@ -146,8 +147,8 @@ async fn expired_watches_lose_no_change(w: World) -> Result<()> {
     traffic.finish(None).await
 }
 
-async fn an_approval_whose_reply_is_lost_stands(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn an_approval_whose_reply_is_lost_stands(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let requests = [
         ("patch", "installplans"),
         ("patch", "operatorpolicies/status"),
@@ -162,8 +163,8 @@ async fn an_approval_whose_reply_is_lost_stands(w: World) -> Result<()> {
     traffic.finish(None).await
 }
 
-async fn a_split_whose_replies_are_lost_is_made_once(w: World) -> Result<()> {
-    let traffic = Traffic::start(&w, Plans::Split).await?;
+async fn a_split_whose_replies_are_lost_is_made_once(ctx: TestContext) -> Result<()> {
+    let traffic = Traffic::start(&ctx, Plans::Split).await?;
     let requests = [("create", "installplans"), ("patch", "installplans/status")];
     struck(
         &once_each(traffic.roles().await?.0, Fault::DropReply, &requests),
@@ -172,7 +173,7 @@ async fn a_split_whose_replies_are_lost_is_made_once(w: World) -> Result<()> {
     .await?;
     traffic.finish(None).await?;
     let mut runs = std::collections::BTreeMap::new();
-    for plan in w
+    for plan in ctx
         .changes(PLAN)
         .iter()
         .map(|change| &change.object)
@@ -188,20 +189,22 @@ async fn a_split_whose_replies_are_lost_is_made_once(w: World) -> Result<()> {
     Ok(())
 }
 
-async fn an_api_server_restart_is_survived(w: World) -> Result<()> {
+async fn an_api_server_restart_is_survived(ctx: TestContext) -> Result<()> {
     // A server that has just started can refuse requests until it has read the roles.
-    w.expect_refusals();
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
-    w.restart_api_server().await?;
+    ctx.expect_refusals();
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
+    ctx.restart_api_server().await?;
     traffic.finish(None).await
 }
 
-async fn revoked_rights_are_reported_and_work_resumes_when_they_return(w: World) -> Result<()> {
-    w.expect_refusals();
-    let traffic = Traffic::start(&w, Plans::Whole).await?;
+async fn revoked_rights_are_reported_and_work_resumes_when_they_return(
+    ctx: TestContext,
+) -> Result<()> {
+    ctx.expect_refusals();
+    let traffic = Traffic::start(&ctx, Plans::Whole).await?;
     let kind = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole");
-    let rules = w.get(kind, "", RELEASE).await?.items("/rules").to_vec();
-    let grant = |rules: Vec<Value>| w.patch(kind, "", RELEASE, json!({"rules": rules}));
+    let rules = ctx.get(kind, "", RELEASE).await?.items("/rules").to_vec();
+    let grant = |rules: Vec<Value>| ctx.patch(kind, "", RELEASE, json!({"rules": rules}));
 
     let read_only = |rule: &Value| match rule["resources"] == json!(["installplans"]) {
         true => rule.clone().with(json!({"verbs": ["list", "watch"]})),
@@ -215,7 +218,7 @@ async fn revoked_rights_are_reported_and_work_resumes_when_they_return(w: World)
                 .text("/message")
                 .contains("cannot patch resource \"installplans\"")
     };
-    w.until_any(
+    ctx.until_any(
         POLICY,
         "a policy to report the missing right",
         names_the_right,
@@ -227,7 +230,7 @@ async fn revoked_rights_are_reported_and_work_resumes_when_they_return(w: World)
     for replica in &traffic.replicas {
         eventually("a list to be refused", || async {
             replica.proxy().expire_watches();
-            let refused = |seen: &Seen| {
+            let refused = |seen: &RecordedRequest| {
                 seen.code == Some(403)
                     && !seen.target.is_write()
                     && seen.target.resource == "subscriptions"

@@ -7,16 +7,18 @@ pub fn all() -> Vec<Scenario> {
 }
 
 async fn a_replica_with_an_unsynced_cache_is_alive_but_not_ready_and_approves_nothing(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0")]).await?;
-    w.apply(&w.policy(&acorn)).await?;
-    let proxy = w.new_proxy().await?;
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
+    ctx.apply(&ctx.policy(&acorn)).await?;
+    let proxy = ctx.new_proxy().await?;
     let outage = proxy.inject(Fault::Status(500), |to| {
         to.resource == "clusterserviceversions"
     });
-    let controller = w.spawn_controller(proxy, &["--leader-elect=true"]).await?;
+    let controller = ctx
+        .spawn_controller(proxy, &["--leader-elect=true"])
+        .await?;
     eventually("the list to be tried again", || async {
         Ok(outage.hits() >= 3)
     })
@@ -28,8 +30,8 @@ async fn a_replica_with_an_unsynced_cache_is_alive_but_not_ready_and_approves_no
         ),
         (503, 200)
     );
-    assert!(w.ever_released().await?.is_empty());
+    assert!(ctx.ever_released().await?.is_empty());
     drop(outage);
     controller.ready().await?;
-    w.installed(&acorn, "1.0.0").await
+    ctx.installed(&acorn, "1.0.0").await
 }

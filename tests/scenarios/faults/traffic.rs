@@ -26,13 +26,13 @@ pub enum Plans {
 
 pub struct Traffic {
     pub replicas: [Arc<Controller>; 2],
-    w: World,
+    ctx: TestContext,
     ladder: Arc<Mutex<Ladder>>,
     _driver: Tasks,
 }
 
 struct Ladder {
-    w: World,
+    ctx: TestContext,
     /// The packages whose range moves.
     moving: Vec<Package>,
     /// For each package, the highest minor version that its policy may allow by now.
@@ -44,8 +44,8 @@ struct Ladder {
     stopped: bool,
 }
 
-pub async fn start_replica(w: &World, lease: Duration) -> Result<Arc<Controller>> {
-    w.start_controller(&[
+pub async fn start_replica(ctx: &TestContext, lease: Duration) -> Result<Arc<Controller>> {
+    ctx.start_controller(&[
         "--leader-elect=true",
         &format!("--leader-election-lease-duration={}s", lease.as_secs()),
     ])
@@ -61,14 +61,14 @@ pub async fn leads(replica: &Controller) -> Result<bool> {
 }
 
 impl Traffic {
-    pub async fn start(w: &World, plans: Plans) -> Result<Self> {
-        Self::with_lease(w, plans, LEASE_LENGTH).await
+    pub async fn start(ctx: &TestContext, plans: Plans) -> Result<Self> {
+        Self::with_lease(ctx, plans, LEASE_LENGTH).await
     }
 
     /// Returns once upgrades flow.
-    pub async fn with_lease(w: &World, plans: Plans, lease: Duration) -> Result<Self> {
-        let packages = w.packages(["acorn", "birch"]);
-        w.publish(
+    pub async fn with_lease(ctx: &TestContext, plans: Plans, lease: Duration) -> Result<Self> {
+        let packages = ctx.packages(["acorn", "birch"]);
+        ctx.publish(
             packages
                 .iter()
                 .flat_map(|package| package.bundles(&["1.0.0", "1.1.0"])),
@@ -80,18 +80,18 @@ impl Traffic {
             "Wait"
         };
         for package in &packages {
-            w.apply(
-                &w.policy(package)
+            ctx.apply(
+                &ctx.policy(package)
                     .spec(json!({"versionRange": "<=1.0.0", "sharedPlans": shared_plans})),
             )
             .await?;
         }
         let replicas = [
-            start_replica(w, lease).await?,
-            start_replica(w, lease).await?,
+            start_replica(ctx, lease).await?,
+            start_replica(ctx, lease).await?,
         ];
         let ladder = Arc::new(Mutex::new(Ladder {
-            w: w.clone(),
+            ctx: ctx.clone(),
             moving: packages[..if plans == Plans::Split { 1 } else { 2 }].to_vec(),
             allowed: packages
                 .iter()
@@ -112,7 +112,7 @@ impl Traffic {
         });
         let traffic = Self {
             replicas,
-            w: w.clone(),
+            ctx: ctx.clone(),
             ladder,
             _driver: driver,
         };
@@ -150,9 +150,9 @@ impl Traffic {
             let ladder = self.ladder.lock().await;
             ladder.moving[0].csv(&version(ladder.allowed[&ladder.moving[0].name] + 1))
         };
-        self.w
+        self.ctx
             .until_any(CSV, &format!("{next} to be released"), |_| {
-                self.w
+                self.ctx
                     .ever_created(CSV)
                     .iter()
                     .any(|csv| csv.name() == next)
@@ -163,10 +163,10 @@ impl Traffic {
 
     /// Waits until a new plan has arrived.
     pub async fn plan_arrives(&self) -> Result<()> {
-        let before = self.w.ever_created(PLAN).len();
-        self.w
+        let before = self.ctx.ever_created(PLAN).len();
+        self.ctx
             .until("a new plan", || async {
-                Ok(self.w.ever_created(PLAN).len() > before)
+                Ok(self.ctx.ever_created(PLAN).len() > before)
             })
             .await
     }
@@ -178,7 +178,7 @@ impl Traffic {
         // First without new plans, whose events would make up for a wake-up that the controller had
         // lost.
         self.ladder.lock().await.stopped = true;
-        self.w
+        self.ctx
             .until("every allowed plan to be approved", || async {
                 self.ladder.lock().await.is_settled().await
             })
@@ -189,7 +189,7 @@ impl Traffic {
         let mut ladder = self.ladder.lock().await;
         ladder.rule_out_wrong_approvals().await?;
         for policy in ladder.allowed.keys() {
-            self.w
+            self.ctx
                 .until_condition(policy, "Degraded", "False", "AsExpected")
                 .await?;
         }
@@ -235,7 +235,7 @@ impl Ladder {
     /// Remembers what it finds, so that no later raise can make a wrong approval right.
     async fn rule_out_wrong_approvals(&mut self) -> Result<()> {
         let wrong = self
-            .w
+            .ctx
             .ever_released()
             .await?
             .into_iter()
@@ -251,7 +251,7 @@ impl Ladder {
 
     /// The unapproved plan that a package's Subscription waits on.
     fn awaited(&self, package: &Package) -> Option<Arc<Value>> {
-        let object = |kind, name: &str| self.w.site.mirror.object(kind, &self.w.ns, name);
+        let object = |kind, name: &str| self.ctx.env.informer.object(kind, &self.ctx.ns, name);
         let subscription = object(SUBSCRIPTION, &package.name)?;
         let status = &subscription["status"];
         let waits = subscription.condition("InstallPlanPending")["status"] == "True"
@@ -296,10 +296,10 @@ impl Ladder {
         } else if self.last_move.elapsed() > REPLACED_AFTER {
             self.last_move = Instant::now();
             let unchanged = json!({"preconditions": {"resourceVersion": plans[0]["metadata"]["resourceVersion"]}});
-            self.w
+            self.ctx
                 .call(
                     "DELETE",
-                    &PLAN.path(&self.w.ns, plans[0].name()),
+                    &PLAN.path(&self.ctx.ns, plans[0].name()),
                     &unchanged,
                 )
                 .await?;
@@ -314,9 +314,9 @@ impl Ladder {
         };
         let minor = self.allowed[&package.name];
         let next = Some(package.bundle(&version(minor + 1)))
-            .filter(|next| self.w.catalog().bundle(&next.name).is_none());
-        self.w.publish(next).await?;
-        self.w
+            .filter(|next| self.ctx.catalog().bundle(&next.name).is_none());
+        self.ctx.publish(next).await?;
+        self.ctx
             .edit_policy(
                 package,
                 json!({"versionRange": format!("<={}", version(minor))}),

@@ -43,84 +43,84 @@ pub fn the_guide_shows_every_example_as_it_is() -> Result<()> {
 }
 
 /// Applies an example with this scenario's namespace, catalog and name for its package.
-async fn apply_example(w: &World, file: &str, package: &Package) -> Result<()> {
+async fn apply_example(ctx: &TestContext, file: &str, package: &Package) -> Result<()> {
     let text = fs::read_to_string(repository().join(format!("examples/{file}.yaml")))?;
     let original = parse_yaml(&text)?[0]
         .text("/spec/subscription/name")
         .to_owned();
     let text = text
         .replace(&original, &package.name)
-        .replace("example-catalog", &w.catalog().name);
+        .replace("example-catalog", &ctx.catalog().name);
     let here =
-        json!({"metadata": {"namespace": w.ns}, "spec": {"subscription": {"namespace": w.ns}}});
-    w.apply(&parse_yaml(&text)?.remove(0).with(here))
+        json!({"metadata": {"namespace": ctx.ns}, "spec": {"subscription": {"namespace": ctx.ns}}});
+    ctx.apply(&parse_yaml(&text)?.remove(0).with(here))
         .await
         .map(drop)
 }
 
-async fn pin_a_version_and_share_its_namespace(w: World) -> Result<()> {
+async fn pin_a_version_and_share_its_namespace(ctx: TestContext) -> Result<()> {
     let [acorn, cedar, dependency, neighbor] =
-        w.packages(["acorn", "cedar", "dependency", "neighbor"]);
-    w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
-    apply_example(&w, "pin-a-version", &acorn).await?;
-    w.installed(&acorn, "1.0.0").await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+        ctx.packages(["acorn", "cedar", "dependency", "neighbor"]);
+    ctx.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+    apply_example(&ctx, "pin-a-version", &acorn).await?;
+    ctx.installed(&acorn, "1.0.0").await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
 
-    w.publish([
+    ctx.publish([
         cedar.bundle("2.0.0").requires(&dependency, ">=1.0.0"),
         dependency.bundle("1.0.0"),
         neighbor.bundle("1.0.0"),
     ])
     .await?;
-    apply_example(&w, "share-a-namespace", &cedar).await?;
-    w.installed(&cedar, "2.0.0").await?;
-    w.create(
-        &w.subscription(&neighbor)
+    apply_example(&ctx, "share-a-namespace", &cedar).await?;
+    ctx.installed(&cedar, "2.0.0").await?;
+    ctx.create(
+        &ctx.subscription(&neighbor)
             .spec(json!({"installPlanApproval": "Automatic"})),
     )
     .await?;
-    w.installed(&neighbor, "1.0.0").await?;
-    w.publish([dependency.bundle("1.1.0"), neighbor.bundle("1.1.0")])
+    ctx.installed(&neighbor, "1.0.0").await?;
+    ctx.publish([dependency.bundle("1.1.0"), neighbor.bundle("1.1.0")])
         .await?;
-    w.installed(&dependency, "1.1.0").await?;
-    w.installed(&neighbor, "1.1.0").await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await
+    ctx.installed(&dependency, "1.1.0").await?;
+    ctx.installed(&neighbor, "1.1.0").await?;
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
-async fn follow_a_minor_release(w: World) -> Result<()> {
-    let [birch] = w.packages(["birch"]);
-    w.prepare(birch.bundles(&["1.3.0", "1.4.0"])).await?;
-    apply_example(&w, "follow-a-minor-release", &birch).await?;
-    w.installed(&birch, "1.4.0").await?;
-    w.publish(birch.bundles(&["1.4.1", "1.4.2"])).await?;
-    w.held(&birch.name, &birch.csv("1.4.2"), "VersionNotAllowed")
+async fn follow_a_minor_release(ctx: TestContext) -> Result<()> {
+    let [birch] = ctx.packages(["birch"]);
+    ctx.prepare(birch.bundles(&["1.3.0", "1.4.0"])).await?;
+    apply_example(&ctx, "follow-a-minor-release", &birch).await?;
+    ctx.installed(&birch, "1.4.0").await?;
+    ctx.publish(birch.bundles(&["1.4.1", "1.4.2"])).await?;
+    ctx.held(&birch.name, &birch.csv("1.4.2"), "VersionNotAllowed")
         .await?;
-    w.publish([
+    ctx.publish([
         birch.bundle("1.4.3-rhodf").skips(&birch.csv("1.4.1")),
         birch.bundle("1.5.0"),
     ])
     .await?;
-    w.installed(&birch, "1.4.3-rhodf").await?;
-    w.held(&birch.name, &birch.csv("1.5.0"), "VersionNotAllowed")
+    ctx.installed(&birch, "1.4.3-rhodf").await?;
+    ctx.held(&birch.name, &birch.csv("1.5.0"), "VersionNotAllowed")
         .await?;
-    w.never_released(&[&birch.csv("1.4.2"), &birch.csv("1.5.0")])
+    ctx.never_released(&[&birch.csv("1.4.2"), &birch.csv("1.5.0")])
         .await
 }
 
 /// Installs 1.0.0 under an example, and then offers 1.1.0.
-async fn offer_an_upgrade(w: &World, example: &str) -> Result<Package> {
-    let [tree] = w.packages(["tree"]);
-    w.prepare([tree.bundle("1.0.0")]).await?;
-    apply_example(w, example, &tree).await?;
-    w.installed(&tree, "1.0.0").await?;
-    w.publish([tree.bundle("1.1.0")]).await?;
+async fn offer_an_upgrade(ctx: &TestContext, example: &str) -> Result<Package> {
+    let [tree] = ctx.packages(["tree"]);
+    ctx.prepare([tree.bundle("1.0.0")]).await?;
+    apply_example(ctx, example, &tree).await?;
+    ctx.installed(&tree, "1.0.0").await?;
+    ctx.publish([tree.bundle("1.1.0")]).await?;
     Ok(tree)
 }
 
 /// Whether the upgrade waits depends on when the test runs; either outcome is checked against the
 /// clock.
-async fn upgrade_on_weekends(w: World) -> Result<()> {
+async fn upgrade_on_weekends(ctx: TestContext) -> Result<()> {
     let opens = |at: Timestamp| {
         let local = at.in_tz("Europe/Berlin").expect("the zone is bundled");
         [Weekday::Saturday, Weekday::Sunday].contains(&local.weekday())
@@ -129,12 +129,12 @@ async fn upgrade_on_weekends(w: World) -> Result<()> {
     let is_open =
         |at: Timestamp| (0..240).any(|minutes| opens(at - SignedDuration::from_mins(minutes)));
     let start = Timestamp::now();
-    let tree = offer_an_upgrade(&w, "upgrade-on-weekends").await?;
+    let tree = offer_an_upgrade(&ctx, "upgrade-on-weekends").await?;
     let decided = |policy: &Value| {
         policy["status"]["installedCSV"] == tree.csv("1.1.0")
             || policy["status"]["holds"][0]["reason"] == "OutsideWindow"
     };
-    let policy = w
+    let policy = ctx
         .until_policy(&tree.name, "upgraded or waiting", decided)
         .await?;
     let open = [start, Timestamp::now()].map(is_open);
@@ -153,22 +153,22 @@ async fn upgrade_on_weekends(w: World) -> Result<()> {
     Ok(())
 }
 
-async fn let_staging_go_first(w: World) -> Result<()> {
-    let tree = offer_an_upgrade(&w, "let-staging-go-first").await?;
-    let offered: Timestamp = w
+async fn let_staging_go_first(ctx: TestContext) -> Result<()> {
+    let tree = offer_an_upgrade(&ctx, "let-staging-go-first").await?;
+    let offered: Timestamp = ctx
         .pending_plan(&[&tree.csv("1.1.0")])
         .await?
         .text("/metadata/creationTimestamp")
         .parse()?;
-    let hold = w.held(&tree.name, &tree.csv("1.1.0"), "TooYoung").await?;
+    let hold = ctx.held(&tree.name, &tree.csv("1.1.0"), "TooYoung").await?;
     assert_eq!(end_of(&hold)?, offered + SignedDuration::from_hours(72));
-    w.never_released(&[&tree.csv("1.1.0")]).await
+    ctx.never_released(&[&tree.csv("1.1.0")]).await
 }
 
-async fn stop_everything_in_an_incident(w: World) -> Result<()> {
+async fn stop_everything_in_an_incident(ctx: TestContext) -> Result<()> {
     let (guide, [acorn]) = (
-        guide()?.replace(" operators ", &format!(" {} ", w.ns)),
-        w.packages(["acorn"]),
+        guide()?.replace(" operators ", &format!(" {} ", ctx.ns)),
+        ctx.packages(["acorn"]),
     );
     let commands = guide
         .lines()
@@ -179,23 +179,23 @@ async fn stop_everything_in_an_incident(w: World) -> Result<()> {
     let [pause, resume] = &commands[..] else {
         bail!("the guide has other commands: {commands:?}")
     };
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
-    w.until_subscription(&acorn, "Automatic", |s| {
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.policy(&acorn), &acorn, "1.0.0").await?;
+    ctx.until_subscription(&acorn, "Automatic", |s| {
         s["spec"]["installPlanApproval"] == "Automatic"
     })
     .await?;
-    w.kubectl(pause).await?;
-    w.until_subscription(&acorn, "Manual", |s| {
+    ctx.kubectl(pause).await?;
+    ctx.until_subscription(&acorn, "Manual", |s| {
         s["spec"]["installPlanApproval"] == "Manual"
     })
     .await?;
-    w.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "Paused").await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await?;
-    w.approve(&w.pending_plan(&[&acorn.csv("1.1.0")]).await?)
+    ctx.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "Paused").await?;
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await?;
+    ctx.approve(&ctx.pending_plan(&[&acorn.csv("1.1.0")]).await?)
         .await?;
-    w.held(&acorn.name, &acorn.csv("1.2.0"), "Paused").await?;
-    w.kubectl(resume).await?;
-    w.installed(&acorn, "1.2.0").await
+    ctx.held(&acorn.name, &acorn.csv("1.2.0"), "Paused").await?;
+    ctx.kubectl(resume).await?;
+    ctx.installed(&acorn, "1.2.0").await
 }

@@ -20,9 +20,9 @@ fn main() -> ExitCode {
     // Those that wait longest go first.
     Suite::with(setup.clone())
         .own_cluster(setup.without_controller(), random::with_restores())
-        .confined(schedule::all())
-        .confined(random::all())
-        .confined(split::with_crashes())
+        .namespaced(schedule::all())
+        .namespaced(random::all())
+        .namespaced(split::with_crashes())
         .shared(replan::all())
         .shared(split::all())
         .shared(neighbors::all())
@@ -39,8 +39,8 @@ fn splitting(policy: Value) -> Value {
 }
 
 /// The plans that the controller has ever split off and approved.
-fn splits(w: &World) -> BTreeSet<String> {
-    let plans = w.changes(PLAN).into_iter().map(|change| change.object);
+fn splits(ctx: &TestContext) -> BTreeSet<String> {
+    let plans = ctx.changes(PLAN).into_iter().map(|change| change.object);
     let parts = plans.filter(|plan| {
         plan.annotation("plangate/split-from").is_some() && plan["spec"]["approved"] == true
     });
@@ -48,12 +48,12 @@ fn splits(w: &World) -> BTreeSet<String> {
 }
 
 /// Longer than an outdated plan is kept, and than real OLM takes to prune one.
-fn rest(w: &World) -> Duration {
-    Duration::from_secs(if w.has_real_olm() { 30 } else { 12 })
+fn rest(ctx: &TestContext) -> Duration {
+    Duration::from_secs(if ctx.has_real_olm() { 30 } else { 12 })
 }
 
-fn deleted_plans(w: &World) -> usize {
-    w.changes(PLAN)
+fn deleted_plans(ctx: &TestContext) -> usize {
+    ctx.changes(PLAN)
         .iter()
         .filter(|change| change.action == Action::Deleted)
         .count()

@@ -58,7 +58,7 @@ impl Model {
     /// OLM fails a whole namespace when a first install cannot be resolved, which no approver can
     /// mend. So only upgrades raise their requirements, and only those of operators whose policy
     /// starts them at 1.0.0.
-    pub fn random(rng: &mut Rng, w: &World) -> Self {
+    pub fn random(rng: &mut Rng, ctx: &TestContext) -> Self {
         let count = rng.usize(3..=8);
         let operator = |index: usize| {
             let (has_policy, from_the_start) = (index < 2 || rng.f32() < 0.8, rng.bool());
@@ -89,7 +89,7 @@ impl Model {
                     .filter(|minor| *minor == 0 || rng.f32() < 0.7)
                     .collect()
             });
-            let package = Package::new(w.unique(&format!("op{index}")));
+            let package = Package::new(ctx.unique(&format!("op{index}")));
             Operator {
                 package,
                 releases,
@@ -129,7 +129,7 @@ impl Model {
         bundles
     }
 
-    pub fn policy(&self, w: &World, index: usize) -> Option<Value> {
+    pub fn policy(&self, ctx: &TestContext, index: usize) -> Option<Value> {
         let operator = &self.0[index];
         let versions: Vec<_> = operator
             .allowed
@@ -139,10 +139,10 @@ impl Model {
             .map(version)
             .collect();
         let policy = match operator.as_range {
-            true => w
+            true => ctx
                 .policy(&operator.package)
                 .spec(json!({"versionRange": versions.join(" || ")})),
-            false => w.pinned(
+            false => ctx.pinned(
                 &operator.package,
                 &versions.iter().map(String::as_str).collect::<Vec<_>>(),
             ),

@@ -20,8 +20,8 @@ fn seeded(variable: &str, default: &str, name: &str, restores: bool) -> Vec<Scen
         .split_once("..")
         .and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
     let scenario = |seed: u64| {
-        Scenario::new(format!("{name}::seed_{seed:03}"), move |w| {
-            play(w, seed, restores)
+        Scenario::new(format!("{name}::seed_{seed:03}"), move |ctx| {
+            play(ctx, seed, restores)
         })
     };
     bounds
@@ -63,9 +63,9 @@ enum Step {
     Restore,
 }
 
-async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
+async fn play(ctx: TestContext, seed: u64, restores: bool) -> Result<()> {
     let mut rng = Rng::with_seed(seed);
-    let model = Model::random(&mut rng, &w);
+    let model = Model::random(&mut rng, &ctx);
     let mut steps: Vec<_> = (0..model.0.len()).map(Step::Arrive).collect();
     steps.extend(
         [Step::UpdateCatalog; UPDATES]
@@ -80,10 +80,10 @@ async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
     rng.shuffle(&mut steps);
     steps.extend((!restores).then_some(Step::Crash));
 
-    w.prepare(model.bundles(0)).await?;
-    let mut controller = w.start_controller(&[]).await?;
+    ctx.prepare(model.bundles(0)).await?;
+    let mut controller = ctx.start_controller(&[]).await?;
     // Real OLM takes seconds for what the stand-in does at once.
-    let longest_gap = Duration::from_secs(if w.has_real_olm() { 10 } else { 1 });
+    let longest_gap = Duration::from_secs(if ctx.has_real_olm() { 10 } else { 1 });
     // By operator: the policy as Git has it, and the resource version from which it binds.
     let (mut policies, mut arrivals) = (BTreeMap::<usize, Value>::new(), BTreeMap::new());
     let (mut update, mut backup) = (0, None);
@@ -91,42 +91,42 @@ async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
         tokio::time::sleep(longest_gap.mul_f64(rng.f64().powi(2))).await;
         match (step, rng.choice(policies.keys().copied())) {
             (Step::Arrive(index), _) => {
-                if let Some(policy) = model.policy(&w, index) {
-                    arrivals.insert(index, w.apply(&policy).await?.resource_version());
+                if let Some(policy) = model.policy(&ctx, index) {
+                    arrivals.insert(index, ctx.apply(&policy).await?.resource_version());
                     policies.insert(index, policy);
                 }
             }
             (Step::Redeliver, Some(index)) => {
                 // A policy that no controller has seen cannot be missed.
-                w.until_policy(policies[&index].name(), "seen", |_| true)
+                ctx.until_policy(policies[&index].name(), "seen", |_| true)
                     .await?;
-                w.delete(POLICY, &w.ns, policies[&index].name()).await?;
+                ctx.delete(POLICY, &ctx.ns, policies[&index].name()).await?;
                 tokio::time::sleep(longest_gap.mul_f64(2.0 * rng.f64())).await;
-                w.apply(&policies[&index]).await?;
+                ctx.apply(&policies[&index]).await?;
             }
             (Step::Withdraw, Some(index)) => {
                 let policy =
-                    withdraw_a_release(&w, &model.0[index].package, &policies[&index]).await?;
+                    withdraw_a_release(&ctx, &model.0[index].package, &policies[&index]).await?;
                 policies.insert(index, policy);
             }
             (Step::Redeliver | Step::Withdraw, None) => {}
             (Step::UpdateCatalog, _) => {
                 update += 1;
-                w.publish(model.bundles(update)).await?;
+                ctx.publish(model.bundles(update)).await?;
             }
             (Step::Crash, _) => {
                 controller.kill();
-                controller = w.spawn_controller(w.new_proxy().await?, &[]).await?;
+                controller = ctx.spawn_controller(ctx.new_proxy().await?, &[]).await?;
             }
             (Step::Restore, _) => match backup.take() {
-                None => backup = Some((w.back_up().await?, arrivals.clone())),
+                None => backup = Some((ctx.back_up().await?, arrivals.clone())),
                 Some((backup, arrived)) => {
-                    nothing_refused_was_released(&w, &model, &arrivals)?;
-                    w.restore(&backup).await?;
-                    w.publish([]).await?;
+                    nothing_refused_was_released(&ctx, &model, &arrivals)?;
+                    ctx.restore(&backup).await?;
+                    ctx.publish([]).await?;
                     arrivals = arrived;
                     for (index, policy) in &policies {
-                        let version = w.apply(policy).await?.resource_version();
+                        let version = ctx.apply(policy).await?.resource_version();
                         arrivals.entry(*index).or_insert(version);
                     }
                 }
@@ -140,31 +140,31 @@ async fn play(w: World, seed: u64, restores: bool) -> Result<()> {
             .copied()
             .filter(|index| !model.must_ever_upgrade(*index))
             .collect();
-        if let Some(index) = rng.choice(can_go_back).filter(|_| !w.has_real_olm()) {
+        if let Some(index) = rng.choice(can_go_back).filter(|_| !ctx.has_real_olm()) {
             let defect =
                 [Defect::NeverReady, Defect::BrokenStep, Defect::InvalidCsv][rng.usize(..3)];
-            fail_an_upgrade(&w, &model, &model.0[index].package, defect).await?;
+            fail_an_upgrade(&ctx, &model, &model.0[index].package, defect).await?;
         }
-        comes_to_rest(&w, &model).await
+        comes_to_rest(&ctx, &model).await
     };
     let outcome = outcome.await;
-    nothing_refused_was_released(&w, &model, &arrivals)
+    nothing_refused_was_released(&ctx, &model, &arrivals)
         .and(outcome)
         .map_err(|error| error.context(format!("with the catalog\n{model}")))
 }
 
 /// Returns the policy as it is afterwards.
-async fn withdraw_a_release(w: &World, package: &Package, policy: &Value) -> Result<Value> {
+async fn withdraw_a_release(ctx: &TestContext, package: &Package, policy: &Value) -> Result<Value> {
     let csv = package.csv(WITHDRAWN);
-    w.until_policy(policy.name(), "seen", |_| true).await?;
-    w.publish([package
+    ctx.until_policy(policy.name(), "seen", |_| true).await?;
+    ctx.publish([package
         .bundle(WITHDRAWN)
         .skip_range(&format!("<{WITHDRAWN}"))])
         .await?;
-    w.quiet(Duration::from_secs(1)).await?;
-    w.withdraw(&csv).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
+    ctx.withdraw(&csv).await?;
     // A plan that is younger than five seconds counts as the catalog's latest word.
-    tokio::time::sleep(Duration::from_secs(if w.has_real_olm() { 20 } else { 7 })).await;
+    tokio::time::sleep(Duration::from_secs(if ctx.has_real_olm() { 20 } else { 7 })).await;
     let versions: Value = policy
         .items("/spec/versions")
         .iter()
@@ -172,62 +172,62 @@ async fn withdraw_a_release(w: &World, package: &Package, policy: &Value) -> Res
         .chain([csv.into()])
         .collect();
     let allowing = policy.clone().spec(json!({"versions": versions}));
-    w.apply(&allowing).await.map(|_| allowing)
+    ctx.apply(&allowing).await.map(|_| allowing)
 }
 
 /// Follows the remedy afterwards.
 async fn fail_an_upgrade(
-    w: &World,
+    ctx: &TestContext,
     model: &Model,
     package: &Package,
     defect: Defect,
 ) -> Result<()> {
     let csv = package.csv(FAILING);
-    w.until_subscription(package, "installed", |s| {
+    ctx.until_subscription(package, "installed", |s| {
         s["status"]["installedCSV"].is_string()
     })
     .await?;
-    w.allow_in(&format!("{}/{}", w.ns, package.name), &csv)
+    ctx.allow_in(&format!("{}/{}", ctx.ns, package.name), &csv)
         .await?;
-    w.publish([package
+    ctx.publish([package
         .bundle(FAILING)
         .skip_range(&format!("<{FAILING}"))
         .defect(defect)])
         .await?;
-    w.held(&package.name, &csv, "UpgradeFailed").await?;
-    w.until("the holds to tell the truth", || async {
-        w.quiet(Duration::from_secs(2)).await?;
-        holds_tell_the_truth(w, model).map(|()| true)
+    ctx.held(&package.name, &csv, "UpgradeFailed").await?;
+    ctx.until("the holds to tell the truth", || async {
+        ctx.quiet(Duration::from_secs(2)).await?;
+        holds_tell_the_truth(ctx, model).map(|()| true)
     })
     .await?;
-    w.recover_as_told(&w.held(&package.name, &csv, "UpgradeFailed").await?)
+    ctx.recover_as_told(&ctx.held(&package.name, &csv, "UpgradeFailed").await?)
         .await?;
-    w.withdraw(&csv).await?;
+    ctx.withdraw(&csv).await?;
     let has_recovered = |policy: &Value| {
         policy
             .items("/status/holds")
             .iter()
             .all(|hold| hold["csv"] != csv)
     };
-    w.until_policy(&package.name, "recovered", has_recovered)
+    ctx.until_policy(&package.name, "recovered", has_recovered)
         .await
         .map(drop)
 }
 
 /// An operator that is not healthy at the newest version that its policy allows and its channel
 /// lists has a hold. One that is has none but a refusal of something newer.
-fn holds_tell_the_truth(w: &World, model: &Model) -> Result<()> {
-    let (catalog, csvs) = (w.catalog(), w.site.mirror.objects(CSV, &w.ns));
+fn holds_tell_the_truth(ctx: &TestContext, model: &Model) -> Result<()> {
+    let (catalog, csvs) = (ctx.catalog(), ctx.env.informer.objects(CSV, &ctx.ns));
     for (index, Operator { package, .. }) in model
         .0
         .iter()
         .enumerate()
         .filter(|(_, it)| it.allowed.is_some())
     {
-        let policy = w
-            .site
-            .mirror
-            .object(POLICY, &w.ns, &package.name)
+        let policy = ctx
+            .env
+            .informer
+            .object(POLICY, &ctx.ns, &package.name)
             .context("a policy is missing")?;
         let is_allowed = |bundle: &&Bundle| {
             policy.items("/spec/versions").contains(&json!(bundle.name))
@@ -276,19 +276,19 @@ fn holds_tell_the_truth(w: &World, model: &Model) -> Result<()> {
     Ok(())
 }
 
-async fn comes_to_rest(w: &World, model: &Model) -> Result<()> {
-    w.until("nothing to be left to do", || async {
-        nothing_is_left(w, model)?;
-        w.quiet(crate::rest(w)).await?;
-        nothing_is_left(w, model)?;
-        holds_tell_the_truth(w, model).map(|()| true)
+async fn comes_to_rest(ctx: &TestContext, model: &Model) -> Result<()> {
+    ctx.until("nothing to be left to do", || async {
+        nothing_is_left(ctx, model)?;
+        ctx.quiet(crate::rest(ctx)).await?;
+        nothing_is_left(ctx, model)?;
+        holds_tell_the_truth(ctx, model).map(|()| true)
     })
     .await
 }
 
-fn nothing_is_left(w: &World, model: &Model) -> Result<()> {
+fn nothing_is_left(ctx: &TestContext, model: &Model) -> Result<()> {
     let [subscriptions, plans, csvs] =
-        [SUBSCRIPTION, PLAN, CSV].map(|kind| w.site.mirror.objects(kind, &w.ns));
+        [SUBSCRIPTION, PLAN, CSV].map(|kind| ctx.env.informer.objects(kind, &ctx.ns));
     let installed: Versions = csvs
         .iter()
         .filter_map(|csv| model.identify(csv.name()))
@@ -343,11 +343,15 @@ fn nothing_is_left(w: &World, model: &Model) -> Result<()> {
 /// A policy binds every plan that OLM made after the policy arrived. Resource versions give that
 /// order.
 fn nothing_refused_was_released(
-    w: &World,
+    ctx: &TestContext,
     model: &Model,
     arrivals: &BTreeMap<usize, u64>,
 ) -> Result<()> {
-    let (created, changes, csvs) = (w.ever_created(PLAN), w.changes(PLAN), w.ever_created(CSV));
+    let (created, changes, csvs) = (
+        ctx.ever_created(PLAN),
+        ctx.changes(PLAN),
+        ctx.ever_created(CSV),
+    );
     let approved: Vec<_> = changes
         .iter()
         .map(|change| &change.object)

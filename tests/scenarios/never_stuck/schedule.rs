@@ -41,7 +41,11 @@ fn minute_after(seconds: i64) -> Result<Timestamp> {
 
 /// Waits for the upgrade, with nothing else happening that could wake the controller, and checks
 /// that it was not early.
-async fn upgrades_by_itself(w: &World, package: &Package, not_before: Timestamp) -> Result<()> {
+async fn upgrades_by_itself(
+    ctx: &TestContext,
+    package: &Package,
+    not_before: Timestamp,
+) -> Result<()> {
     tokio::time::sleep(
         Timestamp::now()
             .duration_until(not_before)
@@ -49,8 +53,8 @@ async fn upgrades_by_itself(w: &World, package: &Package, not_before: Timestamp)
             .unwrap_or_default(),
     )
     .await;
-    w.installed(package, "1.1.0").await?;
-    let requests = w.controller().proxy().requests();
+    ctx.installed(package, "1.1.0").await?;
+    let requests = ctx.controller().proxy().requests();
     let approval = requests
         .iter()
         .rfind(|seen| seen.body["spec"]["approved"] == true)
@@ -63,96 +67,98 @@ async fn upgrades_by_itself(w: &World, package: &Package, not_before: Timestamp)
     Ok(())
 }
 
-async fn an_upgrade_is_approved_by_itself_when_its_window_opens(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
+async fn an_upgrade_is_approved_by_itself_when_its_window_opens(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
     let far = minute_after(3 * 3600)?;
-    w.install(&w.policy(&acorn).spec(window(far)?), &acorn, "1.0.0")
+    ctx.install(&ctx.policy(&acorn).spec(window(far)?), &acorn, "1.0.0")
         .await?;
-    w.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
     assert_eq!(
         end_of(
-            &w.held(&acorn.name, &acorn.csv("1.1.0"), "OutsideWindow")
+            &ctx.held(&acorn.name, &acorn.csv("1.1.0"), "OutsideWindow")
                 .await?
         )?,
         far
     );
     let near = minute_after(5)?;
-    w.edit_policy(&acorn, window(near)?).await?;
-    upgrades_by_itself(&w, &acorn, near).await?;
-    assert_eq!(deleted_plans(&w), 0);
+    ctx.edit_policy(&acorn, window(near)?).await?;
+    upgrades_by_itself(&ctx, &acorn, near).await?;
+    assert_eq!(deleted_plans(&ctx), 0);
     Ok(())
 }
 
-async fn an_age_survives_a_restart_and_a_replaced_plan_and_then_runs_out(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
+async fn an_age_survives_a_restart_and_a_replaced_plan_and_then_runs_out(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
     let (csv, hour) = (acorn.csv("1.1.0"), SignedDuration::from_hours(1));
-    let first = w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(
-        &w.policy(&acorn).spec(json!({"minimumAge": "1h"})),
+    let first = ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(
+        &ctx.policy(&acorn).spec(json!({"minimumAge": "1h"})),
         &acorn,
         "1.0.0",
     )
     .await?;
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    let plan = w.pending_plan(&[&csv]).await?;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    let plan = ctx.pending_plan(&[&csv]).await?;
     let offered: Timestamp = plan.text("/metadata/creationTimestamp").parse()?;
     assert_eq!(
-        end_of(&w.held(&acorn.name, &csv, "TooYoung").await?)?,
+        end_of(&ctx.held(&acorn.name, &csv, "TooYoung").await?)?,
         offered + hour
     );
-    w.until_subscription(&acorn, "the offer recorded", |s| {
+    ctx.until_subscription(&acorn, "the offer recorded", |s| {
         s.annotation("plangate/offered").is_some()
     })
     .await?;
-    w.quiet(Duration::from_secs(2)).await?;
+    ctx.quiet(Duration::from_secs(2)).await?;
 
     first.kill();
-    w.delete(PLAN, &w.ns, plan.name()).await?;
-    w.pending_plan(&[&csv]).await?;
-    w.edit_policy(&acorn, json!({"minimumAge": "2h"})).await?;
-    w.start_controller(&[]).await?;
+    ctx.delete(PLAN, &ctx.ns, plan.name()).await?;
+    ctx.pending_plan(&[&csv]).await?;
+    ctx.edit_policy(&acorn, json!({"minimumAge": "2h"})).await?;
+    ctx.start_controller(&[]).await?;
     assert_eq!(
-        end_of(&w.held(&acorn.name, &csv, "TooYoung").await?)?,
+        end_of(&ctx.held(&acorn.name, &csv, "TooYoung").await?)?,
         offered + hour + hour
     );
 
     let age = SignedDuration::from_secs(offered.duration_until(Timestamp::now()).as_secs() + 8);
-    w.edit_policy(&acorn, json!({"minimumAge": format!("{}s", age.as_secs())}))
+    ctx.edit_policy(&acorn, json!({"minimumAge": format!("{}s", age.as_secs())}))
         .await?;
-    upgrades_by_itself(&w, &acorn, offered + age).await
+    upgrades_by_itself(&ctx, &acorn, offered + age).await
 }
 
-async fn a_shared_plan_waits_until_every_window_is_open(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
+async fn a_shared_plan_waits_until_every_window_is_open(ctx: TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
     let (open, closed) = (
         window(minute_after(-120)?)?,
         window(minute_after(3 * 3600)?)?,
     );
-    w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    w.install(&w.policy(&acorn).spec(open.clone()), &acorn, "1.0.0")
+    ctx.install(&ctx.policy(&acorn).spec(open.clone()), &acorn, "1.0.0")
         .await?;
-    w.install(&w.policy(&birch).spec(closed), &birch, "1.0.0")
+    ctx.install(&ctx.policy(&birch).spec(closed), &birch, "1.0.0")
         .await?;
-    w.publish([acorn.bundle("1.1.0"), birch.bundle("1.1.0")])
+    ctx.publish([acorn.bundle("1.1.0"), birch.bundle("1.1.0")])
         .await?;
-    w.held(&acorn.name, &birch.csv("1.1.0"), "OutsideWindow")
+    ctx.held(&acorn.name, &birch.csv("1.1.0"), "OutsideWindow")
         .await?;
-    w.never_released(&[&acorn.csv("1.1.0"), &birch.csv("1.1.0")])
+    ctx.never_released(&[&acorn.csv("1.1.0"), &birch.csv("1.1.0")])
         .await?;
-    w.edit_policy(&birch, open).await?;
-    w.installed(&acorn, "1.1.0").await?;
-    w.installed(&birch, "1.1.0").await
+    ctx.edit_policy(&birch, open).await?;
+    ctx.installed(&acorn, "1.1.0").await?;
+    ctx.installed(&birch, "1.1.0").await
 }
 
-async fn a_bad_zone_time_day_or_duration_is_refused_by_name(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
+async fn a_bad_zone_time_day_or_duration_is_refused_by_name(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
     let with = |bad: Value| json!({"upgradeWindows": [json!({"start": "22:00", "duration": "4h"}).with(bad)]});
     for (spec, field) in [
         (with(json!({"start": "25:00"})), "start"),
@@ -160,8 +166,8 @@ async fn a_bad_zone_time_day_or_duration_is_refused_by_name(w: World) -> Result<
         (with(json!({"days": ["Caturday"]})), "days"),
         (json!({"minimumAge": "-3h"}), "minimumAge"),
     ] {
-        let refusal = w
-            .apply(&w.policy(&acorn).spec(spec))
+        let refusal = ctx
+            .apply(&ctx.policy(&acorn).spec(spec))
             .await
             .err()
             .context(format!("a bad {field} was accepted"))?;
@@ -171,12 +177,12 @@ async fn a_bad_zone_time_day_or_duration_is_refused_by_name(w: World) -> Result<
         );
     }
     // No schema knows the zones.
-    w.apply(
-        &w.policy(&acorn)
+    ctx.apply(
+        &ctx.policy(&acorn)
             .spec(with(json!({"timeZone": "Europe/Atlantis"}))),
     )
     .await?;
-    let condition = w
+    let condition = ctx
         .until_condition(&acorn.name, "ValidPolicySpec", "False", "InvalidPolicySpec")
         .await?;
     ensure!(
@@ -186,41 +192,44 @@ async fn a_bad_zone_time_day_or_duration_is_refused_by_name(w: World) -> Result<
     Ok(())
 }
 
-async fn pausing_plangates_own_namespace_stops_it_everywhere(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
+async fn pausing_plangates_own_namespace_stops_it_everywhere(ctx: TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
     let pause = async |value: Value| {
-        w.patch(
+        ctx.patch(
             NAMESPACE,
             "",
-            &w.home(),
+            &ctx.controller_namespace(),
             json!({"metadata": {"annotations": {"plangate/paused": value}}}),
         )
         .await
     };
-    let controller = w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+    let controller = ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
-    w.until_subscription(&acorn, "Automatic", |s| {
+    ctx.install(&ctx.policy(&acorn), &acorn, "1.0.0").await?;
+    ctx.until_subscription(&acorn, "Automatic", |s| {
         s["spec"]["installPlanApproval"] == "Automatic"
     })
     .await?;
     pause(json!("true")).await?;
-    w.until_subscription(&acorn, "Manual", |s| {
+    ctx.until_subscription(&acorn, "Manual", |s| {
         s["spec"]["installPlanApproval"] == "Manual"
     })
     .await?;
 
     let before = controller.proxy().writes().len();
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    w.apply(&w.policy(&birch)).await?;
-    let hold = w.held(&acorn.name, &acorn.csv("1.1.0"), "Paused").await?;
-    ensure!(hold.text("/remedy").contains(&w.home()), "{hold}");
-    w.until_policy(&birch.name, "saying so", |policy| {
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.apply(&ctx.policy(&birch)).await?;
+    let hold = ctx.held(&acorn.name, &acorn.csv("1.1.0"), "Paused").await?;
+    ensure!(
+        hold.text("/remedy").contains(&ctx.controller_namespace()),
+        "{hold}"
+    );
+    ctx.until_policy(&birch.name, "saying so", |policy| {
         policy["status"].to_string().contains("paused")
     })
     .await?;
-    w.never_released(&[&acorn.csv("1.1.0"), &birch.csv("1.0.0")])
+    ctx.never_released(&[&acorn.csv("1.1.0"), &birch.csv("1.0.0")])
         .await?;
     let written: Vec<_> = controller
         .proxy()
@@ -237,6 +246,6 @@ async fn pausing_plangates_own_namespace_stops_it_everywhere(w: World) -> Result
     );
 
     pause(Value::Null).await?;
-    w.installed(&acorn, "1.1.0").await?;
-    w.installed(&birch, "1.0.0").await
+    ctx.installed(&acorn, "1.1.0").await?;
+    ctx.installed(&birch, "1.0.0").await
 }

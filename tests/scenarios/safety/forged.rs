@@ -11,78 +11,78 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn an_owner_reference_grants_only_what_parts_names(w: World) -> Result<()> {
-    let [suite, part] = w.packages(["suite", "part"]);
-    w.prepare([suite.bundle("1.0.0"), part.bundle("1.0.0")])
+async fn an_owner_reference_grants_only_what_parts_names(ctx: TestContext) -> Result<()> {
+    let [suite, part] = ctx.packages(["suite", "part"]);
+    ctx.prepare([suite.bundle("1.0.0"), part.bundle("1.0.0")])
         .await?;
-    w.install(&w.pinned(&suite, &["1.0.0"]), &suite, "1.0.0")
+    ctx.install(&ctx.pinned(&suite, &["1.0.0"]), &suite, "1.0.0")
         .await?;
-    let owner = objects::owner_reference(&w.get(SUBSCRIPTION, &w.ns, &suite.name).await?);
-    w.create(
-        &w.subscription(&part)
+    let owner = objects::owner_reference(&ctx.get(SUBSCRIPTION, &ctx.ns, &suite.name).await?);
+    ctx.create(
+        &ctx.subscription(&part)
             .with(json!({"metadata": {"ownerReferences": [owner]}})),
     )
     .await?;
-    w.until_subscription(&part, "planned", |s| s["status"]["currentCSV"].is_string())
+    ctx.until_subscription(&part, "planned", |s| s["status"]["currentCSV"].is_string())
         .await?;
-    w.never_released(&[&part.csv("1.0.0")]).await?;
-    let hold = w
+    ctx.never_released(&[&part.csv("1.0.0")]).await?;
+    let hold = ctx
         .held(&suite.name, &part.csv("1.0.0"), "DependencyNotAllowed")
         .await?;
     let line = between(hold.text("/remedy"), ", add ", " to the spec")?;
-    w.edit_policy(&suite, parse_yaml(line)?.remove(0)).await?;
-    w.installed(&part, "1.0.0").await
+    ctx.edit_policy(&suite, parse_yaml(line)?.remove(0)).await?;
+    ctx.installed(&part, "1.0.0").await
 }
 
-async fn grant(w: &World, user: &str, resource: &str) -> Result<Api> {
-    let name = format!("--clusterrole={}", w.unique(resource));
+async fn grant(ctx: &TestContext, user: &str, resource: &str) -> Result<Api> {
+    let name = format!("--clusterrole={}", ctx.unique(resource));
     let resource_flag = format!("--resource={resource}.operators.coreos.com");
-    w.kubectl(&[
+    ctx.kubectl(&[
         "create",
         "clusterrole",
-        &w.unique(resource),
+        &ctx.unique(resource),
         "--verb=create,patch",
         &resource_flag,
     ])
     .await?;
-    w.kubectl(&[
+    ctx.kubectl(&[
         "create",
         "rolebinding",
         resource,
         "-n",
-        &w.ns,
+        &ctx.ns,
         &name,
         "--user",
         user,
     ])
     .await?;
-    let user = w.as_user(user, &[])?;
-    let right = json!({"verb": "patch", "group": "operators.coreos.com", "resource": resource, "namespace": w.ns});
+    let user = ctx.as_user(user, &[])?;
+    let right = json!({"verb": "patch", "group": "operators.coreos.com", "resource": resource, "namespace": ctx.ns});
     eventually("the role to take effect", || user.may(right.clone())).await?;
     Ok(user)
 }
 
-async fn marks_cannot_be_edited_without_the_right_to_approve(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
+async fn marks_cannot_be_edited_without_the_right_to_approve(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
     let upgrade = acorn.csv("1.1.0");
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(
-        &w.policy(&acorn).spec(json!({"minimumAge": "72h"})),
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(
+        &ctx.policy(&acorn).spec(json!({"minimumAge": "72h"})),
         &acorn,
         "1.0.0",
     )
     .await?;
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    w.until_subscription(&acorn, "the offer recorded", |s| {
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.until_subscription(&acorn, "the offer recorded", |s| {
         s.annotation("plangate/offered").is_some()
     })
     .await?;
-    let tenant = grant(&w, "tenant", "subscriptions").await?;
+    let tenant = grant(&ctx, "tenant", "subscriptions").await?;
     let annotate = async |annotations: &Value| {
         tenant
             .patch(
                 SUBSCRIPTION,
-                &w.ns,
+                &ctx.ns,
                 &acorn.name,
                 json!({"metadata": {"annotations": annotations}}),
             )
@@ -90,7 +90,7 @@ async fn marks_cannot_be_edited_without_the_right_to_approve(w: World) -> Result
     };
     let back_dated =
         json!({"plangate/offered": json!({&upgrade: "2020-01-01T00:00:00Z"}).to_string()});
-    let copy = w
+    let copy = ctx
         .subscription(&acorn)
         .named("copy")
         .with(json!({"metadata": {"annotations": back_dated}}));
@@ -113,9 +113,9 @@ async fn marks_cannot_be_edited_without_the_right_to_approve(w: World) -> Result
         );
     }
     annotate(&json!({"example.com/note": "the rest stays editable"})).await?;
-    w.never_released(&[&upgrade]).await?;
+    ctx.never_released(&[&upgrade]).await?;
 
-    grant(&w, "tenant", "installplans").await?;
+    grant(&ctx, "tenant", "installplans").await?;
     annotate(&back_dated).await?;
-    w.installed(&acorn, "1.1.0").await
+    ctx.installed(&acorn, "1.1.0").await
 }

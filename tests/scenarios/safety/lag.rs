@@ -28,12 +28,12 @@ pub fn all() -> Vec<Scenario> {
 /// Makes a change that the controller's watch on this resource does not show until the rule is
 /// dropped.
 async fn unseen<T>(
-    w: &World,
+    ctx: &TestContext,
     resource: &'static str,
     change: impl Future<Output = Result<T>>,
 ) -> Result<Rule> {
-    w.quiet(Duration::from_secs(1)).await?;
-    let lag = w
+    ctx.quiet(Duration::from_secs(1)).await?;
+    let lag = ctx
         .controller()
         .proxy()
         .inject(Fault::Hold, move |to| to.is("watch", resource));
@@ -44,172 +44,178 @@ async fn unseen<T>(
 
 /// The pin is moved after the change, and the upgrade must be held for this reason all the same.
 async fn stops_an_upgrade<T>(
-    w: &World,
+    ctx: &TestContext,
     change: impl Future<Output = Result<T>>,
     reason: &str,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.start_controller(&[]).await?;
-    w.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
-    w.hold_an_upgrade(&acorn).await?;
-    let _lag = unseen(w, "namespaces", change).await?;
-    w.move_pin(&acorn, &["1.1.0"]).await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), reason)
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+    ctx.hold_an_upgrade(&acorn).await?;
+    let _lag = unseen(ctx, "namespaces", change).await?;
+    ctx.move_pin(&acorn, &["1.1.0"]).await?;
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), reason)
         .await
         .map(drop)
 }
 
-async fn namespaces_a_pause_is_obeyed(w: World) -> Result<()> {
-    stops_an_upgrade(&w, w.set_paused(&w.ns, true), "Paused").await
+async fn namespaces_a_pause_is_obeyed(ctx: TestContext) -> Result<()> {
+    stops_an_upgrade(&ctx, ctx.set_paused(&ctx.ns, true), "Paused").await
 }
 
-async fn namespaces_a_pause_of_plangates_own_is_obeyed(w: World) -> Result<()> {
-    stops_an_upgrade(&w, w.set_paused(&w.home(), true), "Paused").await
+async fn namespaces_a_pause_of_plangates_own_is_obeyed(ctx: TestContext) -> Result<()> {
+    stops_an_upgrade(
+        &ctx,
+        ctx.set_paused(&ctx.controller_namespace(), true),
+        "Paused",
+    )
+    .await
 }
 
-async fn namespaces_a_deletion_is_noticed(w: World) -> Result<()> {
-    stops_an_upgrade(&w, w.delete(NAMESPACE, "", &w.ns), "PolicyRemoved").await
+async fn namespaces_a_deletion_is_noticed(ctx: TestContext) -> Result<()> {
+    stops_an_upgrade(&ctx, ctx.delete(NAMESPACE, "", &ctx.ns), "PolicyRemoved").await
 }
 
-async fn subscriptions_a_neighbor_that_has_turned_manual_is_held(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn subscriptions_a_neighbor_that_has_turned_manual_is_held(ctx: TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    w.install_by_hand(&birch).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+    ctx.install_by_hand(&birch).await?;
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
         .await?;
-    w.publish([birch.bundle("1.1.0")]).await?;
-    w.event(&birch.name, "Held").await?;
-    let manual = w.patch(
+    ctx.publish([birch.bundle("1.1.0")]).await?;
+    ctx.event(&birch.name, "Held").await?;
+    let manual = ctx.patch(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &birch.name,
         json!({"spec": {"installPlanApproval": "Manual"}}),
     );
-    let _lag = unseen(&w, "subscriptions", manual).await?;
-    w.edit_policy(&acorn, json!({"neighbors": "AllowAutomatic"}))
+    let _lag = unseen(&ctx, "subscriptions", manual).await?;
+    ctx.edit_policy(&acorn, json!({"neighbors": "AllowAutomatic"}))
         .await?;
-    w.until_policy(&acorn.name, "decided", |_| true).await?;
-    w.never_released(&[&birch.csv("1.1.0")]).await
+    ctx.until_policy(&acorn.name, "decided", |_| true).await?;
+    ctx.never_released(&[&birch.csv("1.1.0")]).await
 }
 
 async fn subscriptions_a_dependency_that_somebody_has_subscribed_to_is_held(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.start_controller(&[]).await?;
-    w.prepare([
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([
         acorn.bundle("1.0.0").requires(&birch, ">=1.0.0"),
         birch.bundle("1.0.0"),
     ])
     .await?;
-    w.apply(&w.policy(&acorn).spec(json!({"dependencies": "None"})))
+    ctx.apply(&ctx.policy(&acorn).spec(json!({"dependencies": "None"})))
         .await?;
-    w.held(&acorn.name, &birch.csv("1.0.0"), "DependencyNotAllowed")
+    ctx.held(&acorn.name, &birch.csv("1.0.0"), "DependencyNotAllowed")
         .await?;
-    let _lag = unseen(&w, "subscriptions", w.create(&w.subscription(&birch))).await?;
-    w.edit_policy(&acorn, json!({"dependencies": "Required"}))
+    let _lag = unseen(&ctx, "subscriptions", ctx.create(&ctx.subscription(&birch))).await?;
+    ctx.edit_policy(&acorn, json!({"dependencies": "Required"}))
         .await?;
-    w.until_policy(&acorn.name, "decided", |_| true).await?;
-    w.never_released(&[&birch.csv("1.0.0")]).await
+    ctx.until_policy(&acorn.name, "decided", |_| true).await?;
+    ctx.never_released(&[&birch.csv("1.0.0")]).await
 }
 
-async fn plans_one_that_somebody_has_approved_is_waited_for(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+async fn plans_one_that_somebody_has_approved_is_waited_for(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
         .await?;
-    w.olm().settle(&w.ns).await?;
-    w.olm().pause(&w.ns).await;
-    w.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
-    let older = w.offer(&[&acorn.csv("1.1.0")]).await?;
-    w.offer(&[&acorn.csv("1.2.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.2.0"), "VersionNotAllowed")
+    ctx.olm().settle(&ctx.ns).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.publish(acorn.bundles(&["1.1.0", "1.2.0"])).await?;
+    let older = ctx.offer(&[&acorn.csv("1.1.0")]).await?;
+    ctx.offer(&[&acorn.csv("1.2.0")]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.2.0"), "VersionNotAllowed")
         .await?;
-    let _lag = unseen(&w, "installplans", w.approve(&older)).await?;
-    w.move_pin(&acorn, &["1.2.0"]).await?;
-    w.never_released(&[&acorn.csv("1.2.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.2.0"), "PlanInProgress")
+    let _lag = unseen(&ctx, "installplans", ctx.approve(&older)).await?;
+    ctx.move_pin(&acorn, &["1.2.0"]).await?;
+    ctx.never_released(&[&acorn.csv("1.2.0")]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.2.0"), "PlanInProgress")
         .await
         .map(drop)
 }
 
-async fn csvs_one_that_is_gone_needs_a_grant_again(w: World) -> Result<()> {
-    let packages = w.packages(["acorn", "birch"]);
+async fn csvs_one_that_is_gone_needs_a_grant_again(ctx: TestContext) -> Result<()> {
+    let packages = ctx.packages(["acorn", "birch"]);
     let [acorn, birch] = &packages;
-    w.start_controller(&[]).await?;
-    install_with_dependency(&w, &packages, json!({})).await?;
-    w.edit_policy(acorn, json!({"dependencies": "None"}))
+    ctx.start_controller(&[]).await?;
+    install_with_dependency(&ctx, &packages, json!({})).await?;
+    ctx.edit_policy(acorn, json!({"dependencies": "None"}))
         .await?;
-    w.olm().settle(&w.ns).await?;
-    w.olm().pause(&w.ns).await;
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    w.offer(&[&acorn.csv("1.1.0"), &birch.csv("1.0.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+    ctx.olm().settle(&ctx.ns).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.offer(&[&acorn.csv("1.1.0"), &birch.csv("1.0.0")])
+        .await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
     let _lag = unseen(
-        &w,
+        &ctx,
         "clusterserviceversions",
-        w.delete(CSV, &w.ns, &birch.csv("1.0.0")),
+        ctx.delete(CSV, &ctx.ns, &birch.csv("1.0.0")),
     )
     .await?;
-    w.move_pin(acorn, &["1.0.0", "1.1.0"]).await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "SharedPlan")
+    ctx.move_pin(acorn, &["1.0.0", "1.1.0"]).await?;
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "SharedPlan")
         .await
         .map(drop)
 }
 
 /// Another operator comes to use acorn's CRD, unseen, just before a policy asks for its deletion.
 async fn keeps_a_crd(
-    w: &World,
+    ctx: &TestContext,
     resource: &'static str,
     change: impl AsyncFnOnce(&Package, &str, Value) -> Result<Value>,
 ) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.olm().pause(&w.ns).await;
-    let (crd, api) = create_crd(w, &acorn, "Widget", "widgets").await?;
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.olm().pause(&ctx.ns).await;
+    let (crd, api) = create_crd(ctx, &acorn, "Widget", "widgets").await?;
     match resource {
-        "subscriptions" => drop(share(w, &birch, &crd).await?),
-        "customresourcedefinitions" => drop(w.create(&w.subscription(&birch)).await?),
+        "subscriptions" => drop(share(ctx, &birch, &crd).await?),
+        "customresourcedefinitions" => drop(ctx.create(&ctx.subscription(&birch)).await?),
         _ => {}
     }
-    w.start_controller(&[]).await?;
-    let _lag = unseen(w, resource, change(&birch, &crd, api)).await?;
-    w.apply(&removing_crds(w, &acorn)).await?;
-    w.until_policy(&acorn.name, "decided", |_| true).await?;
-    w.quiet(Duration::from_secs(2)).await?;
+    ctx.start_controller(&[]).await?;
+    let _lag = unseen(ctx, resource, change(&birch, &crd, api)).await?;
+    ctx.apply(&removing_crds(ctx, &acorn)).await?;
+    ctx.until_policy(&acorn.name, "decided", |_| true).await?;
+    ctx.quiet(Duration::from_secs(2)).await?;
     ensure!(
-        w.find(CRD, "", &crd).await?.is_some(),
+        ctx.find(CRD, "", &crd).await?.is_some(),
         "the CRD was deleted"
     );
     Ok(())
 }
 
-async fn share(w: &World, package: &Package, crd: &str) -> Result<Value> {
-    w.patch(
+async fn share(ctx: &TestContext, package: &Package, crd: &str) -> Result<Value> {
+    ctx.patch(
         CRD,
         "",
         crd,
-        json!({"metadata": {"labels": {objects::operator_label(&package.name, &w.ns): ""}}}),
+        json!({"metadata": {"labels": {objects::operator_label(&package.name, &ctx.ns): ""}}}),
     )
     .await
 }
 
-async fn subscriptions_a_crd_that_another_is_about_to_use_stays(w: World) -> Result<()> {
-    keeps_a_crd(&w, "subscriptions", async |birch, _, _| {
-        w.create(&w.subscription(birch)).await
+async fn subscriptions_a_crd_that_another_is_about_to_use_stays(ctx: TestContext) -> Result<()> {
+    keeps_a_crd(&ctx, "subscriptions", async |birch, _, _| {
+        ctx.create(&ctx.subscription(birch)).await
     })
     .await
 }
 
-async fn csvs_a_crd_that_another_has_come_to_require_stays(w: World) -> Result<()> {
-    keeps_a_crd(&w, "clusterserviceversions", async |birch, _, api| {
-        w.create(&objects::installed_csv(
-            &w.ns,
+async fn csvs_a_crd_that_another_has_come_to_require_stays(ctx: TestContext) -> Result<()> {
+    keeps_a_crd(&ctx, "clusterserviceversions", async |birch, _, api| {
+        ctx.create(&objects::installed_csv(
+            &ctx.ns,
             &birch.bundle("1.0.0").property("olm.gvk.required", api),
         ))
         .await
@@ -217,61 +223,61 @@ async fn csvs_a_crd_that_another_has_come_to_require_stays(w: World) -> Result<(
     .await
 }
 
-async fn crds_one_that_another_has_come_to_share_stays(w: World) -> Result<()> {
-    keeps_a_crd(&w, "customresourcedefinitions", async |birch, crd, _| {
-        share(&w, birch, crd).await
+async fn crds_one_that_another_has_come_to_share_stays(ctx: TestContext) -> Result<()> {
+    keeps_a_crd(&ctx, "customresourcedefinitions", async |birch, crd, _| {
+        share(&ctx, birch, crd).await
     })
     .await
 }
 
-async fn groups_no_second_one_is_created(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.start_controller(&[]).await?;
-    w.publish([acorn.bundle("1.0.0")]).await?;
-    let _lag = unseen(&w, "operatorgroups", w.create_group()).await?;
-    w.install(&w.policy(&acorn), &acorn, "1.0.0").await?;
-    assert_eq!(w.ever_created(OPERATOR_GROUP).len(), 1);
+async fn groups_no_second_one_is_created(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.start_controller(&[]).await?;
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
+    let _lag = unseen(&ctx, "operatorgroups", ctx.create_group()).await?;
+    ctx.install(&ctx.policy(&acorn), &acorn, "1.0.0").await?;
+    assert_eq!(ctx.ever_created(OPERATOR_GROUP).len(), 1);
     Ok(())
 }
 
 async fn policies_a_check_from_earlier_in_the_pass_does_not_serve_a_later_plan(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    let (controller, upgrade) = (w.start_controller(&[]).await?, acorn.csv("1.1.0"));
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0", "1.1.0"]), &acorn, "1.0.0")
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    let (controller, upgrade) = (ctx.start_controller(&[]).await?, acorn.csv("1.1.0"));
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0", "1.1.0"]), &acorn, "1.0.0")
         .await?;
-    w.olm().settle(&w.ns).await?;
-    w.olm().pause(&w.ns).await;
-    w.publish([acorn.bundle("1.1.0")]).await?;
-    let plan = w
+    ctx.olm().settle(&ctx.ns).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    let plan = ctx
         .create(&objects::install_plan(
-            &w.ns,
-            &w.catalog().bundles[1..],
+            &ctx.ns,
+            &ctx.catalog().bundles[1..],
             &[],
         ))
         .await?;
-    w.create(&w.subscription(&birch)).await?;
+    ctx.create(&ctx.subscription(&birch)).await?;
 
     // The pass has checked the policies for this deletion, and is kept in the middle of it.
     let deletion = controller
         .proxy()
         .inject(Fault::Hold, |to| to.is("delete", "subscriptions"));
-    w.apply(&forbidding(&w, &birch)).await?;
+    ctx.apply(&forbidding(&ctx, &birch)).await?;
     deletion.hit().await?;
-    let _lag = unseen(&w, "operatorpolicies", w.move_pin(&acorn, &["1.0.0"])).await?;
-    w.patch_status(
+    let _lag = unseen(&ctx, "operatorpolicies", ctx.move_pin(&acorn, &["1.0.0"])).await?;
+    ctx.patch_status(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &acorn.name,
         objects::waiting_on(&plan, &upgrade),
     )
     .await?;
-    w.quiet(Duration::from_secs(1)).await?;
+    ctx.quiet(Duration::from_secs(1)).await?;
     drop(deletion);
-    w.never_released(&[&upgrade]).await?;
-    w.held(&acorn.name, &upgrade, "VersionNotAllowed")
+    ctx.never_released(&[&upgrade]).await?;
+    ctx.held(&acorn.name, &upgrade, "VersionNotAllowed")
         .await
         .map(drop)
 }

@@ -21,16 +21,16 @@ fn main() -> ExitCode {
     let alone = setup.clone().without_controller();
     // Those that wait for a veto to run out go first.
     Suite::with(setup)
-        .confined(taken_away::confined())
+        .namespaced(taken_away::namespaced())
         .own_cluster(alone.clone(), restore::own_cluster())
         .own_cluster(alone.clone(), stored::all())
         .own_cluster(alone.clone(), passes::own_cluster())
         .own_cluster(alone, grants::own_cluster())
         .shared(taken_away::shared())
-        .confined(withdrawn::all())
-        .confined(lag::all())
-        .confined(passes::confined())
-        .confined(restore::confined())
+        .namespaced(withdrawn::all())
+        .namespaced(lag::all())
+        .namespaced(passes::namespaced())
+        .namespaced(restore::namespaced())
         .shared(forged::all())
         .shared(grants::shared())
         .shared(deletions::all())
@@ -41,26 +41,26 @@ fn mode(subscription: &Value) -> &str {
     subscription.text("/spec/installPlanApproval")
 }
 
-fn forbidding(w: &World, package: &Package) -> Value {
+fn forbidding(ctx: &TestContext, package: &Package) -> Value {
     let keeps_the_group = json!({"operatorGroups": "Keep"});
-    w.policy(package)
+    ctx.policy(package)
         .spec(json!({"complianceType": "mustnothave", "removalBehavior": keeps_the_group}))
 }
 
 /// Publishes both at 1.0.0, and installs the second as the first one's dependency, under this spec.
 async fn install_with_dependency(
-    w: &World,
+    ctx: &TestContext,
     [parent, dependency]: &[Package; 2],
     spec: Value,
 ) -> Result<()> {
-    w.prepare([
+    ctx.prepare([
         parent.bundle("1.0.0").requires(dependency, ">=1.0.0"),
         dependency.bundle("1.0.0"),
     ])
     .await?;
-    w.install(&w.pinned(parent, &["1.0.0"]).spec(spec), parent, "1.0.0")
+    ctx.install(&ctx.pinned(parent, &["1.0.0"]).spec(spec), parent, "1.0.0")
         .await?;
-    w.installed(dependency, "1.0.0").await
+    ctx.installed(dependency, "1.0.0").await
 }
 
 /// The words of a text between two others.

@@ -7,7 +7,7 @@ use plangate_tests::*;
 
 use crate::forbidding;
 
-pub fn confined() -> Vec<Scenario> {
+pub fn namespaced() -> Vec<Scenario> {
     scenarios![
         two_refused_writes_to_one_subscription_each_wait_and_are_reported,
         no_deletion_begins_after_a_pause,
@@ -22,48 +22,50 @@ pub fn own_cluster() -> Vec<Scenario> {
 }
 
 /// With OLM paused: packages at 1.0.0 that are subscribed to by hand.
-async fn subscribed(w: &World, count: usize) -> Result<Vec<Package>> {
+async fn subscribed(ctx: &TestContext, count: usize) -> Result<Vec<Package>> {
     let packages: Vec<_> = (0..count)
-        .map(|number| Package::new(w.unique(&format!("tree{number:02}"))))
+        .map(|number| Package::new(ctx.unique(&format!("tree{number:02}"))))
         .collect();
-    w.olm().pause(&w.ns).await;
-    w.prepare(packages.iter().map(|package| package.bundle("1.0.0")))
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.prepare(packages.iter().map(|package| package.bundle("1.0.0")))
         .await?;
     for package in &packages {
-        w.create(&w.subscription(package)).await?;
+        ctx.create(&ctx.subscription(package)).await?;
     }
     Ok(packages)
 }
 
-async fn offer(w: &World, packages: &[Package]) -> Result<Value> {
+async fn offer(ctx: &TestContext, packages: &[Package]) -> Result<Value> {
     let csvs: Vec<_> = packages
         .iter()
         .map(|package| package.csv("1.0.0"))
         .collect();
-    w.offer(&csvs.iter().map(String::as_str).collect::<Vec<_>>())
+    ctx.offer(&csvs.iter().map(String::as_str).collect::<Vec<_>>())
         .await
 }
 
-async fn two_refused_writes_to_one_subscription_each_wait_and_are_reported(w: World) -> Result<()> {
-    let packages = subscribed(&w, 2).await?;
+async fn two_refused_writes_to_one_subscription_each_wait_and_are_reported(
+    ctx: TestContext,
+) -> Result<()> {
+    let packages = subscribed(&ctx, 2).await?;
     let generated = json!({"metadata": {"annotations": {"olm.generated-by": "install-1"}}});
-    w.patch(SUBSCRIPTION, &w.ns, &packages[1].name, generated)
+    ctx.patch(SUBSCRIPTION, &ctx.ns, &packages[1].name, generated)
         .await?;
-    w.patch_status(
+    ctx.patch_status(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &packages[1].name,
         json!({"installedCSV": packages[1].csv("1.0.0"), "lastUpdated": now()}),
     )
     .await?;
     for package in &packages {
-        w.apply(&w.pinned(package, &["1.0.0"])).await?;
+        ctx.apply(&ctx.pinned(package, &["1.0.0"])).await?;
     }
-    let (proxy, name) = (w.new_proxy().await?, packages[1].name.clone());
+    let (proxy, name) = (ctx.new_proxy().await?, packages[1].name.clone());
     let busy = proxy.inject(Fault::Status(429), move |to| {
         to.is("patch", "subscriptions") && to.name == name
     });
-    w.spawn_controller(proxy.clone(), &[]).await?;
+    ctx.spawn_controller(proxy.clone(), &[]).await?;
     eventually("several tries", || async { Ok(busy.hits() >= 6) }).await?;
     let refused: Vec<_> = proxy
         .writes()
@@ -77,69 +79,70 @@ async fn two_refused_writes_to_one_subscription_each_wait_and_are_reported(w: Wo
             .all(|three| three[2].at - three[0].at >= Duration::from_secs(1)),
         "Retry-After is ignored"
     );
-    w.until_condition(&packages[1].name, "Degraded", "True", "PassFailed")
+    ctx.until_condition(&packages[1].name, "Degraded", "True", "PassFailed")
         .await
         .map(drop)
 }
 
-async fn no_deletion_begins_after_a_pause(w: World) -> Result<()> {
-    for package in subscribed(&w, 20).await? {
-        w.apply(&forbidding(&w, &package)).await?;
+async fn no_deletion_begins_after_a_pause(ctx: TestContext) -> Result<()> {
+    for package in subscribed(&ctx, 20).await? {
+        ctx.apply(&forbidding(&ctx, &package)).await?;
     }
-    let proxy = w.new_proxy().await?;
+    let proxy = ctx.new_proxy().await?;
     let slow = proxy.inject(Fault::Hold, |to| to.verb == "delete");
-    w.spawn_controller(proxy.clone(), &[]).await?;
+    ctx.spawn_controller(proxy.clone(), &[]).await?;
     eventually("eight deletions", || async { Ok(slow.hits() == 8) }).await?;
     let _lag = proxy.inject(Fault::Hold, |to| to.is("watch", "namespaces"));
-    w.set_paused(&w.ns, true).await?;
+    ctx.set_paused(&ctx.ns, true).await?;
     drop(slow);
-    w.until("those eight to end", || async {
-        Ok(w.list(SUBSCRIPTION, &w.ns).await?.len() <= 12)
+    ctx.until("those eight to end", || async {
+        Ok(ctx.list(SUBSCRIPTION, &ctx.ns).await?.len() <= 12)
     })
     .await?;
-    w.quiet(Duration::from_secs(2)).await?;
-    assert_eq!(w.list(SUBSCRIPTION, &w.ns).await?.len(), 12);
+    ctx.quiet(Duration::from_secs(2)).await?;
+    assert_eq!(ctx.list(SUBSCRIPTION, &ctx.ns).await?.len(), 12);
     Ok(())
 }
 
-async fn pointing_many_subscriptions_at_one_plan_is_no_fight(w: World) -> Result<()> {
-    let packages = subscribed(&w, 26).await?;
-    let oldest = offer(&w, &packages).await?;
+async fn pointing_many_subscriptions_at_one_plan_is_no_fight(ctx: TestContext) -> Result<()> {
+    let packages = subscribed(&ctx, 26).await?;
+    let oldest = offer(&ctx, &packages).await?;
     for at in 0..3 {
-        offer(&w, &packages[at..=at]).await?;
+        offer(&ctx, &packages[at..=at]).await?;
     }
     let newest =
-        objects::install_plan(&w.ns, &w.catalog().bundles, &[]).spec(json!({"generation": 9}));
-    let waiting = objects::waiting_on(&w.create(&newest).await?, &packages[3].csv("1.0.0"));
-    w.patch_status(SUBSCRIPTION, &w.ns, &packages[3].name, waiting)
+        objects::install_plan(&ctx.ns, &ctx.catalog().bundles, &[]).spec(json!({"generation": 9}));
+    let waiting = objects::waiting_on(&ctx.create(&newest).await?, &packages[3].csv("1.0.0"));
+    ctx.patch_status(SUBSCRIPTION, &ctx.ns, &packages[3].name, waiting)
         .await?;
-    w.apply(&w.pinned(&packages[25], &["9.0.0"])).await?;
-    w.start_controller(&[]).await?;
-    w.until("the oldest plan to be left", || async {
-        Ok(w.list(SUBSCRIPTION, &w.ns)
+    ctx.apply(&ctx.pinned(&packages[25], &["9.0.0"])).await?;
+    ctx.start_controller(&[]).await?;
+    ctx.until("the oldest plan to be left", || async {
+        Ok(ctx
+            .list(SUBSCRIPTION, &ctx.ns)
             .await?
             .iter()
             .all(|s| s.text("/status/installPlanRef/name") != oldest.name()))
     })
     .await?;
-    w.until_condition(&packages[25].name, "Degraded", "False", "AsExpected")
+    ctx.until_condition(&packages[25].name, "Degraded", "False", "AsExpected")
         .await?;
     ensure!(
-        !w.controller().log().contains("keeps undoing"),
+        !ctx.controller().log().contains("keeps undoing"),
         "it was taken for a fight"
     );
     Ok(())
 }
 
-async fn the_log_names_every_approved_csv_with_its_generation(w: World) -> Result<()> {
-    let packages = subscribed(&w, 20).await?;
-    let plan = offer(&w, &packages).await?;
+async fn the_log_names_every_approved_csv_with_its_generation(ctx: TestContext) -> Result<()> {
+    let packages = subscribed(&ctx, 20).await?;
+    let plan = offer(&ctx, &packages).await?;
     for package in &packages {
-        w.apply(&w.policy(package)).await?;
+        ctx.apply(&ctx.policy(package)).await?;
     }
-    let controller = w.start_controller(&[]).await?;
+    let controller = ctx.start_controller(&[]).await?;
     assert!(
-        w.event(plan.name(), "Approved")
+        ctx.event(plan.name(), "Approved")
             .await?
             .text("/message")
             .len()
@@ -153,7 +156,7 @@ async fn the_log_names_every_approved_csv_with_its_generation(w: World) -> Resul
     for Package { name } in &packages {
         let words = format!(
             "{name}.v1.0.0 is allowed by policy {}/{name} (generation 1)",
-            w.ns
+            ctx.ns
         );
         ensure!(
             logged.text("/message").contains(&words),
@@ -163,72 +166,80 @@ async fn the_log_names_every_approved_csv_with_its_generation(w: World) -> Resul
     Ok(())
 }
 
-async fn a_refused_approval_does_not_hold_up_the_namespaces_other_plans(w: World) -> Result<()> {
-    let packages = subscribed(&w, 2).await?;
-    let older = offer(&w, &packages[..1]).await?;
-    let newer = offer(&w, &packages[1..]).await?.name().to_owned();
+async fn a_refused_approval_does_not_hold_up_the_namespaces_other_plans(
+    ctx: TestContext,
+) -> Result<()> {
+    let packages = subscribed(&ctx, 2).await?;
+    let older = offer(&ctx, &packages[..1]).await?;
+    let newer = offer(&ctx, &packages[1..]).await?.name().to_owned();
     for package in &packages {
-        w.apply(&w.policy(package)).await?;
+        ctx.apply(&ctx.policy(package)).await?;
     }
-    let proxy = w.new_proxy().await?;
+    let proxy = ctx.new_proxy().await?;
     let _webhook = proxy.inject(Fault::Status(422), move |to| {
         to.is("patch", "installplans") && to.name == newer
     });
-    w.spawn_controller(proxy, &[]).await?;
-    w.until_object(PLAN, older.name(), "approved", |plan| {
+    ctx.spawn_controller(proxy, &[]).await?;
+    ctx.until_object(PLAN, older.name(), "approved", |plan| {
         plan["spec"]["approved"] == true
     })
     .await?;
-    w.until_condition(&packages[1].name, "Degraded", "True", "PassFailed")
+    ctx.until_condition(&packages[1].name, "Degraded", "True", "PassFailed")
         .await
         .map(drop)
 }
 
-async fn a_slow_look_up_holds_up_no_policy_without_templates(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
+async fn a_slow_look_up_holds_up_no_policy_without_templates(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
     let csv = acorn.csv("1.0.0");
-    w.publish([acorn.bundle("1.0.0")]).await?;
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
     let pins = |versions: &str| {
         CONFIG_MAP
-            .object(&w.ns, "pins")
+            .object(&ctx.ns, "pins")
             .with(json!({"data": {"acorn": versions}}))
     };
-    w.apply(&pins("nothing-yet")).await?;
-    let template = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, w.ns);
-    let mut worlds = Vec::new();
+    ctx.apply(&pins("nothing-yet")).await?;
+    let template = format!(r#"{{{{ fromConfigMap "{}" "pins" "acorn" }}}}"#, ctx.ns);
+    let mut contexts = Vec::new();
     for number in 0..=30 {
-        let other = World::new(w.site.clone(), &w.unique(&format!("n{number}")), false).await?;
-        w.olm().pause(&other.ns).await;
+        let other =
+            TestContext::new(ctx.env.clone(), &ctx.unique(&format!("n{number}")), false).await?;
+        ctx.olm().pause(&other.ns).await;
         other.create_group().await?;
-        let plan = w
-            .create(&objects::install_plan(&other.ns, &w.catalog().bundles, &[]))
+        let plan = ctx
+            .create(&objects::install_plan(
+                &other.ns,
+                &ctx.catalog().bundles,
+                &[],
+            ))
             .await?;
-        let subscription = objects::subscription(&other.ns, &acorn, &w.catalog());
-        w.create(&subscription.with(json!({"status": objects::waiting_on(&plan, &csv)})))
+        let subscription = objects::subscription(&other.ns, &acorn, &ctx.catalog());
+        ctx.create(&subscription.with(json!({"status": objects::waiting_on(&plan, &csv)})))
             .await?;
         let versions = if number == 0 {
             "nothing-yet"
         } else {
             &template
         };
-        w.apply(
-            &objects::policy(&other.ns, &acorn, &w.catalog()).spec(json!({"versions": [versions]})),
+        ctx.apply(
+            &objects::policy(&other.ns, &acorn, &ctx.catalog())
+                .spec(json!({"versions": [versions]})),
         )
         .await?;
-        worlds.push(other);
+        contexts.push(other);
     }
-    let controller = w.start_controller(&[]).await?;
-    for other in &worlds {
+    let controller = ctx.start_controller(&[]).await?;
+    for other in &contexts {
         other.held(&acorn.name, &csv, "VersionNotAllowed").await?;
     }
     let slow = controller
         .proxy()
         .inject(Fault::Hold, |to| to.is("list", "configmaps"));
-    w.apply(&pins(&csv)).await?;
+    ctx.apply(&pins(&csv)).await?;
     slow.hit().await?;
-    worlds[30].quiet(Duration::from_secs(1)).await?;
-    worlds[0].move_pin(&acorn, &["1.0.0"]).await?;
-    worlds[0]
+    contexts[30].quiet(Duration::from_secs(1)).await?;
+    contexts[0].move_pin(&acorn, &["1.0.0"]).await?;
+    contexts[0]
         .until_any(PLAN, "an approval", |plan| plan["spec"]["approved"] == true)
         .await?;
     ensure!(
@@ -236,7 +247,7 @@ async fn a_slow_look_up_holds_up_no_policy_without_templates(w: World) -> Result
         "the approval waited until the look-up was given up"
     );
     drop(slow);
-    worlds[30]
+    contexts[30]
         .until_any(PLAN, "an approval", |plan| plan["spec"]["approved"] == true)
         .await
         .map(drop)

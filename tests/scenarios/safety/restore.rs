@@ -10,18 +10,18 @@ pub fn own_cluster() -> Vec<Scenario> {
     ]
 }
 
-pub fn confined() -> Vec<Scenario> {
+pub fn namespaced() -> Vec<Scenario> {
     scenarios![
         a_lease_that_cannot_be_written_fails_a_probe,
         checks_that_keep_failing_fail_a_probe
     ]
 }
 
-async fn advance_versions(w: &World, by: usize) -> Result<()> {
+async fn advance_versions(ctx: &TestContext, by: usize) -> Result<()> {
     for count in 0..by {
-        w.apply(
+        ctx.apply(
             &CONFIG_MAP
-                .object(&w.ns, "filler")
+                .object(&ctx.ns, "filler")
                 .with(json!({"data": {"count": count.to_string()}})),
         )
         .await?;
@@ -33,57 +33,57 @@ async fn advance_versions(w: &World, by: usize) -> Result<()> {
 /// published. With more than 200 `writes_after`, the cluster's versions have passed those that the
 /// controller saw before.
 async fn restore_to_an_older_pin(
-    w: &World,
+    ctx: &TestContext,
     flags: &[&str],
     writes_after: usize,
 ) -> Result<Package> {
-    let [acorn] = w.packages(["acorn"]);
-    w.start_controller(flags).await?;
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.start_controller(flags).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
         .await?;
-    let backup = w.back_up().await?;
-    advance_versions(w, 200).await?;
-    w.move_pin(&acorn, &["1.0.0", "1.1.0"]).await?;
-    w.until_policy(&acorn.name, "seen", |_| true).await?;
-    w.restore(&backup).await?;
-    advance_versions(w, writes_after).await?;
-    w.publish([acorn.bundle("1.1.0")]).await?;
+    let backup = ctx.back_up().await?;
+    advance_versions(ctx, 200).await?;
+    ctx.move_pin(&acorn, &["1.0.0", "1.1.0"]).await?;
+    ctx.until_policy(&acorn.name, "seen", |_| true).await?;
+    ctx.restore(&backup).await?;
+    advance_versions(ctx, writes_after).await?;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
     Ok(acorn)
 }
 
-async fn a_pin_that_a_restore_takes_back_holds_again(w: World) -> Result<()> {
-    let acorn = restore_to_an_older_pin(&w, &[], 400).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+async fn a_pin_that_a_restore_takes_back_holds_again(ctx: TestContext) -> Result<()> {
+    let acorn = restore_to_an_older_pin(&ctx, &[], 400).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
-    w.never_released(&[&acorn.csv("1.1.0")]).await
+    ctx.never_released(&[&acorn.csv("1.1.0")]).await
 }
 
 /// No watch event ever tells that it is gone.
-async fn a_policy_that_a_restore_takes_back_grants_nothing(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.start_controller(&[]).await?;
-    w.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn a_policy_that_a_restore_takes_back_grants_nothing(ctx: TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    w.install(&w.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
         .await?;
-    let backup = w.back_up().await?;
-    w.install(&w.pinned(&birch, &["1.0.0"]), &birch, "1.0.0")
+    let backup = ctx.back_up().await?;
+    ctx.install(&ctx.pinned(&birch, &["1.0.0"]), &birch, "1.0.0")
         .await?;
-    w.restore(&backup).await?;
-    advance_versions(&w, 400).await?;
-    w.create(&w.subscription(&birch)).await?;
-    w.event(&birch.name, "Held").await?;
-    w.never_released(&[&birch.csv("1.0.0")]).await
+    ctx.restore(&backup).await?;
+    advance_versions(&ctx, 400).await?;
+    ctx.create(&ctx.subscription(&birch)).await?;
+    ctx.event(&birch.name, "Held").await?;
+    ctx.never_released(&[&birch.csv("1.0.0")]).await
 }
 
-async fn a_leader_goes_on_working_after_a_restore(w: World) -> Result<()> {
-    let acorn = restore_to_an_older_pin(&w, &["--leader-elect=true"], 0).await?;
-    w.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
+async fn a_leader_goes_on_working_after_a_restore(ctx: TestContext) -> Result<()> {
+    let acorn = restore_to_an_older_pin(&ctx, &["--leader-elect=true"], 0).await?;
+    ctx.held(&acorn.name, &acorn.csv("1.1.0"), "VersionNotAllowed")
         .await?;
-    w.move_pin(&acorn, &["1.1.0"]).await?;
-    w.installed(&acorn, "1.1.0").await?;
-    w.controller().ready().await
+    ctx.move_pin(&acorn, &["1.1.0"]).await?;
+    ctx.installed(&acorn, "1.1.0").await?;
+    ctx.controller().ready().await
 }
 
 async fn until_unready(controller: &Controller, cause: &str) -> Result<()> {
@@ -94,8 +94,8 @@ async fn until_unready(controller: &Controller, cause: &str) -> Result<()> {
     .await
 }
 
-async fn a_lease_that_cannot_be_written_fails_a_probe(w: World) -> Result<()> {
-    let controller = w
+async fn a_lease_that_cannot_be_written_fails_a_probe(ctx: TestContext) -> Result<()> {
+    let controller = ctx
         .start_controller(&["--leader-elect=true", "--leader-election-lease-duration=3s"])
         .await?;
     let conflicts = controller
@@ -106,16 +106,16 @@ async fn a_lease_that_cannot_be_written_fails_a_probe(w: World) -> Result<()> {
     controller.ready().await
 }
 
-async fn checks_that_keep_failing_fail_a_probe(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    let controller = w.start_controller(&[]).await?;
+async fn checks_that_keep_failing_fail_a_probe(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    let controller = ctx.start_controller(&[]).await?;
     let outage = controller.proxy().inject(Fault::Status(500), |to| {
         to.is_marker() || to.is("list", "operatorpolicies")
     });
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.apply(&w.policy(&acorn)).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.apply(&ctx.policy(&acorn)).await?;
     until_unready(&controller, "cannot confirm").await?;
     drop(outage);
-    w.installed(&acorn, "1.0.0").await?;
+    ctx.installed(&acorn, "1.0.0").await?;
     controller.ready().await
 }

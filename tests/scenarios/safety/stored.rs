@@ -10,7 +10,7 @@ pub fn all() -> Vec<Scenario> {
 }
 
 /// Creates the objects, in an order in which each UID is known before something refers to it.
-async fn load(w: &World, stored: &[Value]) -> Result<()> {
+async fn load(ctx: &TestContext, stored: &[Value]) -> Result<()> {
     let mut uids = HashMap::<String, String>::new();
     let renewed = |object: &Value, uids: &HashMap<String, String>| -> Result<Value> {
         let text = uids.iter().fold(object.to_string(), |text, (old, new)| {
@@ -27,7 +27,7 @@ async fn load(w: &World, stored: &[Value]) -> Result<()> {
     ordered.sort_by_key(|object| rank(object).unwrap_or(usize::MAX));
     for object in &ordered {
         let fresh = json!({"metadata": {"uid": null, "resourceVersion": null}, "status": null});
-        let created = w.create(&renewed(object, &uids)?.with(fresh)).await?;
+        let created = ctx.create(&renewed(object, &uids)?.with(fresh)).await?;
         uids.extend(
             (!object.uid().is_empty()).then(|| (object.uid().to_owned(), created.uid().to_owned())),
         );
@@ -37,13 +37,13 @@ async fn load(w: &World, stored: &[Value]) -> Result<()> {
         .filter(|object| object["status"].is_object())
     {
         let status = renewed(object, &uids)?["status"].take();
-        w.patch_status(Kind::of(object), object.namespace(), object.name(), status)
+        ctx.patch_status(Kind::of(object), object.namespace(), object.name(), status)
             .await?;
     }
     Ok(())
 }
 
-async fn format_1_opens_with_the_same_holds_ages_and_history(w: World) -> Result<()> {
+async fn format_1_opens_with_the_same_holds_ages_and_history(ctx: TestContext) -> Result<()> {
     // The sample is moved to yesterday, so that its age of a year never runs out.
     let day = |time: jiff::Timestamp| time.strftime("%F").to_string();
     let taken: jiff::Timestamp = "2027-01-02T13:30:01Z".parse()?;
@@ -61,11 +61,11 @@ async fn format_1_opens_with_the_same_holds_ages_and_history(w: World) -> Result
             .iter()
             .filter(move |object| Kind::of(object) == kind)
     };
-    w.olm().pause("operators").await;
-    load(&w, stored.items("/items")).await?;
+    ctx.olm().pause("operators").await;
+    load(&ctx, stored.items("/items")).await?;
     let [operators, policies] = [
-        World::new(w.site.clone(), "operators", false).await?,
-        World::new(w.site.clone(), "default", false).await?,
+        TestContext::new(ctx.env.clone(), "operators", false).await?,
+        TestContext::new(ctx.env.clone(), "default", false).await?,
     ];
     let mut catalog = Catalog::new("operators", "own");
     for (package, versions) in [
@@ -80,9 +80,9 @@ async fn format_1_opens_with_the_same_holds_ages_and_history(w: World) -> Result
                 .map(|version| Package::new(package).bundle(version)),
         );
     }
-    w.olm().publish(catalog).await?;
+    ctx.olm().publish(catalog).await?;
 
-    let controller = w.start_controller(&[]).await?;
+    let controller = ctx.start_controller(&[]).await?;
     eventually("a pass", || async {
         Ok(controller.metric("plangate_holds", &[]).await? == Some(3.0))
     })
@@ -90,7 +90,7 @@ async fn format_1_opens_with_the_same_holds_ages_and_history(w: World) -> Result
     policies.quiet(Duration::from_secs(3)).await?;
     operators.quiet(Duration::from_secs(1)).await?;
     for before in of(POLICY) {
-        let now = w.get(POLICY, "default", before.name()).await?;
+        let now = ctx.get(POLICY, "default", before.name()).await?;
         for field in ["holds", "compliant", "installedCSV", "pendingCSV"] {
             assert_eq!(
                 now["status"][field],

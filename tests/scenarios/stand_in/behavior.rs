@@ -15,32 +15,32 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-async fn subscribe(w: &World, packages: &[&Package]) -> Result<()> {
+async fn subscribe(ctx: &TestContext, packages: &[&Package]) -> Result<()> {
     for package in packages {
-        w.create(&w.subscription(package)).await?;
+        ctx.create(&ctx.subscription(package)).await?;
     }
-    w.until("the mirror", || async {
-        Ok(w.ever_created(SUBSCRIPTION).len() >= packages.len())
+    ctx.until("the informer", || async {
+        Ok(ctx.ever_created(SUBSCRIPTION).len() >= packages.len())
     })
     .await?;
-    w.create_group().await.map(drop)
+    ctx.create_group().await.map(drop)
 }
 
-async fn a_plan_gets_its_status_and_then_its_references_one_by_one(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
+async fn a_plan_gets_its_status_and_then_its_references_one_by_one(ctx: TestContext) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.publish([acorn.bundle("1.0.0"), birch.bundle("1.0.0")])
         .await?;
-    subscribe(&w, &[&acorn, &birch]).await?;
-    w.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
+    subscribe(&ctx, &[&acorn, &birch]).await?;
+    ctx.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
         .await?;
     let first = async |kind, test: &dyn Fn(&Value) -> bool| {
         let find = || {
-            w.changes(kind)
+            ctx.changes(kind)
                 .iter()
                 .find(|change| test(&change.object))
                 .map(|c| c.object.resource_version())
         };
-        w.until("a write", || async { Ok(find()) }).await
+        ctx.until("a write", || async { Ok(find()) }).await
     };
     let refers = |s: &Value, package: &Package| {
         s.name() == package.name && s["status"]["installPlanRef"].is_object()
@@ -69,20 +69,20 @@ async fn a_plan_gets_its_status_and_then_its_references_one_by_one(w: World) -> 
 /// Makes OLM resolve again and again until `interfere` has caught a passing state, which it says by
 /// returning true.
 async fn race(
-    w: &World,
+    ctx: &TestContext,
     package: &Package,
     interfere: impl AsyncFn() -> Result<bool>,
 ) -> Result<()> {
-    w.olm().set_pace(&w.ns, Duration::from_secs(2)).await;
-    w.create_group().await?;
+    ctx.olm().set_pace(&ctx.ns, Duration::from_secs(2)).await;
+    ctx.create_group().await?;
     for _ in 0..10 {
-        w.create(&w.subscription(package)).await?;
+        ctx.create(&ctx.subscription(package)).await?;
         if interfere().await? {
             return Ok(());
         }
-        w.delete(SUBSCRIPTION, &w.ns, "").await?;
-        w.until("its plans to go", || async {
-            Ok(w.list(PLAN, &w.ns).await?.is_empty())
+        ctx.delete(SUBSCRIPTION, &ctx.ns, "").await?;
+        ctx.until("its plans to go", || async {
+            Ok(ctx.list(PLAN, &ctx.ns).await?.is_empty())
         })
         .await?;
     }
@@ -90,18 +90,18 @@ async fn race(
 }
 
 async fn a_write_to_a_plan_without_status_leaves_it_empty_and_a_second_is_made(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0")]).await?;
-    race(&w, &acorn, async || {
-        let plan = w.until_any(PLAN, "a plan", |_| true).await?;
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
+    race(&ctx, &acorn, async || {
+        let plan = ctx.until_any(PLAN, "a plan", |_| true).await?;
         let note = json!({"metadata": {"annotations": {"example.com/note": "seen"}}});
-        Ok(w.patch(PLAN, &w.ns, plan.name(), note).await?["status"].is_null())
+        Ok(ctx.patch(PLAN, &ctx.ns, plan.name(), note).await?["status"].is_null())
     })
     .await?;
-    let second = w.pending_plan(&[&acorn.csv("1.0.0")]).await?;
-    let first = w
+    let second = ctx.pending_plan(&[&acorn.csv("1.0.0")]).await?;
+    let first = ctx
         .until_any(PLAN, "the first plan", |plan| plan.name() != second.name())
         .await?;
     ensure!(
@@ -112,89 +112,96 @@ async fn a_write_to_a_plan_without_status_leaves_it_empty_and_a_second_is_made(
 }
 
 async fn a_plan_deleted_before_its_subscription_waits_leaves_the_reference_dangling(
-    w: World,
+    ctx: TestContext,
 ) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0")]).await?;
-    w.olm().pause(&w.ns).await;
-    subscribe(&w, &[&acorn]).await?;
-    let plan = w.offer(&[&acorn.csv("1.0.0")]).await?;
-    w.patch_status(
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    subscribe(&ctx, &[&acorn]).await?;
+    let plan = ctx.offer(&[&acorn.csv("1.0.0")]).await?;
+    ctx.patch_status(
         SUBSCRIPTION,
-        &w.ns,
+        &ctx.ns,
         &acorn.name,
         json!({"conditions": null}),
     )
     .await?;
-    w.delete(PLAN, &w.ns, plan.name()).await?;
-    w.quiet(Duration::from_secs(2)).await?;
-    w.olm().resume(&w.ns).await;
-    w.until_subscription(&acorn, "seen", |s| {
+    ctx.delete(PLAN, &ctx.ns, plan.name()).await?;
+    ctx.quiet(Duration::from_secs(2)).await?;
+    ctx.olm().resume(&ctx.ns).await;
+    ctx.until_subscription(&acorn, "seen", |s| {
         s.condition("CatalogSourcesUnhealthy").is_object()
     })
     .await?;
-    w.quiet(Duration::from_secs(2)).await?;
+    ctx.quiet(Duration::from_secs(2)).await?;
     assert_eq!(
-        w.get(SUBSCRIPTION, &w.ns, &acorn.name)
+        ctx.get(SUBSCRIPTION, &ctx.ns, &acorn.name)
             .await?
             .text("/status/installPlanRef/name"),
         plan.name()
     );
-    assert_eq!(w.list(PLAN, &w.ns).await?, Vec::<Value>::new());
+    assert_eq!(ctx.list(PLAN, &ctx.ns).await?, Vec::<Value>::new());
     Ok(())
 }
 
-async fn a_generated_subscription_that_loses_its_plans_stops_the_namespace(w: World) -> Result<()> {
-    let [acorn, birch] = w.packages(["acorn", "birch"]);
-    w.publish([
+async fn a_generated_subscription_that_loses_its_plans_stops_the_namespace(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn, birch] = ctx.packages(["acorn", "birch"]);
+    ctx.publish([
         acorn.bundle("1.0.0").requires(&birch, ">=1.0.0"),
         birch.bundle("1.0.0"),
     ])
     .await?;
-    subscribe(&w, &[&acorn]).await?;
-    let generating = w
+    subscribe(&ctx, &[&acorn]).await?;
+    let generating = ctx
         .approve(
-            &w.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
+            &ctx.pending_plan(&[&acorn.csv("1.0.0"), &birch.csv("1.0.0")])
                 .await?,
         )
         .await?;
-    w.installed(&birch, "1.0.0").await?;
-    w.publish([birch.bundle("1.1.0")]).await?;
-    let upgrade = w.pending_plan(&[&birch.csv("1.1.0")]).await?;
-    w.delete(PLAN, &w.ns, generating.name()).await?;
-    w.delete(PLAN, &w.ns, upgrade.name()).await?;
-    let generated = w
+    ctx.installed(&birch, "1.0.0").await?;
+    ctx.publish([birch.bundle("1.1.0")]).await?;
+    let upgrade = ctx.pending_plan(&[&birch.csv("1.1.0")]).await?;
+    ctx.delete(PLAN, &ctx.ns, generating.name()).await?;
+    ctx.delete(PLAN, &ctx.ns, upgrade.name()).await?;
+    let generated = ctx
         .until_subscription(&birch, "no plan", |s| {
             s["status"]["installPlanRef"].is_null()
         })
         .await?;
-    w.quiet(Duration::from_secs(2)).await?;
-    assert_eq!(w.list(PLAN, &w.ns).await?, Vec::<Value>::new());
+    ctx.quiet(Duration::from_secs(2)).await?;
+    assert_eq!(ctx.list(PLAN, &ctx.ns).await?, Vec::<Value>::new());
     let freed = json!({"metadata": {"annotations": {"olm.generated-by": null}}});
-    w.patch(SUBSCRIPTION, &w.ns, generated.name(), freed)
+    ctx.patch(SUBSCRIPTION, &ctx.ns, generated.name(), freed)
         .await?;
-    w.pending_plan(&[&birch.csv("1.1.0")]).await.map(drop)
+    ctx.pending_plan(&[&birch.csv("1.1.0")]).await.map(drop)
 }
 
-async fn an_all_namespaces_operator_is_copied_and_the_copy_goes_with_it(w: World) -> Result<()> {
-    let ([acorn], tenant) = (w.packages(["acorn"]), w.unique("tenant"));
-    w.create_namespace(&tenant).await?;
-    w.olm().copy_csvs(&w.ns, &tenant).await;
-    w.publish([acorn.bundle("1.0.0").with_api()]).await?;
-    w.create(&OPERATOR_GROUP.object(&w.ns, "all").spec(json!({})))
+async fn an_all_namespaces_operator_is_copied_and_the_copy_goes_with_it(
+    ctx: TestContext,
+) -> Result<()> {
+    let ([acorn], tenant) = (ctx.packages(["acorn"]), ctx.unique("tenant"));
+    ctx.create_namespace(&tenant).await?;
+    ctx.olm().copy_csvs(&ctx.ns, &tenant).await;
+    ctx.publish([acorn.bundle("1.0.0").with_api()]).await?;
+    ctx.create(&OPERATOR_GROUP.object(&ctx.ns, "all").spec(json!({})))
         .await?;
-    w.create(
-        &w.subscription(&acorn)
+    ctx.create(
+        &ctx.subscription(&acorn)
             .spec(json!({"installPlanApproval": "Automatic"})),
     )
     .await?;
-    w.installed(&acorn, "1.0.0").await?;
+    ctx.installed(&acorn, "1.0.0").await?;
     let (csv, label) = (
         acorn.csv("1.0.0"),
-        objects::operator_label(&acorn.name, &w.ns),
+        objects::operator_label(&acorn.name, &ctx.ns),
     );
-    assert_eq!(w.get(CRD, "", &acorn.crd()).await?.label(&label), Some(""));
-    let deployment = w.get(DEPLOYMENT, &w.ns, &acorn.name).await?;
+    assert_eq!(
+        ctx.get(CRD, "", &acorn.crd()).await?.label(&label),
+        Some("")
+    );
+    let deployment = ctx.get(DEPLOYMENT, &ctx.ns, &acorn.name).await?;
     assert_eq!(
         (
             deployment.label("olm.owner"),
@@ -203,47 +210,51 @@ async fn an_all_namespaces_operator_is_copied_and_the_copy_goes_with_it(w: World
         (Some(&*csv), &json!(1))
     );
     let copied = || async {
-        Ok(w.find(CSV, &tenant, &csv)
+        Ok(ctx
+            .find(CSV, &tenant, &csv)
             .await?
             .filter(|copy| copy["status"]["reason"] == "Copied"))
     };
-    let copy = w.until("the copy", copied).await?;
+    let copy = ctx.until("the copy", copied).await?;
     assert_eq!(
         (copy.label("olm.copiedFrom"), copy.label(&label)),
-        (Some(&*w.ns), None)
+        (Some(&*ctx.ns), None)
     );
-    w.delete(CSV, &w.ns, &csv).await?;
-    w.until("the copy and the Deployment to go", || async {
-        Ok(w.list(CSV, &tenant).await?.is_empty() && w.list(DEPLOYMENT, &w.ns).await?.is_empty())
+    ctx.delete(CSV, &ctx.ns, &csv).await?;
+    ctx.until("the copy and the Deployment to go", || async {
+        Ok(ctx.list(CSV, &tenant).await?.is_empty()
+            && ctx.list(DEPLOYMENT, &ctx.ns).await?.is_empty())
     })
     .await
 }
 
-async fn a_package_in_two_catalogs_is_listed_twice_and_cannot_be_watched(w: World) -> Result<()> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
-    w.olm()
-        .publish(Catalog::new(&w.ns, "local").with_bundles([acorn.bundle("2.0.0")]))
+async fn a_package_in_two_catalogs_is_listed_twice_and_cannot_be_watched(
+    ctx: TestContext,
+) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish(acorn.bundles(&["1.0.0", "1.1.0"])).await?;
+    ctx.olm()
+        .publish(Catalog::new(&ctx.ns, "local").with_bundles([acorn.bundle("2.0.0")]))
         .await?;
     let list = async |namespace: &str, query: &str| {
         let path = PACKAGE_MANIFEST.path(namespace, "");
-        w.call(
+        ctx.call(
             "GET",
             &format!("{path}?fieldSelector=metadata.name%3D{}{query}", acorn.name),
             &Value::Null,
         )
         .await
     };
-    assert_eq!(list(&w.ns, "").await?.items("/items").len(), 2);
+    assert_eq!(list(&ctx.ns, "").await?.items("/items").len(), 2);
     assert_eq!(
         list("no-such-namespace", "").await?.items("/items").len(),
         1
     );
     let selected = list(
-        &w.ns,
+        &ctx.ns,
         &format!(
             "&labelSelector=catalog%3D{}%2Ccatalog-namespace%3Dolm",
-            w.ns
+            ctx.ns
         ),
     )
     .await?;
@@ -254,16 +265,20 @@ async fn a_package_in_two_catalogs_is_listed_twice_and_cannot_be_watched(w: Worl
         entries
     );
     assert_eq!(
-        list(&w.ns, "&watch=1")
+        list(&ctx.ns, "&watch=1")
             .await
             .err()
             .as_ref()
             .and_then(refusal_code),
         Some(405)
     );
-    w.olm().packages.set_down(&w.ns, true);
+    ctx.olm().packages.set_down(&ctx.ns, true);
     assert_eq!(
-        list(&w.ns, "").await.err().as_ref().and_then(refusal_code),
+        list(&ctx.ns, "")
+            .await
+            .err()
+            .as_ref()
+            .and_then(refusal_code),
         Some(503)
     );
     Ok(())

@@ -16,8 +16,8 @@ pub fn all() -> Vec<Scenario> {
         if folder.join("timeline.txt").exists() {
             let name = folder.file_name().unwrap_or_default().display();
             let name = format!("it_does_what_olm_did_in::{name}");
-            scenarios.push(Scenario::new(name, async move |w| {
-                replay(&w, &folder).await
+            scenarios.push(Scenario::new(name, async move |ctx| {
+                replay(&ctx, &folder).await
             }));
         }
     }
@@ -25,16 +25,16 @@ pub fn all() -> Vec<Scenario> {
     scenarios
 }
 
-async fn replay(w: &World, folder: &Path) -> Result<()> {
+async fn replay(ctx: &TestContext, folder: &Path) -> Result<()> {
     let timeline = std::fs::read_to_string(folder.join("timeline.txt"))?;
     let mut player = Player {
-        w,
+        ctx,
         folder,
         timeline: &timeline,
         snapshots: 0,
     };
-    w.olm().set_pace(&w.ns, Duration::ZERO).await;
-    w.olm().pause(&w.ns).await;
+    ctx.olm().set_pace(&ctx.ns, Duration::ZERO).await;
+    ctx.olm().pause(&ctx.ns).await;
     let parts: Vec<_> = timeline.split(" ## ").skip(1).collect();
     for (index, part) in parts.iter().enumerate() {
         let action = part.lines().next().unwrap_or_default().trim();
@@ -47,7 +47,7 @@ async fn replay(w: &World, folder: &Path) -> Result<()> {
         if !(subscribes(part) && parts.get(index + 1).is_some_and(subscribes))
             || part.contains("ADDED InstallPlan")
         {
-            w.olm().settle(&w.ns).await?;
+            ctx.olm().settle(&ctx.ns).await?;
         }
     }
     ensure!(player.snapshots > 0, "nothing was compared");
@@ -55,7 +55,7 @@ async fn replay(w: &World, folder: &Path) -> Result<()> {
 }
 
 struct Player<'a> {
-    w: &'a World,
+    ctx: &'a TestContext,
     folder: &'a Path,
     timeline: &'a str,
     snapshots: usize,
@@ -63,7 +63,7 @@ struct Player<'a> {
 
 impl Player<'_> {
     async fn act(&mut self, action: &str) -> Result<()> {
-        let w = self.w;
+        let ctx = self.ctx;
         let (words, body) = action.split_at(action.find('{').unwrap_or(action.len()));
         let body: Value = if body.is_empty() {
             json!({})
@@ -73,20 +73,21 @@ impl Player<'_> {
         match words.split_whitespace().collect::<Vec<_>>()[..] {
             ["snapshot", file] => self.expect(file),
             ["CatalogSource", source, "serves", file] => {
-                let catalog = Catalog::new(&w.ns, source.trim_start_matches("olm/"));
-                w.olm()
+                let catalog = Catalog::new(&ctx.ns, source.trim_start_matches("olm/"));
+                ctx.olm()
                     .publish(catalog.with_documents(&read_yaml(self.folder.join(file))?))
                     .await
             }
-            ["create", "OperatorGroup", name] => w
-                .create(&objects::operator_group(&w.ns).named(name))
+            ["create", "OperatorGroup", name] => ctx
+                .create(&objects::operator_group(&ctx.ns).named(name))
                 .await
                 .map(drop),
             ["create", "Subscription", name, approval] => {
                 let package = Package::new(name.trim_end_matches("-sub"));
                 let subscription =
-                    objects::subscription(&w.ns, &package, &Catalog::new(&w.ns, "lab")).named(name);
-                w.create(
+                    objects::subscription(&ctx.ns, &package, &Catalog::new(&ctx.ns, "lab"))
+                        .named(name);
+                ctx.create(
                     &subscription
                         .spec(json!({"installPlanApproval": approval}))
                         .spec(body),
@@ -113,15 +114,15 @@ impl Player<'_> {
                     .context("an unknown kind")?;
                 let name = match kind {
                     PLAN => self.plan(name)?.name().to_owned(),
-                    _ => name.replace("-lab-olm", &format!("-lab-{}", w.ns)),
+                    _ => name.replace("-lab-olm", &format!("-lab-{}", ctx.ns)),
                 };
                 match verb {
-                    "delete" => w.delete(kind, &w.ns, &name).await,
-                    "patch-status" => w.patch_status(kind, &w.ns, &name, body).await.map(drop),
-                    _ => w
+                    "delete" => ctx.delete(kind, &ctx.ns, &name).await,
+                    "patch-status" => ctx.patch_status(kind, &ctx.ns, &name, body).await.map(drop),
+                    _ => ctx
                         .patch(
                             kind,
-                            &w.ns,
+                            &ctx.ns,
                             &name,
                             body.with(json!({"metadata": {"resourceVersion": null}})),
                         )
@@ -142,7 +143,12 @@ impl Player<'_> {
             .context("no such plan")?;
         let generation: u64 = after.split(' ').next().unwrap_or_default().parse()?;
         let is_part = |name: &str| name.starts_with("part-");
-        let mut plans = self.w.site.mirror.objects(PLAN, &self.w.ns).into_iter();
+        let mut plans = self
+            .ctx
+            .env
+            .informer
+            .objects(PLAN, &self.ctx.ns)
+            .into_iter();
         plans
             .find(|plan| {
                 plan["spec"]["generation"] == generation
@@ -168,16 +174,16 @@ impl Player<'_> {
             chosen("/status/plan", "/resolving"),
             chosen("/status/bundleLookups", "/identifier"),
         );
-        let part = PLAN.object(&self.w.ns, &format!("part-{}", source.name())).with(json!({
+        let part = PLAN.object(&self.ctx.ns, &format!("part-{}", source.name())).with(json!({
             "metadata": {"ownerReferences": source["metadata"]["ownerReferences"]},
             "spec": source["spec"].clone().with(json!({"clusterServiceVersionNames": csvs})),
             "status": {"phase": "RequiresApproval", "catalogSources": ["lab"], "plan": steps, "bundleLookups": lookups},
         }));
-        self.w.create(&part).await.map(drop)
+        self.ctx.create(&part).await.map(drop)
     }
 
     fn expect(&mut self, file: &str) -> Result<()> {
-        let (w, recorded) = (self.w, read_yaml(self.folder.join(file))?);
+        let (ctx, recorded) = (self.ctx, read_yaml(self.folder.join(file))?);
         if recorded[0]
             .items("/items")
             .iter()
@@ -192,7 +198,7 @@ impl Player<'_> {
             .is_some_and(|name| name.to_string_lossy().starts_with("failed-"));
         let expected = digest(recorded[0].items("/items"), with_phases);
         let objects = [SUBSCRIPTION, PLAN, CSV]
-            .map(|kind| w.site.mirror.objects(kind, &w.ns))
+            .map(|kind| ctx.env.informer.objects(kind, &ctx.ns))
             .concat();
         let actual = digest(
             &objects

@@ -13,9 +13,9 @@ async fn main() -> Result<()> {
     println!(
         "All of those are real. OLM is not: a stand-in plays it, and the operators are invented."
     );
-    let site = Site::start(&Setup::default()).await?;
-    let operators = World::new(site.clone(), "operators", false).await?;
-    let policies = World::new(site, RELEASE, false).await?;
+    let env = TestEnv::start(&Setup::default()).await?;
+    let operators = TestContext::new(env.clone(), "operators", false).await?;
+    let policies = TestContext::new(env, RELEASE, false).await?;
     Demo {
         operators: &operators,
         policies: &policies,
@@ -28,13 +28,13 @@ async fn main() -> Result<()> {
 }
 
 struct Demo<'a> {
-    operators: &'a World,
-    policies: &'a World,
+    operators: &'a TestContext,
+    policies: &'a TestContext,
 }
 
 impl Demo<'_> {
     async fn play(&self) -> Result<()> {
-        let w = self.operators;
+        let ctx = self.operators;
         let [acorn, birch, cedar] = ["acorn", "birch", "cedar"].map(Package::new);
         let catalog = Catalog::new(GLOBAL_NAMESPACE, "example-catalog")
             .with_bundles([acorn.bundle("1.0.0"), birch.bundle("1.4.0")]);
@@ -42,15 +42,15 @@ impl Demo<'_> {
         println!(
             "\n1. Two operators are subscribed to in one namespace. OLM puts both into one InstallPlan."
         );
-        w.olm().publish(catalog.clone()).await?;
-        w.olm().pause(&w.ns).await;
-        w.create_group().await?;
+        ctx.olm().publish(catalog.clone()).await?;
+        ctx.olm().pause(&ctx.ns).await;
+        ctx.create_group().await?;
         for package in [&acorn, &birch] {
-            w.create(&objects::subscription(&w.ns, package, &catalog))
+            ctx.create(&objects::subscription(&ctx.ns, package, &catalog))
                 .await?;
         }
-        w.olm().settle(&w.ns).await?;
-        w.olm().resume(&w.ns).await;
+        ctx.olm().settle(&ctx.ns).await?;
+        ctx.olm().resume(&ctx.ns).await;
         self.show_plans().await?;
 
         println!(
@@ -74,7 +74,7 @@ impl Demo<'_> {
             "\n4. The catalog offers an acorn that its pin refuses. OLM will add that to every later plan."
         );
         let catalog = catalog.with_bundles([acorn.bundle("1.1.0"), cedar.bundle("2.0.0")]);
-        w.olm().publish(catalog.clone()).await?;
+        ctx.olm().publish(catalog.clone()).await?;
         self.policies
             .held("acorn", "acorn.v1.1.0", "VersionNotAllowed")
             .await?;
@@ -93,7 +93,7 @@ impl Demo<'_> {
         println!(
             "\n6. cedar's next release never gets ready. OLM rolls nothing back, and plans nothing more here."
         );
-        w.olm()
+        ctx.olm()
             .publish(catalog.with_bundles([cedar.bundle("2.1.0").defect(Defect::NeverReady)]))
             .await?;
         let hold = self

@@ -30,8 +30,8 @@ pub use self::catalog::{Catalog, Catalogs, GLOBAL_NAMESPACE, Health};
 pub use self::package_server::PackageServer;
 use self::pass::Pass;
 use crate::api::Api;
+use crate::informer::Informer;
 use crate::kind::{CSV, OPERATOR_GROUP, PLAN, SUBSCRIPTION};
-use crate::mirror::Mirror;
 use crate::process::Tasks;
 use crate::wait::eventually;
 
@@ -55,7 +55,7 @@ struct Worker {
 #[derive(Clone)]
 struct Shared {
     api: Api,
-    mirror: Arc<Mirror>,
+    informer: Arc<Informer>,
     catalogs: Catalogs,
     workers: Arc<Mutex<HashMap<String, Arc<Worker>>>>,
 }
@@ -69,14 +69,14 @@ pub struct Olm {
 }
 
 impl Olm {
-    pub async fn start(api: &Api, mirror: Arc<Mirror>) -> Result<Self> {
+    pub async fn start(api: &Api, informer: Arc<Informer>) -> Result<Self> {
         let catalogs = Catalogs::default();
         let packages = PackageServer::start(api, &catalogs).await?;
         let (wake, mut woken) = mpsc::unbounded_channel::<String>();
-        mirror.listen(wake.clone());
+        informer.listen(wake.clone());
         let shared = Shared {
             api: api.clone(),
-            mirror,
+            informer,
             catalogs,
             workers: Arc::default(),
         };
@@ -124,7 +124,13 @@ impl Olm {
     fn wake_where_visible(&self, catalog_namespace: &str) {
         let affected =
             |namespace: &String| [GLOBAL_NAMESPACE, namespace].contains(&catalog_namespace);
-        for namespace in self.shared.mirror.namespaces().into_iter().filter(affected) {
+        for namespace in self
+            .shared
+            .informer
+            .namespaces()
+            .into_iter()
+            .filter(affected)
+        {
             let _ = self.wake.send(namespace);
         }
     }
@@ -148,18 +154,18 @@ impl Olm {
     /// Does all that is due in the namespace after the writes so far, even while paused, and
     /// returns when that is done.
     pub async fn settle(&self, namespace: &str) -> Result<()> {
-        let (Shared { api, mirror, .. }, worker) = (&self.shared, self.shared.worker(namespace));
+        let (Shared { api, informer, .. }, worker) = (&self.shared, self.shared.worker(namespace));
         let settings = worker.settings.lock().await;
         let pass = self.shared.pass(namespace, &settings);
         eventually("the stand-in to settle", || async {
-            if !mirror
+            if !informer
                 .is_current(api, &[SUBSCRIPTION, PLAN, CSV, OPERATOR_GROUP], namespace)
                 .await?
             {
                 return Ok(false);
             }
             let mut before = None;
-            while before.replace(mirror.revision(namespace)) != before {
+            while before.replace(informer.revision(namespace)) != before {
                 pass.run().await?;
                 pass.prune_plans().await?;
             }
@@ -231,13 +237,13 @@ impl Shared {
     fn pass<'a>(&'a self, namespace: &'a str, settings: &'a Settings) -> Pass<'a> {
         let Self {
             api,
-            mirror,
+            informer,
             catalogs,
             ..
         } = self;
         Pass {
             api,
-            mirror,
+            informer,
             catalogs,
             namespace,
             pace: settings.pace,

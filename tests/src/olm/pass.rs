@@ -9,16 +9,16 @@ use serde_json::{Value, json};
 use super::bundle::{Bundle, PROPERTIES};
 use super::catalog::Catalogs;
 use crate::api::{Api, tolerate};
+use crate::informer::Informer;
 use crate::json::{Object, now};
 use crate::kind::{CSV, Kind, OPERATOR_GROUP, SUBSCRIPTION};
-use crate::mirror::Mirror;
 
 pub(super) const COPIED_FROM: &str = "olm.copiedFrom";
 pub(super) const GENERATED_BY: &str = "olm.generated-by";
 
 pub(super) struct Pass<'a> {
     pub api: &'a Api,
-    pub mirror: &'a Mirror,
+    pub informer: &'a Informer,
     pub catalogs: &'a Catalogs,
     pub namespace: &'a str,
     pub pace: Duration,
@@ -36,11 +36,11 @@ impl Pass<'_> {
     }
 
     pub fn all(&self, kind: Kind<'static>) -> Vec<Arc<Value>> {
-        self.mirror.objects(kind, self.namespace)
+        self.informer.objects(kind, self.namespace)
     }
 
     pub fn named(&self, kind: Kind<'static>, name: &str) -> Option<Arc<Value>> {
-        self.mirror.object(kind, self.namespace, name)
+        self.informer.object(kind, self.namespace, name)
     }
 
     /// As `named`, but asks the API server before calling something absent.
@@ -50,7 +50,7 @@ impl Pass<'_> {
                 .api
                 .find(kind, self.namespace, name)
                 .await?
-                .map(|found| self.mirror.wrote(kind, found))),
+                .map(|found| self.informer.wrote(kind, found))),
             known => Ok(known),
         }
     }
@@ -76,7 +76,7 @@ impl Pass<'_> {
     /// `None` if it exists already.
     pub async fn create(&self, kind: Kind<'static>, object: &Value) -> Result<Option<Arc<Value>>> {
         Ok(tolerate(409, self.api.create(object).await)?
-            .map(|created| self.mirror.wrote(kind, created)))
+            .map(|created| self.informer.wrote(kind, created)))
     }
 
     /// A merge patch, sent only if it changes something.
@@ -89,7 +89,7 @@ impl Pass<'_> {
         if !changes(object, &patch) {
             return Ok(object.clone());
         }
-        Ok(self.mirror.wrote(
+        Ok(self.informer.wrote(
             kind,
             self.api
                 .patch(kind, object.namespace(), object.name(), patch)
@@ -114,7 +114,7 @@ impl Pass<'_> {
         let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
         let path = format!("{}/status", kind.path(object.namespace(), object.name()));
         Ok(self
-            .mirror
+            .informer
             .wrote(kind, self.api.call("PATCH", &path, &patch).await?))
     }
 
@@ -123,7 +123,7 @@ impl Pass<'_> {
             .delete(kind, object.namespace(), object.name())
             .await?;
         if object.items("/metadata/finalizers").is_empty() {
-            self.mirror.deleted(kind, object);
+            self.informer.deleted(kind, object);
         }
         Ok(())
     }

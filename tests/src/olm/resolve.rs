@@ -120,7 +120,7 @@ impl Pass<'_> {
                 subscription.name(),
                 referring_to(&plan, csv),
             );
-            tolerate(404, write.await)?.map(|written| self.mirror.wrote(SUBSCRIPTION, written));
+            tolerate(404, write.await)?.map(|written| self.informer.wrote(SUBSCRIPTION, written));
         }
         self.linger().await;
         Ok(None)

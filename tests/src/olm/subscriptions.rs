@@ -82,7 +82,7 @@ impl Pass<'_> {
 
     async fn referred_plan(&self, subscription: &Value, name: &str) -> Result<Option<Arc<Value>>> {
         match self
-            .mirror
+            .informer
             .was_deleted(subscription.text("/status/installPlanRef/uid"))
         {
             true => Ok(None),

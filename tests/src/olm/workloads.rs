@@ -27,7 +27,7 @@ impl Pass<'_> {
                 if !owners.is_empty()
                     && owners
                         .iter()
-                        .all(|owner| self.mirror.was_deleted(owner.text("/uid")))
+                        .all(|owner| self.informer.was_deleted(owner.text("/uid")))
                 {
                     self.delete(kind, &object).await?;
                 }
@@ -165,7 +165,7 @@ impl Pass<'_> {
                 .filter(|known| known["status"]["replicas"].is_number());
             let takes_over = |owner: &Value| {
                 owner["name"] == csv["spec"]["replaces"]
-                    || self.mirror.was_deleted(owner.text("/uid"))
+                    || self.informer.was_deleted(owner.text("/uid"))
             };
             if known.is_none_or(|known| {
                 known
@@ -174,7 +174,7 @@ impl Pass<'_> {
                     .all(takes_over)
             }) {
                 let deployment = self
-                    .mirror
+                    .informer
                     .wrote(DEPLOYMENT, self.api.apply(&object).await?);
                 self.set_status(
                     DEPLOYMENT,
@@ -217,11 +217,11 @@ impl Pass<'_> {
                 .collect();
             for csv in originals
                 .iter()
-                .filter(|csv| self.mirror.object(CSV, into, csv.name()).is_none())
+                .filter(|csv| self.informer.object(CSV, into, csv.name()).is_none())
             {
                 self.create(CSV, &copy(csv, into)).await?;
             }
-            for copy in self.mirror.objects(CSV, into) {
+            for copy in self.informer.objects(CSV, into) {
                 let orphaned = !originals.iter().any(|csv| csv.name() == copy.name());
                 if orphaned && copy.label(COPIED_FROM) == Some(self.namespace) {
                     self.delete(CSV, &copy).await?;

@@ -19,15 +19,15 @@ use crate::deleted;
 #[derive(Default)]
 pub struct Remedies {
     pub shared: Vec<Scenario>,
-    pub confined: Vec<Scenario>,
+    pub namespaced: Vec<Scenario>,
     /// Under CRDs that let a malformed object in.
     pub without_schemas: Vec<Scenario>,
 }
 
 macro_rules! followed {
-    ($all:ident, $of:ty: $($remedy:pat => $stage:ident [$($scenario:path),+],)+ $(; $unused:pat)?) => {
+    ($all:ident, $of:ty: $($remedy:pat => $mode:ident [$($scenario:path),+],)+ $(; $unused:pat)?) => {
         let _ = |it: &$of| match it { $($remedy => (),)+ $($unused => (),)? };
-        $($all.$stage.extend(scenarios![$($scenario),+]);)+
+        $($all.$mode.extend(scenarios![$($scenario),+]);)+
     };
 }
 
@@ -39,8 +39,8 @@ pub fn all() -> Remedies {
         Hold::ProvidedElsewhere { subscription: Some(_), .. } => shared [others::provided_elsewhere],
         Hold::OverlappingPolicies { .. } => shared [others::overlapping_policies],
         Hold::InvalidPolicy { .. } => shared [others::invalid_policy],
-        Hold::UnresolvedPolicy { .. } => confined [others::unresolved_policy],
-        Hold::NotGoverned { .. } => confined [others::not_governed],
+        Hold::UnresolvedPolicy { .. } => namespaced [others::unresolved_policy],
+        Hold::NotGoverned { .. } => namespaced [others::not_governed],
         Hold::Closing { .. } => shared [others::policy_in_a_closing_namespace],
         Hold::Paused { .. } => shared [others::paused],
         Hold::NoPolicy { automatic: false } => shared [others::no_policy],
@@ -69,7 +69,7 @@ pub fn all() -> Remedies {
         Hold::PlanInProgress { .. } => shared [plans::in_progress],
         Hold::SharedPlan { obstacle: Some(_), .. } => shared [plans::cannot_be_split],
         Hold::SharedPlan { obstacle: None, splitting: false, .. } => shared [plans::shared],
-        Hold::SharedPlan { obstacle: None, splitting: true, .. } => confined [plans::being_split],
+        Hold::SharedPlan { obstacle: None, splitting: true, .. } => namespaced [plans::being_split],
         // No gate asks for a fact, so this cannot come about. The first that does needs a scenario.
         ; Hold::Unchecked { .. }
     }
@@ -120,12 +120,12 @@ pub fn all() -> Remedies {
 }
 
 /// Installs acorn 1.0.0 under a policy with this spec, and then publishes 1.1.0.
-async fn upgrade_under(w: &World, spec: impl FnOnce(&Package) -> Value) -> Result<Package> {
-    let [acorn] = w.packages(["acorn"]);
-    w.prepare([acorn.bundle("1.0.0")]).await?;
-    w.install(&w.policy(&acorn).spec(spec(&acorn)), &acorn, "1.0.0")
+async fn upgrade_under(ctx: &TestContext, spec: impl FnOnce(&Package) -> Value) -> Result<Package> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.policy(&acorn).spec(spec(&acorn)), &acorn, "1.0.0")
         .await?;
-    w.publish([acorn.bundle("1.1.0")]).await?;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
     Ok(acorn)
 }
 
@@ -134,22 +134,27 @@ fn pin(package: &Package) -> Value {
 }
 
 /// The version runs, its policy has no hold, and no Subscription was lost.
-async fn ends_at(w: &World, package: &Package, version: &str) -> Result<()> {
-    ends_losing(w, package, version, &[]).await
+async fn ends_at(ctx: &TestContext, package: &Package, version: &str) -> Result<()> {
+    ends_losing(ctx, package, version, &[]).await
 }
 
 /// As [`ends_at`], for a remedy that names Subscriptions to delete.
-async fn ends_losing(w: &World, package: &Package, version: &str, named: &[&str]) -> Result<()> {
-    w.installed(package, version).await?;
-    if w.find(POLICY, &w.ns, &package.name).await?.is_some() {
-        w.until_policy(&package.name, "no hold", |policy| {
+async fn ends_losing(
+    ctx: &TestContext,
+    package: &Package,
+    version: &str,
+    named: &[&str],
+) -> Result<()> {
+    ctx.installed(package, version).await?;
+    if ctx.find(POLICY, &ctx.ns, &package.name).await?.is_some() {
+        ctx.until_policy(&package.name, "no hold", |policy| {
             policy["status"]["holds"].is_null()
         })
         .await?;
     }
-    assert_eq!(deleted(w, SUBSCRIPTION), named);
-    let left = w.list(CSV, &w.ns).await?;
-    for csv in w.ever_created(CSV) {
+    assert_eq!(deleted(ctx, SUBSCRIPTION), named);
+    let left = ctx.list(CSV, &ctx.ns).await?;
+    for csv in ctx.ever_created(CSV) {
         let is_of_its_package =
             |other: &Value| other["spec"]["displayName"] == csv["spec"]["displayName"];
         ensure!(
@@ -162,15 +167,15 @@ async fn ends_losing(w: &World, package: &Package, version: &str, named: &[&str]
 }
 
 /// Nothing finishes a namespace's deletion here, so the test does.
-async fn finish_deleting(w: &World, namespace: &str) -> Result<()> {
+async fn finish_deleting(ctx: &TestContext, namespace: &str) -> Result<()> {
     for kind in [POLICY, SUBSCRIPTION, PLAN, CSV, OPERATOR_GROUP] {
-        w.delete(kind, namespace, "").await?;
+        ctx.delete(kind, namespace, "").await?;
     }
-    let emptied = w
+    let emptied = ctx
         .get(NAMESPACE, "", namespace)
         .await?
         .spec(json!({"finalizers": []}));
-    w.call(
+    ctx.call(
         "PUT",
         &format!("{}/finalize", NAMESPACE.path("", namespace)),
         &emptied,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Audited, Cluster, ClusterOptions, RELEASE};
 use crate::controller::{Controller, ControllerOptions};
-use crate::mirror::Mirror;
+use crate::informer::Informer;
 use crate::olm::Olm;
 use crate::real_olm::RealOlm;
 
@@ -50,21 +50,21 @@ impl Setup {
     }
 }
 
-pub(crate) enum Operators {
+pub(crate) enum OlmBackend {
     StandIn(Olm),
     Real(RealOlm),
 }
 
 /// Everything stops when this is dropped.
-pub struct Site {
+pub struct TestEnv {
     pub controller: Option<Arc<Controller>>,
-    pub mirror: Arc<Mirror>,
-    pub(crate) operators: Operators,
+    pub informer: Arc<Informer>,
+    pub(crate) olm: OlmBackend,
     reported_refusals: AtomicUsize,
     pub cluster: Cluster,
 }
 
-impl Site {
+impl TestEnv {
     /// With `PLANGATE_CATALOG_DIR` set, this uses the cluster of `KUBECONFIG` and its real OLM
     /// instead.
     pub async fn start(setup: &Setup) -> Result<Arc<Self>> {
@@ -78,10 +78,10 @@ impl Site {
         if let Some(values) = &setup.chart {
             cluster.install_chart(values).await?;
         }
-        let mirror = Mirror::start(&cluster);
-        let operators = match real {
-            Some(real) => Operators::Real(real),
-            None => Operators::StandIn(Olm::start(&cluster, mirror.clone()).await?),
+        let informer = Informer::start(&cluster);
+        let olm = match real {
+            Some(real) => OlmBackend::Real(real),
+            None => OlmBackend::StandIn(Olm::start(&cluster, informer.clone()).await?),
         };
         let controller = match setup.controller.clone() {
             Some(flags) => Some(
@@ -99,8 +99,8 @@ impl Site {
         };
         Ok(Arc::new(Self {
             controller,
-            mirror,
-            operators,
+            informer,
+            olm,
             reported_refusals: 0.into(),
             cluster,
         }))

@@ -17,7 +17,7 @@ use crate::wire::{self, Item, JSON, Meta, concurrently};
 /// The approved plan of each namespace, and when the benchmark saw it.
 type Approvals = HashMap<String, (String, Timestamp)>;
 
-pub struct Stage {
+pub struct Testbed {
     pub fleet: Fleet,
     pub contender: Contender,
     /// The longest that a contender is waited for, each time.
@@ -30,7 +30,7 @@ pub struct Stage {
     _data: Scratch,
 }
 
-impl Stage {
+impl Testbed {
     /// A copy of a seed, with the policies added. Returns the command that starts the contender
     /// too.
     pub async fn seeded(
@@ -43,16 +43,16 @@ impl Stage {
         let mut copy = Command::new("cp");
         copy.arg("-R").arg(seed.join(".")).arg(data.path());
         run(copy).await?;
-        let (mut stage, command) =
+        let (mut testbed, command) =
             Self::start(fleet, data, OlmCrds::Absent, contender, cap).await?;
         let catalogs = Catalogs::default();
-        stage._packages = Some(PackageServer::start(&stage.cluster, &catalogs).await?);
+        testbed._packages = Some(PackageServer::start(&testbed.cluster, &catalogs).await?);
         concurrently(fleet.catalogs(), |catalog| {
-            catalogs.publish(&stage.cluster, catalog)
+            catalogs.publish(&testbed.cluster, catalog)
         })
         .await?;
-        stage.create_policies().await?;
-        Ok((stage, command))
+        testbed.create_policies().await?;
+        Ok((testbed, command))
     }
 
     /// Empty namespaces, the catalogs, and the stand-in for OLM.
@@ -61,16 +61,16 @@ impl Stage {
         contender: &Contender,
         cap: Duration,
     ) -> Result<(Self, Command)> {
-        let (mut stage, command) =
+        let (mut testbed, command) =
             Self::start(fleet, Scratch::new()?, OlmCrds::strictest(), contender, cap).await?;
-        let olm = Olm::start(&stage.cluster, Mirror::start(&stage.cluster)).await?;
+        let olm = Olm::start(&testbed.cluster, Informer::start(&testbed.cluster)).await?;
         concurrently(fleet.catalogs(), |catalog| olm.publish(catalog)).await?;
         concurrently(&fleet.tenants(), |tenant| {
-            stage.cluster.create_namespace(&tenant.namespace)
+            testbed.cluster.create_namespace(&tenant.namespace)
         })
         .await?;
-        stage._olm = Some(olm);
-        Ok((stage, command))
+        testbed._olm = Some(olm);
+        Ok((testbed, command))
     }
 
     async fn start(
@@ -106,7 +106,7 @@ impl Stage {
             .resource_version;
         observer.spawn(observe(cluster.api.clone(), since, approvals.clone()));
         let contender = contender.clone();
-        let stage = Self {
+        let testbed = Self {
             fleet,
             contender,
             cap,
@@ -117,7 +117,7 @@ impl Stage {
             cluster,
             _data: data,
         };
-        Ok((stage, command))
+        Ok((testbed, command))
     }
 
     pub async fn create_policies(&self) -> Result<()> {

@@ -100,23 +100,23 @@ pub fn related<'a>(policy: &'a Value, kind: Kind) -> Vec<&'a Value> {
 }
 
 /// Publishes 1.0.0 of a new package.
-pub async fn published(w: &World) -> Result<Package> {
-    let [acorn] = w.packages(["acorn"]);
-    w.publish([acorn.bundle("1.0.0")]).await?;
+pub async fn published(ctx: &TestContext) -> Result<Package> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.publish([acorn.bundle("1.0.0")]).await?;
     Ok(acorn)
 }
 
 /// A second namespace, with a catalog of its own.
-pub async fn elsewhere(w: &World, name: &str) -> Result<World> {
-    World::new(w.site.clone(), &w.unique(name), false).await
+pub async fn another_namespace(ctx: &TestContext, name: &str) -> Result<TestContext> {
+    TestContext::new(ctx.env.clone(), &ctx.unique(name), false).await
 }
 
 /// Fails if anything of these kinds has ever been created in the namespace.
-pub async fn never_created(w: &World, step: &str, kinds: &[Kind<'_>]) -> Result<()> {
-    w.quiet(Duration::from_secs(1)).await?;
+pub async fn never_created(ctx: &TestContext, step: &str, kinds: &[Kind<'_>]) -> Result<()> {
+    ctx.quiet(Duration::from_secs(1)).await?;
     for kind in kinds {
         ensure!(
-            w.ever_created(*kind).is_empty(),
+            ctx.ever_created(*kind).is_empty(),
             "{step}: a {} was created",
             kind.kind
         );
@@ -124,14 +124,14 @@ pub async fn never_created(w: &World, step: &str, kinds: &[Kind<'_>]) -> Result<
     Ok(())
 }
 
-pub struct Subject {
-    w: World,
+pub struct TestPolicy {
+    ctx: TestContext,
     pub name: String,
 }
 
-impl Subject {
+impl TestPolicy {
     /// Creates the policy with the owner and the labels that a hub gives it.
-    pub async fn deliver(w: &World, policy: Value) -> Result<Self> {
+    pub async fn deliver(ctx: &TestContext, policy: Value) -> Result<Self> {
         let owner = json!({
             "apiVersion": "policy.open-cluster-management.io/v1", "kind": "Policy",
             "name": PARENT, "uid": PARENT_UID, "controller": true,
@@ -141,32 +141,34 @@ impl Subject {
             "policy.open-cluster-management.io/cluster-name": "east",
             "policy.open-cluster-management.io/cluster-namespace": "east",
         });
-        let created = w
+        let created = ctx
             .create(
                 &policy.with(json!({"metadata": {"ownerReferences": [owner], "labels": labels}})),
             )
             .await?;
         Ok(Self {
-            w: w.clone(),
+            ctx: ctx.clone(),
             name: created.name().to_owned(),
         })
     }
 
     /// Delivers a policy, and waits until it has installed 1.0.0 and is compliant.
-    pub async fn installing(w: &World, policy: Value, package: &Package) -> Result<Self> {
-        let subject = Self::deliver(w, policy).await?;
-        w.installed(package, "1.0.0").await?;
-        subject
+    pub async fn installing(ctx: &TestContext, policy: Value, package: &Package) -> Result<Self> {
+        let policy = Self::deliver(ctx, policy).await?;
+        ctx.installed(package, "1.0.0").await?;
+        policy
             .shows(
                 "the install",
                 &[COMPLIANT, INSTALLED.is("InstallSucceeded")],
             )
             .await?;
-        Ok(subject)
+        Ok(policy)
     }
 
     pub async fn patch(&self, patch: Value) -> Result<Value> {
-        self.w.patch(POLICY, &self.w.ns, &self.name, patch).await
+        self.ctx
+            .patch(POLICY, &self.ctx.ns, &self.name, patch)
+            .await
     }
 
     pub async fn edit(&self, spec: Value) -> Result<Value> {
@@ -188,7 +190,7 @@ impl Subject {
     pub async fn shows(&self, step: &str, expected: &[Expected<'_>]) -> Result<Value> {
         let all_met = |policy: &Value| expected.iter().all(|expected| expected.is_met(policy));
         let policy = self
-            .w
+            .ctx
             .until_policy(&self.name, &format!("{step}: {expected:?}"), all_met)
             .await?;
         self.recorded(step, policy.condition(OVERALL.0).text("/message"))
@@ -211,7 +213,10 @@ impl Subject {
         };
         let what = format!("{step}: the related {} {expected:?}", kind.kind);
         Ok(related(
-            &self.w.until_policy(&self.name, &what, as_expected).await?,
+            &self
+                .ctx
+                .until_policy(&self.name, &what, as_expected)
+                .await?,
             kind,
         )
         .into_iter()
@@ -227,7 +232,7 @@ impl Subject {
                 && hold.text("/remedy").contains(remedy)
         };
         let what = format!("a hold that says {message:?} and {remedy:?}");
-        self.w
+        self.ctx
             .until_policy(&self.name, &what, |policy| {
                 policy.items("/status/holds").iter().any(fits)
             })
@@ -236,8 +241,8 @@ impl Subject {
 
     /// Its compliance records, oldest first.
     pub async fn records(&self) -> Result<Vec<Value>> {
-        let mut events = self.w.list(EVENT, &self.w.ns).await?;
-        events.retain(|event| event["reason"] == format!("policy: {}/{}", self.w.ns, self.name));
+        let mut events = self.ctx.list(EVENT, &self.ctx.ns).await?;
+        events.retain(|event| event["reason"] == format!("policy: {}/{}", self.ctx.ns, self.name));
         events.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(events)
     }
@@ -251,7 +256,7 @@ impl Subject {
                 .iter()
                 .position(|e| e.text("/message").contains(words)))
         };
-        self.w
+        self.ctx
             .until(&format!("{step}: a record that says {words:?}"), check)
             .await
     }

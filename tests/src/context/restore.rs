@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::World;
+use super::TestContext;
 
 pub struct Backup {
     data: PathBuf,
     taken: Instant,
 }
 
-impl World {
+impl TestContext {
     pub async fn back_up(&self) -> Result<Backup> {
         // A server that has just started can refuse requests until it has read the roles.
         self.expect_refusals();
@@ -27,9 +27,9 @@ impl World {
     /// The namespace's journal goes back too. Catalogs are not in etcd, and stay as they are.
     pub async fn restore(&self, backup: &Backup) -> Result<()> {
         self.olm().pause(&self.ns).await;
-        self.site.mirror.rewind(backup.taken);
+        self.env.informer.rewind(backup.taken);
         self.restore_etcd(&backup.data).await?;
-        self.site.mirror.follow_all(self);
+        self.env.informer.follow_all(self);
         self.olm().settle(&self.ns).await?;
         self.olm().resume(&self.ns).await;
         Ok(())

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::World;
+use super::TestContext;
 use crate::json::Object;
 use crate::kind::POLICY;
 
-impl World {
+impl TestContext {
     /// Checks every status that the namespace's policies have had, alone and against the one
     /// before. Returns how many.
     pub fn walk_statuses(&self) -> Result<usize> {

@@ -2,26 +2,26 @@
 
 use serde_json::Value;
 
-use super::World;
+use super::TestContext;
 use crate::json::Object;
 use crate::kind::{CSV, Kind, OPERATOR_GROUP, PLAN, POLICY, SUBSCRIPTION};
 use crate::olm::objects::planned_csvs;
-use crate::site::Operators;
+use crate::test_env::OlmBackend;
 
-impl World {
+impl TestContext {
     /// The namespace's objects, their latest changes, and what the controller logged about it.
     pub fn report(&self) -> String {
-        let mirror = &self.site.mirror;
+        let informer = &self.env.informer;
         let mut lines = vec![format!("== namespace {}", self.ns)];
         for kind in [OPERATOR_GROUP, SUBSCRIPTION, PLAN, CSV, POLICY] {
-            for object in mirror.objects(kind, &self.ns) {
+            for object in informer.objects(kind, &self.ns) {
                 lines.push(summary(kind, &object));
                 lines.extend(details(&object).map(|detail| format!("    {detail}")));
             }
         }
         lines.push("== latest changes, seconds ago".to_owned());
         let mut last_seen = std::collections::HashMap::new();
-        let mut changes = mirror.journal(&self.ns);
+        let mut changes = informer.journal(&self.ns);
         changes.retain(|change| {
             let state = (change.action, summary(change.kind, &change.object));
             [SUBSCRIPTION, PLAN, CSV].contains(&change.kind)
@@ -44,7 +44,7 @@ impl World {
                     )
                 }),
         );
-        if let Operators::StandIn(olm) = &self.site.operators {
+        if let OlmBackend::StandIn(olm) = &self.env.olm {
             lines.extend(
                 olm.last_error(&self.ns)
                     .map(|error| format!("== the stand-in fails: {error}")),
@@ -55,7 +55,7 @@ impl World {
                 .exit_status()
                 .map_or("running".to_owned(), |status| status.to_string());
             lines.push(format!("== controller {} ({state})", controller.pid()));
-            let (log, alone) = (controller.log(), self.site.controller.is_none());
+            let (log, alone) = (controller.log(), self.env.controller.is_none());
             let relevant: Vec<_> = log
                 .lines()
                 .filter(|line| alone || line.contains(&self.ns))

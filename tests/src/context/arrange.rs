@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::World;
+use super::TestContext;
 use crate::json::Object;
 use crate::olm::{Bundle, Package};
 
-impl World {
+impl TestContext {
     /// Publishes bundles, and gives the namespace an OperatorGroup that targets it alone.
     pub async fn prepare(&self, bundles: impl IntoIterator<Item = Bundle>) -> Result<()> {
         self.create_group().await?;

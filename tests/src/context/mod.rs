@@ -23,16 +23,16 @@ use crate::json::Object;
 use crate::kind::{Kind, PLAN, POLICY, SUBSCRIPTION};
 use crate::olm::{Bundle, Catalog, GLOBAL_NAMESPACE, Olm, Package, objects};
 use crate::proxy::Proxy;
-use crate::site::{Operators, Site};
+use crate::test_env::{OlmBackend, TestEnv};
 use crate::wait::eventually;
 
 /// Dereferences to the [`Cluster`], and through it to an administrator's [`Api`](crate::Api).
 #[derive(Clone)]
-pub struct World {
+pub struct TestContext {
     /// The namespace of the scenario's policies and operators. It exists, and has no OperatorGroup.
     pub ns: String,
-    pub site: Arc<Site>,
-    confined: bool,
+    pub env: Arc<TestEnv>,
+    namespaced: bool,
     state: Arc<State>,
 }
 
@@ -42,30 +42,30 @@ struct State {
     refusals_expected: AtomicBool,
 }
 
-impl std::ops::Deref for World {
+impl std::ops::Deref for TestContext {
     type Target = Cluster;
     fn deref(&self) -> &Cluster {
-        &self.site.cluster
+        &self.env.cluster
     }
 }
 
-impl World {
-    /// The controllers of a `confined` world see its namespace only.
-    pub async fn new(site: Arc<Site>, namespace: &str, confined: bool) -> Result<Self> {
-        site.cluster.create_namespace(namespace).await?;
-        let source = match &site.operators {
-            Operators::StandIn(_) => namespace,
-            Operators::Real(real) => &real.source,
+impl TestContext {
+    /// The controllers of a `namespaced` context see its namespace only.
+    pub async fn new(env: Arc<TestEnv>, namespace: &str, namespaced: bool) -> Result<Self> {
+        env.cluster.create_namespace(namespace).await?;
+        let source = match &env.olm {
+            OlmBackend::StandIn(_) => namespace,
+            OlmBackend::Real(real) => &real.source,
         };
         let state = State {
             catalog: Catalog::new(GLOBAL_NAMESPACE, source).into(),
-            controllers: Mutex::new(site.controller.iter().cloned().collect()),
+            controllers: Mutex::new(env.controller.iter().cloned().collect()),
             refusals_expected: false.into(),
         };
         Ok(Self {
             ns: namespace.to_owned(),
-            site,
-            confined,
+            env,
+            namespaced,
             state: state.into(),
         })
     }
@@ -91,24 +91,24 @@ impl World {
 
     pub async fn edit_catalog(&self, edit: impl FnOnce(&mut Catalog)) -> Result<()> {
         edit(&mut self.state.catalog.lock());
-        match &self.site.operators {
-            Operators::StandIn(olm) => olm.publish(self.catalog()).await,
-            Operators::Real(real) => real.publish(self, &self.ns, &self.catalog()).await,
+        match &self.env.olm {
+            OlmBackend::StandIn(olm) => olm.publish(self.catalog()).await,
+            OlmBackend::Real(real) => real.publish(self, &self.ns, &self.catalog()).await,
         }
     }
 
     /// The stand-in, to pause it or to serve further catalogs.
     pub fn olm(&self) -> &Olm {
-        match &self.site.operators {
-            Operators::StandIn(olm) => olm,
-            Operators::Real(_) => {
+        match &self.env.olm {
+            OlmBackend::StandIn(olm) => olm,
+            OlmBackend::Real(_) => {
                 panic!("this scenario steers the stand-in, so it cannot run on real OLM")
             }
         }
     }
 
     pub fn has_real_olm(&self) -> bool {
-        matches!(self.site.operators, Operators::Real(_))
+        matches!(self.env.olm, OlmBackend::Real(_))
     }
 
     /// See [`objects::policy`]; it is not applied yet.
@@ -188,9 +188,9 @@ impl World {
     }
 
     /// The namespace that this scenario's controllers take for their own, and keep their Lease in.
-    pub fn home(&self) -> String {
-        if self.confined {
-            self.unique("home")
+    pub fn controller_namespace(&self) -> String {
+        if self.namespaced {
+            self.unique("controller")
         } else {
             RELEASE.to_owned()
         }
@@ -198,7 +198,7 @@ impl World {
 
     /// A new fault proxy, for rules that must be in force before a controller starts.
     pub async fn new_proxy(&self) -> Result<Arc<Proxy>> {
-        Ok(Proxy::start(self, self.confined.then_some(&self.ns))
+        Ok(Proxy::start(self, self.namespaced.then_some(&self.ns))
             .await?
             .into())
     }
@@ -219,12 +219,12 @@ impl World {
         proxy: Arc<Proxy>,
         flags: &[&str],
     ) -> Result<Arc<Controller>> {
-        if self.confined && self.state.controllers.lock().is_empty() {
-            self.furnish_home().await?;
+        if self.namespaced && self.state.controllers.lock().is_empty() {
+            self.create_controller_namespace().await?;
         }
         let options = ControllerOptions {
             proxy: Some(proxy),
-            home: Some(self.home()),
+            namespace: Some(self.controller_namespace()),
             flags: Vec::new(),
         };
         let controller = Arc::new(Controller::spawn(self, options.flags(flags)).await?);
@@ -232,21 +232,22 @@ impl World {
         Ok(controller)
     }
 
-    /// Grants the controller in its home whatever the chart grants it in the release's namespace.
-    async fn furnish_home(&self) -> Result<()> {
-        let home = self.home();
-        self.create_namespace(&home).await?;
+    /// Grants the controller in its namespace whatever the chart grants it in the release's
+    /// namespace.
+    async fn create_controller_namespace(&self) -> Result<()> {
+        let namespace = self.controller_namespace();
+        self.create_namespace(&namespace).await?;
         let mut granted = false;
         for kind in
             ["Role", "RoleBinding"].map(|kind| Kind::new("rbac.authorization.k8s.io/v1", kind))
         {
             for mut object in self.list(kind, RELEASE).await? {
-                object["metadata"] = json!({"name": object.name(), "namespace": home});
+                object["metadata"] = json!({"name": object.name(), "namespace": namespace});
                 granted = self.apply(&object).await.map(|_| true)?;
             }
         }
         let account = self.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
-        let lease = json!({"verb": "create", "group": "coordination.k8s.io", "resource": "leases", "namespace": home});
+        let lease = json!({"verb": "create", "group": "coordination.k8s.io", "resource": "leases", "namespace": namespace});
         eventually("the copied roles to take effect", || async {
             Ok(!granted || account.may(lease.clone()).await?)
         })
@@ -265,7 +266,7 @@ impl World {
         let controllers = self.state.controllers.lock().clone();
         for controller in controllers
             .iter()
-            .skip(usize::from(self.site.controller.is_some()))
+            .skip(usize::from(self.env.controller.is_some()))
         {
             controller.kill();
         }
@@ -277,7 +278,7 @@ impl World {
         }
         self.walk_statuses()?;
         let refusals: Vec<_> = self
-            .site
+            .env
             .new_refusals()?
             .into_iter()
             .map(|entry| entry.target)

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::World;
+use super::TestContext;
+use crate::informer::{Action, Change};
 use crate::json::Object;
 use crate::kind::{CSV, EVENT, Kind, PLAN, POLICY, SUBSCRIPTION};
-use crate::mirror::{Action, Change};
 use crate::olm::{Package, objects::planned_csvs};
 use crate::wait::{Outcome, eventually, eventually_woken};
 
-impl World {
+impl TestContext {
     /// As [`eventually`], but woken by changes in the namespace, so it is both quicker and cheaper.
     pub async fn until<O: Outcome, F: Future<Output = Result<O>>>(
         &self,
@@ -22,7 +22,7 @@ impl World {
         check: impl FnMut() -> F,
     ) -> Result<O::Value> {
         eventually_woken(what, check, Duration::from_secs(1), || {
-            self.site.mirror.next_change(&self.ns)
+            self.env.informer.next_change(&self.ns)
         })
         .await
     }
@@ -165,8 +165,8 @@ impl World {
     pub async fn quiet(&self, period: Duration) -> Result<()> {
         let start = Instant::now();
         let last = || {
-            self.site
-                .mirror
+            self.env
+                .informer
                 .last_change(&self.ns)
                 .map_or(start, |last| last.max(start))
         };
@@ -178,8 +178,8 @@ impl World {
 
     /// Every change so far to objects of a kind in the namespace.
     pub fn changes(&self, kind: Kind<'_>) -> Vec<Change> {
-        self.site
-            .mirror
+        self.env
+            .informer
             .journal(&self.ns)
             .into_iter()
             .filter(|change| change.kind == kind)

@@ -137,19 +137,19 @@ fn slim(mut object: Value) -> Arc<Value> {
 
 /// Follows policies, Subscriptions, plans, CSVs, OperatorGroups and Deployments, each from when its
 /// kind exists.
-pub struct Mirror {
+pub struct Informer {
     store: Arc<Mutex<Store>>,
     tasks: Mutex<Tasks>,
 }
 
-impl Mirror {
+impl Informer {
     pub fn start(api: &Api) -> Arc<Self> {
-        let mirror = Self {
+        let informer = Self {
             store: Arc::default(),
             tasks: Tasks::new().into(),
         };
-        mirror.follow_all(api);
-        Arc::new(mirror)
+        informer.follow_all(api);
+        Arc::new(informer)
     }
 
     /// Stops following, and forgets all that has happened since then.

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::World;
+use super::TestContext;
 use crate::json::{Object, parse_yaml};
 use crate::kind::POLICY;
 
@@ -30,7 +30,7 @@ pub fn says<const N: usize>(hold: &Value, words: &str) -> Result<[String; N]> {
     gaps().with_context(|| format!("the remedy is not {words:?}: {hold}"))
 }
 
-impl World {
+impl TestContext {
     /// Waits until a policy has a hold for this reason that mentions these words, and returns it.
     pub async fn hold(&self, policy: &str, reason: &str, words: &str) -> Result<Value> {
         let fits = |hold: &&Value| hold["reason"] == reason && hold.to_string().contains(words);
