@@ -8,7 +8,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::{ArgAction, ValueEnum};
-use plangate_controller::{Options, client::Client};
+use plangate_controller::Options;
+use plangate_k8s::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -114,7 +115,7 @@ pub fn run(args: Args) -> Result<()> {
         .with_target(false);
     match args.log_encoder {
         Encoder::Json => tracing_subscriber::registry()
-            .with(lines.json().flatten_event(true))
+            .with(lines.json().flatten_event(true).with_span_list(false))
             .with(ours)
             .init(),
         Encoder::Console => tracing_subscriber::registry().with(lines).with(ours).init(),

@@ -1,34 +1,37 @@
-//! Watches, writes, status, events, metrics and leadership. It gathers, asks the pure crates, and carries out.
+//! The controller. It gathers what the cluster has, asks the pure crates what to do, and does it.
 //!
 //! ```text
-//! watches ─► cache ─► passes (one at a time for each namespace) ─► writes to OLM's objects, approvals
-//!              ▲                 └─► reports (one at a time for each policy), notices ─► status, Events
-//!   renders, offers
+//! ingest ────► index ─► reconcile ─► writer ─► OLM's objects
+//! templates ─►   │          └─► fence: makes the index current, so that `proof` confirms a write
+//! catalogs ──►   └────► status, events ─► writer ─► policies' status, Events
 //! ```
 //!
-//! All of it runs on one thread around one lock, which is never held across a request. Templates alone are rendered
-//! on other threads.
+//! The index calls nobody: each change to it returns what should be woken, and `work` passes that
+//! on to the queues. All of it runs on one thread, and no lock is held across a request. Templates
+//! alone are rendered on other threads.
 
-mod backoff;
-mod cache;
-pub mod client;
-mod context;
-mod freshness;
-mod leadership;
-mod lookups;
+mod admin;
+mod catalogs;
+mod events;
+mod fence;
+#[cfg(test)]
+mod fixture;
+mod index;
+mod ingest;
+mod leader;
 mod metrics;
-mod notices;
-mod offers;
-mod pass;
+mod now;
+mod options;
+mod proof;
 mod queue;
-mod reflector;
-mod reports;
+mod reconcile;
 mod run;
-mod serve;
-mod watches;
+mod status;
+mod templates;
+mod turns;
+mod wake;
+mod work;
+mod writer;
 
-pub use context::Options;
-pub use lookups::fetch_lookup;
-pub use offers::fetch_offers;
+pub use options::Options;
 pub use run::{RunError, run};
-pub use watches::may_be_cached;

@@ -1,35 +1,56 @@
-//! Prometheus metrics. Gauges are read from the cache at each scrape, so a series cannot outlive its policy.
+//! What is counted for Prometheus. Gauges are read at each scrape, in `admin`.
 
-use plangate_api::{plan::Phase, status::Truth};
-use plangate_policy::DEGRADED;
-use prometheus_client::{
-    encoding::text::{encode_eof, encode_registry},
-    metrics::{
-        counter::Counter,
-        family::Family,
-        gauge::Gauge,
-        histogram::{Histogram, exponential_buckets},
-    },
-    registry::Registry,
-};
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::{client::RequestCounts, context::Context};
+use http::StatusCode;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use plangate_api::status::HoldReason;
+use plangate_k8s::Verb;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
 
 type Counts = Family<[(&'static str, &'static str); 1], Counter>;
-type Gauges = Family<Vec<(&'static str, String)>, Gauge>;
 
 pub(crate) struct Metrics {
-    registry: Registry,
+    pub registry: Registry,
     approvals: Counts,
     errors: Counts,
+    requests: Family<[(&'static str, String); 2], Counter>,
     pub against_policy: Counter,
     pub replans: Counter,
-    pub passes: Counter,
+    pub reconciles: Counter,
     pub decisions: Histogram,
+    /// By namespace, as its last reconcile left them.
+    pub holds: Mutex<HashMap<String, Arc<[Held]>>>,
+}
+
+/// A CSV that waits, or an operator that is in trouble.
+pub(crate) struct Held {
+    pub package: String,
+    pub reason: HoldReason,
+    pub deliberate: bool,
+    /// It is no verdict on a CSV, or one that comes and goes in the normal course of things.
+    pub transient: bool,
+    pub since: Timestamp,
+}
+
+/// The values of the label `step` on the count of errors.
+#[derive(Clone, Copy)]
+pub(crate) enum FailedStep {
+    Watch,
+    Lease,
+    Packages,
+    Reconcile,
+    Status,
+    Event,
 }
 
 impl Metrics {
-    pub fn new(requests: RequestCounts) -> Self {
+    pub fn new() -> Arc<Self> {
         let mut registry = Registry::with_prefix("plangate");
         let mut counts = |name, help| {
             let family = Counts::default();
@@ -48,152 +69,52 @@ impl Metrics {
             "InstallPlans that others approved although a policy refuses them",
         );
         let replans = counter("replans", "InstallPlans deleted so that OLM resolves again");
-        let passes = counter("passes", "Passes over a namespace that has policies");
+        let reconciles = counter("passes", "Passes over a namespace that has policies");
         let decisions = Histogram::new(exponential_buckets(0.001, 4.0, 9));
         registry.register(
             "decision_duration_seconds",
             "From a change in a namespace to the end of its pass",
             decisions.clone(),
         );
-        registry.register("requests", "Requests to the API server", requests);
+        let requests = Family::default();
+        registry.register("requests", "Requests to the API server", requests.clone());
         // A counter that appears with its first count shows no increase.
         for kind in ["whole", "split"] {
             approvals.get_or_create(&[("kind", kind)]).inc_by(0);
         }
-        Self {
+        Arc::new(Self {
             registry,
             approvals,
             errors,
+            requests,
             against_policy,
             replans,
-            passes,
+            reconciles,
             decisions,
-        }
+            holds: Mutex::default(),
+        })
     }
 
-    pub fn approval(&self, split: bool) {
-        self.approvals
-            .get_or_create(&[("kind", if split { "split" } else { "whole" })])
-            .inc();
+    pub fn approval(&self, is_split: bool) {
+        let kind = if is_split { "split" } else { "whole" };
+        self.approvals.get_or_create(&[("kind", kind)]).inc();
     }
 
-    pub fn error(&self, step: &'static str) {
+    pub fn error(&self, step: FailedStep) {
+        let step = match step {
+            FailedStep::Watch => "watch",
+            FailedStep::Lease => "lease",
+            FailedStep::Packages => "packages",
+            FailedStep::Reconcile => "pass",
+            FailedStep::Status => "status",
+            FailedStep::Event => "event",
+        };
         self.errors.get_or_create(&[("step", step)]).inc();
     }
-}
 
-/// Everything, in the OpenMetrics text format.
-pub(crate) fn scrape(context: &Context) -> Result<String, std::fmt::Error> {
-    let mut text = String::new();
-    encode_registry(&mut text, &context.metrics.registry)?;
-    encode_registry(&mut text, &gauges(context))?;
-    encode_eof(&mut text)?;
-    Ok(text)
-}
-
-fn gauges(context: &Context) -> Registry {
-    let mut registry = Registry::default();
-    let leader = Gauge::<i64>::default();
-    leader.set(context.leadership.leads().into());
-    registry.register(
-        "plangate_leader",
-        "Whether this replica leads",
-        leader.clone(),
-    );
-    if leader.get() == 0 {
-        return registry;
+    pub fn request(&self, verb: Verb, code: Option<StatusCode>) {
+        let code = code.as_ref().map_or("error", StatusCode::as_str);
+        let labels = [("verb", verb.as_str().into()), ("code", code.into())];
+        self.requests.get_or_create(&labels).inc();
     }
-    let mut family = |name, help| {
-        let family = Gauges::default();
-        registry.register(name, help, family.clone());
-        // The encoder does not escape, and some values are users' text.
-        move |labels: &[(&'static str, &str)]| {
-            let escaped = labels.iter().map(|(key, value)| {
-                (
-                    *key,
-                    value
-                        .replace('\\', r"\\")
-                        .replace('"', "\\\"")
-                        .replace('\n', r"\n"),
-                )
-            });
-            family.get_or_create_owned(&escaped.collect())
-        }
-    };
-    let governance = family(
-        "cluster_policy_governance_info",
-        "0 when the policy is compliant, 1 when it is not, else -1",
-    );
-    let degraded = family(
-        "plangate_policy_degraded",
-        "Whether the last pass for the policy failed",
-    );
-    let holds = family("plangate_holds", "CSVs that wait, by reason");
-    let ages = family(
-        "plangate_hold_age_seconds",
-        "For how long a waiting CSV has been on offer",
-    );
-    let failed = family(
-        "plangate_failed_plans",
-        "Failed InstallPlans that a Subscription still depends on",
-    );
-    let (cache, now) = (context.cache.lock(), context.client.now());
-    for (name, entry) in &cache.policies {
-        let policy = [
-            ("policy", name.name.as_str()),
-            ("policy_namespace", &name.namespace),
-        ];
-        let verdict = match entry.status().compliant.as_deref() {
-            Some("Compliant") => 0,
-            Some("NonCompliant") => 1,
-            _ => -1,
-        };
-        governance(&[
-            ("kind", "OperatorPolicy"),
-            policy[0],
-            policy[1],
-            ("severity", &entry.reading.severity),
-        ])
-        .set(verdict);
-        let flagged = entry
-            .policy
-            .status
-            .condition(DEGRADED)
-            .is_some_and(|condition| condition.status == Truth::True);
-        // A status that cannot be written cannot say so itself.
-        degraded(&policy)
-            .set((flagged || entry.failure.is_some() || entry.report_not_before.is_some()).into());
-    }
-    for (namespace, held) in cache
-        .memories
-        .iter()
-        .flat_map(|(namespace, memory)| memory.held.iter().map(move |held| (namespace, held)))
-    {
-        holds(&[("reason", &held.reason)]).inc();
-        let deliberate = if held.deliberate { "true" } else { "false" };
-        let labels = [
-            ("operator_namespace", namespace.as_str()),
-            ("package", &held.package),
-            ("reason", &held.reason),
-            ("deliberate", deliberate),
-        ];
-        ages(&labels).set(now.duration_since(held.since).as_secs().max(0));
-    }
-    for plan in cache.inventory.plans.iter().filter(|plan| {
-        plan.phase == Phase::Failed && cache.homes.contains_key(&plan.meta.namespace)
-    }) {
-        let mut subscriptions = cache
-            .inventory
-            .subscriptions
-            .in_namespace(&plan.meta.namespace)
-            .iter();
-        if subscriptions.any(|s| {
-            s.refers_to(plan)
-                || (plan.split_from().is_some()
-                    && s.pending_csv().is_some_and(|csv| plan.csv(csv).is_some()))
-        }) {
-            failed(&[("operator_namespace", &plan.meta.namespace)]).inc();
-        }
-    }
-    registry
 }

@@ -1,197 +1,229 @@
-//! A work queue: each key waits at most once, and is worked on by one task at a time.
+//! A work queue on kube's scheduler: each key waits at most once, and has one task at a time.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    hash::Hash,
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::pin::pin;
+use std::time::Duration;
 
+use futures::StreamExt;
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
+use kube_runtime::scheduler::{ScheduleRequest, scheduler};
 use parking_lot::Mutex;
-use tokio::{
-    sync::Notify,
-    task::JoinSet,
-    time::{Instant, sleep_until, timeout},
-};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout};
+
+const AFTER_A_PANIC: Duration = Duration::from_secs(30);
 
 pub(crate) struct Queue<K> {
-    state: Mutex<State<K>>,
-    pushed: Notify,
-    drained: Notify,
+    requests: UnboundedSender<ScheduleRequest<K>>,
+    /// Until [`Queue::run`] takes it.
+    receiver: Mutex<Option<UnboundedReceiver<ScheduleRequest<K>>>>,
+    /// The scheduler rounds a time up to its next millisecond, but one that is past is due at once.
+    created: Instant,
+    activity: Mutex<Activity<K>>,
+    became_idle: Notify,
 }
 
-struct State<K> {
-    /// When each key is due, and when it was last pushed for at once.
-    waiting: HashMap<K, (Instant, Instant)>,
-    /// The waiting keys that are not running.
-    order: BTreeSet<(Instant, K)>,
+/// What the scheduler does not tell.
+struct Activity<K> {
+    /// The keys that were pushed for at once and have not started, with when that last happened.
+    pushed: HashMap<K, Instant>,
+    /// With when they started.
     running: HashMap<K, Instant>,
 }
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
-        let state = State {
-            waiting: HashMap::new(),
-            order: BTreeSet::new(),
-            running: HashMap::new(),
-        };
+        let (requests, receiver) = unbounded();
         Self {
-            state: Mutex::new(state),
-            pushed: Notify::new(),
-            drained: Notify::new(),
+            requests,
+            receiver: Mutex::new(Some(receiver)),
+            created: Instant::now(),
+            activity: Mutex::new(Activity {
+                pushed: HashMap::new(),
+                running: HashMap::new(),
+            }),
+            became_idle: Notify::new(),
         }
     }
 }
 
-impl<K: Clone + Ord + Hash + Send + 'static> Queue<K> {
+impl<K: Clone + Eq + Hash + Send + 'static> Queue<K> {
     pub fn push(&self, key: K) {
-        self.push_at(key, Instant::now());
+        let before = self
+            .activity
+            .lock()
+            .pushed
+            .insert(key.clone(), Instant::now());
+        if before.is_none() {
+            self.push_at(key, self.created);
+        }
     }
 
     pub fn push_after(&self, key: K, wait: Duration) {
         self.push_at(key, Instant::now() + wait);
     }
 
-    /// Only a key's earliest time is kept, so whoever works on it sets its timers again.
-    pub fn push_at(&self, key: K, due: Instant) {
-        let now = Instant::now();
-        let mut state = self.state.lock();
-        let before = state.waiting.get(&key).map(|(before, _)| *before);
-        let due = before.map_or(due, |before| before.min(due));
-        state.waiting.insert(key.clone(), (due, now));
-        if before != Some(due) && !state.running.contains_key(&key) {
-            if let Some(before) = before {
-                state.order.remove(&(before, key.clone()));
-            }
-            state.order.insert((due, key));
-            self.pushed.notify_one();
-        }
+    /// Only a key's earliest time is kept, so its task sets its timers again.
+    pub fn push_at(&self, message: K, run_at: Instant) {
+        let request = ScheduleRequest { message, run_at };
+        // It fails only at shutdown.
+        self.requests.unbounded_send(request).ok();
     }
 
-    /// When the key was last pushed, if it is due.
+    /// When the key was last pushed for at once, if no task has started on it since.
     pub fn last_push(&self, key: &K) -> Option<Instant> {
-        let (due, pushed) = self.state.lock().waiting.get(key).copied()?;
-        (due <= Instant::now()).then_some(pushed.max(due))
+        self.activity.lock().pushed.get(key).copied()
     }
 
-    pub fn len(&self) -> usize {
-        self.state.lock().waiting.len()
+    /// How many keys wait for nothing but their turn.
+    pub fn backlog(&self) -> usize {
+        self.activity.lock().pushed.len()
     }
 
     /// For how long the oldest running task has run.
     pub fn longest_run(&self) -> Duration {
-        self.state
-            .lock()
-            .running
-            .values()
-            .min()
-            .map_or(Duration::ZERO, Instant::elapsed)
+        let oldest = self.activity.lock().running.values().min().copied();
+        oldest.map_or(Duration::ZERO, |started| started.elapsed())
     }
 
-    /// Returns once nothing runs or is due, or after `patience`.
+    /// Returns once nothing runs or waits for its turn, or after `patience`.
     pub async fn idle(&self, patience: Duration) {
-        let drained = self.drained.notified();
-        if !self.state.lock().is_idle() {
-            timeout(patience, drained).await.ok();
+        let became_idle = self.became_idle.notified();
+        if !self.is_idle() {
+            timeout(patience, became_idle).await.ok();
         }
     }
 
-    /// Runs `work` for each due key, with the time of the last thing that asked for it. Never returns.
+    fn is_idle(&self) -> bool {
+        let activity = self.activity.lock();
+        activity.pushed.is_empty() && activity.running.is_empty()
+    }
+
+    /// Runs `work` for each key that is due, with when it was asked for. The first call never
+    /// returns. kube has such a runner, but keeps it private to its `Controller`.
     pub async fn run<F>(&self, concurrency: usize, work: impl Fn(K, Instant) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
+        let Some(requests) = self.receiver.lock().take() else {
+            return;
+        };
+        let mut scheduler = pin!(scheduler(requests));
         let (mut tasks, mut keys) = (JoinSet::new(), HashMap::new());
         loop {
-            let mut next = None;
-            while tasks.len() < concurrency {
-                let taken = self.state.lock().take();
-                match taken {
-                    Ok((key, asked)) => {
-                        keys.insert(tasks.spawn(work(key.clone(), asked)).id(), key)
-                    }
-                    Err(due) => {
-                        next = due;
-                        break;
-                    }
-                };
-            }
+            let has_room = tasks.len() < concurrency;
+            let next = async {
+                if !has_room {
+                    return scheduler.as_mut().hold().next().await;
+                }
+                let is_free = |key: &K| !self.activity.lock().running.contains_key(key);
+                scheduler.as_mut().hold_unless(is_free).next().await
+            };
             tokio::select! {
-                () = self.pushed.notified() => {}
-                () = sleep_until(next.unwrap_or_else(Instant::now)), if next.is_some() => {}
+                Some(key) = next => {
+                    let asked = self.start(&key);
+                    keys.insert(tasks.spawn(work(key.clone(), asked)).id(), key);
+                }
                 Some(ended) = tasks.join_next_with_id() => {
-                    let id = ended.as_ref().map_or_else(tokio::task::JoinError::id, |(id, ())| *id);
-                    let Some(key) = keys.remove(&id) else { continue };
-                    if let Err(error) = ended {
-                        tracing::error!(%error, "a task failed, and is tried again");
-                        self.push_after(key.clone(), Duration::from_secs(30));
-                    }
-                    let mut state = self.state.lock();
-                    state.finish(key);
-                    if state.is_idle() {
-                        self.drained.notify_waiters();
+                    let id = ended.as_ref().map_or_else(|error| error.id(), |(id, ())| *id);
+                    if let Some(key) = keys.remove(&id) {
+                        self.finish(key, ended.err());
                     }
                 }
             }
         }
     }
-}
 
-impl<K: Clone + Ord + Hash> State<K> {
-    /// The next key that is due, or else when one will be.
-    fn take(&mut self) -> Result<(K, Instant), Option<Instant>> {
-        let now = Instant::now();
-        if let Some((due, _)) = self.order.first().filter(|(due, _)| *due > now) {
-            return Err(Some(*due));
-        }
-        let (due, key) = self.order.pop_first().ok_or(None)?;
-        let pushed = self.waiting.remove(&key).map_or(now, |(_, pushed)| pushed);
-        self.running.insert(key.clone(), now);
-        Ok((key, pushed.max(due)))
+    fn start(&self, key: &K) -> Instant {
+        let (mut activity, now) = (self.activity.lock(), Instant::now());
+        activity.running.insert(key.clone(), now);
+        activity.pushed.remove(key).unwrap_or(now)
     }
 
-    fn finish(&mut self, key: K) {
-        self.running.remove(&key);
-        if let Some((due, _)) = self.waiting.get(&key) {
-            self.order.insert((*due, key));
+    fn finish(&self, key: K, panic: Option<tokio::task::JoinError>) {
+        self.activity.lock().running.remove(&key);
+        if let Some(error) = panic {
+            tracing::error!(%error, "a task failed, and is tried again");
+            self.push_after(key, AFTER_A_PANIC);
         }
-    }
-
-    fn is_idle(&self) -> bool {
-        self.running.is_empty()
-            && self
-                .order
-                .first()
-                .is_none_or(|(due, _)| *due > Instant::now())
+        if self.is_idle() {
+            self.became_idle.notify_waiters();
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use tokio::time::sleep;
+
     use super::*;
 
-    #[test]
-    fn a_key_pushed_while_it_runs_waits_for_that_run_and_then_runs_once() {
-        let queue = Queue::default();
-        queue.push("a");
-        assert_eq!(queue.state.lock().take().map(|(key, _)| key), Ok("a"));
-        queue.push("a");
-        queue.push("a");
-        let mut state = queue.state.lock();
-        assert_eq!(state.take(), Err(None));
-        state.finish("a");
-        assert!(state.take().is_ok());
-        state.finish("a");
-        assert!(state.is_idle() && state.waiting.is_empty());
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// Makes each push at its second, for the second that it names. Each task takes ten seconds.
+    /// Returns the seconds at which tasks started.
+    async fn starts(concurrency: usize, pushes: &[(u32, char, u32)]) -> Vec<(u64, char)> {
+        let (queue, zero) = (Queue::default(), Instant::now());
+        let started = Arc::new(Mutex::new(Vec::new()));
+        let work = queue.run(concurrency, |key, _| {
+            started.lock().push((zero.elapsed().as_secs(), key));
+            sleep(10 * SECOND)
+        });
+        let push = async {
+            for &(at, key, due) in pushes {
+                tokio::time::sleep_until(zero + at * SECOND).await;
+                if due == at {
+                    queue.push(key);
+                } else {
+                    queue.push_at(key, zero + due * SECOND);
+                }
+            }
+            sleep(1000 * SECOND).await;
+            assert!(queue.is_idle());
+        };
+        tokio::select! { () = work => {}, () = push => {} }
+        started.lock().clone()
     }
 
-    #[test]
-    fn the_earliest_time_wins() {
+    #[tokio::test(start_paused = true)]
+    async fn a_key_pushed_while_it_runs_waits_for_that_run_and_then_runs_once() {
+        let pushes = [(0, 'a', 0), (1, 'a', 1), (2, 'a', 2), (3, 'b', 3)];
+        assert_eq!(starts(9, &pushes).await, [(0, 'a'), (3, 'b'), (10, 'a')]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_earliest_time_wins() {
+        let pushes = [(0, 'a', 60), (1, 'a', 70), (2, 'b', 60), (3, 'b', 3)];
+        assert_eq!(starts(9, &pushes).await, [(3, 'b'), (60, 'a')]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn keys_past_the_limit_wait_in_the_order_in_which_they_came() {
+        let pushes = [(0, 'a', 0), (1, 'b', 1), (2, 'c', 2), (3, 'b', 3)];
+        assert_eq!(starts(1, &pushes).await, [(0, 'a'), (10, 'b'), (20, 'c')]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_push_starts_its_task_without_waiting_for_a_timer() {
         let queue = Queue::default();
-        let later = Instant::now() + Duration::from_secs(3600);
-        queue.push_at("a", later);
-        queue.push_at("a", later + Duration::from_secs(1));
-        assert_eq!(queue.state.lock().take(), Err(Some(later)));
-        queue.push("a");
-        assert!(queue.state.lock().take().is_ok());
+        let started = Arc::new(Notify::new());
+        let work = queue.run(1, |(), _| {
+            started.notify_one();
+            async {}
+        });
+        let push = async {
+            for _ in 0..3 {
+                tokio::time::advance(Duration::from_micros(1500)).await;
+                let pushed = Instant::now();
+                queue.push(());
+                started.notified().await;
+                assert_eq!(pushed.elapsed(), Duration::ZERO);
+            }
+        };
+        tokio::select! { () = work => {}, () = push => {} }
     }
 }

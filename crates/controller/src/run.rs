@@ -1,28 +1,38 @@
-//! Starts the controller's tasks, and stops them in order.
+//! Wires the controller's parts together, starts them, and stops them in order.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
+use parking_lot::Mutex;
+use plangate_k8s::Client;
 use plangate_policy::State;
-use tokio::{
-    net::TcpListener,
-    task::JoinSet,
-    time::{Instant, sleep, timeout},
-};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 
-use crate::{
-    client::{self, Client},
-    context::{Context, Options, PASS_REQUESTS},
-    leadership::Elector,
-    lookups, notices, offers, pass, reports,
-    serve::{Endpoint, serve},
-    watches,
-};
+use crate::admin::{Probes, Scraper, serve};
+use crate::catalogs::Catalogs;
+use crate::events::Events;
+use crate::fence::Fence;
+use crate::index::{Index, SharedIndex};
+use crate::ingest::Ingest;
+use crate::leader::{Elector, Leadership};
+use crate::metrics::Metrics;
+use crate::options::Options;
+use crate::queue::Queue;
+use crate::reconcile::Reconciler;
+use crate::status::StatusReporter;
+use crate::templates::{RENDERERS, Templates};
+use crate::wake::Topic;
+use crate::work::Work;
+use crate::writer::Writer;
 
 const STATUS_REQUESTS: usize = 8;
 const EVENT_REQUESTS: usize = 4;
-const PACKAGE_REQUESTS: usize = 4;
-/// How long the first passes wait for templates and catalogs. An unresolved policy would turn its neighbors to
-/// `Manual` and back at every start.
+const CATALOGS_AT_ONCE: usize = 4;
+/// How long the first reconciles wait for templates and catalogs. An unresolved policy would turn
+/// its neighbors to `Manual` and back at every start.
 const FIRST_RESOLUTION: Duration = Duration::from_secs(3);
 const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
 
@@ -31,7 +41,7 @@ pub enum RunError {
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, std::io::Error),
     #[error(transparent)]
-    Client(#[from] client::Error),
+    Client(#[from] plangate_k8s::Error),
     #[error("a part of the controller has stopped")]
     Stopped,
 }
@@ -42,111 +52,209 @@ pub async fn run(
     options: Options,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), RunError> {
-    let context = Arc::new(Context::new(options, client));
-    let (options, mut tasks) = (&context.options, JoinSet::new());
-    for (address, endpoint) in [
-        (options.metrics_address, Endpoint::Metrics),
-        (options.probe_address, Endpoint::Probes),
-    ] {
-        if let Some(address) = address {
-            let listener = TcpListener::bind(address)
-                .await
-                .map_err(|error| RunError::Listen(address, error))?;
-            tasks.spawn(serve(context.clone(), listener, endpoint));
-        }
+    let (options, metrics) = (Arc::new(options), Metrics::new());
+    let counted = metrics.clone();
+    let client = client.observed(move |verb, code| counted.request(verb, code));
+    let (parts, probes, scraper) = wire(&client, &options, &metrics);
+
+    let mut tasks = JoinSet::new();
+    if let Some(address) = options.metrics_address {
+        tasks.spawn(serve(listen(address).await?, move |path| {
+            scraper.page(path)
+        }));
     }
-    tracing::info!(
-        version = env!("CARGO_PKG_VERSION"),
-        leader_elect = options.leader_elect,
-        "starting"
-    );
-    watches::spawn(&context, &mut tasks);
-    tasks.spawn(work(context.clone()));
-    let elector = options
-        .leader_elect
-        .then(|| Elector::new(context.clone()))
-        .transpose()?;
-    let lead = async {
-        match &elector {
-            Some(elector) => elector.run().await,
-            None => {
-                context.leadership.lead_unopposed();
-                std::future::pending().await
-            }
-        }
+    if let Some(address) = options.probe_address {
+        tasks.spawn(serve(listen(address).await?, move |path| probes.page(path)));
+    }
+    let (version, leader_elect) = (env!("CARGO_PKG_VERSION"), options.leader_elect);
+    tracing::info!(version, leader_elect, "starting");
+    parts.ingest.spawn(&mut tasks);
+
+    let leadership = &parts.leadership;
+    let elector = match leader_elect {
+        true => Some(Elector::new(
+            client.separate()?,
+            options,
+            leadership.clone(),
+            metrics,
+        )),
+        false => None,
     };
+    let lead = async {
+        if let Some(elector) = &elector {
+            return elector.run(|| parts.take_over()).await;
+        }
+        leadership.lead_unopposed();
+        std::future::pending().await
+    };
+    tasks.spawn(parts.clone().work_off_queues());
     let outcome = tokio::select! {
         () = shutdown => Ok(()),
         () = lead => Err(RunError::Stopped),
         _ = tasks.join_next() => Err(RunError::Stopped),
     };
+
     tracing::info!("shutting down");
-    context.leadership.resign();
+    leadership.resign();
     // A write that may still land keeps the Lease ours until it expires.
-    let drained = timeout(SHUTDOWN_STEP, context.permits.acquire_many(PASS_REQUESTS)).await;
-    if let Some(elector) = elector.filter(|_| drained.is_ok()) {
+    let drained = timeout(SHUTDOWN_STEP, parts.reconciler.drain()).await;
+    if drained.is_ok()
+        && let Some(elector) = elector
+    {
         timeout(SHUTDOWN_STEP, elector.release()).await.ok();
     }
     outcome
 }
 
-async fn work(context: Arc<Context>) {
-    let passes = async {
-        wait_for_the_whole_picture(&context).await;
-        context
-            .passes
-            .run(usize::MAX, |namespace, asked| {
-                pass::pass(context.clone(), namespace, asked)
-            })
-            .await;
-    };
-    tokio::join!(
-        passes,
-        context
-            .reports
-            .run(STATUS_REQUESTS, |policy, _| reports::report(
-                context.clone(),
-                policy
-            )),
-        context
-            .notices
-            .run(EVENT_REQUESTS, |notice, _| notices::send(
-                context.clone(),
-                notice
-            )),
-        context
-            .shelves
-            .run(PACKAGE_REQUESTS, |shelf, _| offers::refresh(
-                context.clone(),
-                shelf
-            )),
-        context
-            .renders
-            .run(lookups::RENDERERS, |policy, _| lookups::render(
-                context.clone(),
-                policy
-            )),
-    );
+async fn listen(address: SocketAddr) -> Result<TcpListener, RunError> {
+    let listener = TcpListener::bind(address).await;
+    listener.map_err(|error| RunError::Listen(address, error))
 }
 
-async fn wait_for_the_whole_picture(context: &Context) {
-    while !context.cache.lock().is_synced() {
-        context.listed.notified().await;
-    }
-    let patience = Instant::now() + FIRST_RESOLUTION;
-    let unresolved = || {
-        context
-            .cache
-            .lock()
-            .policies
-            .values()
-            .any(|entry| matches!(entry.reading.state, State::Pending(_)))
+/// Only this module knows them all. Each part is given the few that it uses.
+struct Parts {
+    index: SharedIndex,
+    work: Arc<Work>,
+    leadership: Arc<Leadership>,
+    ingest: Ingest,
+    templates: Arc<Templates>,
+    catalogs: Arc<Catalogs>,
+    reconciler: Arc<Reconciler>,
+    reporter: Arc<StatusReporter>,
+    events: Arc<Events>,
+}
+
+fn wire(
+    client: &Client,
+    options: &Arc<Options>,
+    metrics: &Arc<Metrics>,
+) -> (Arc<Parts>, Probes, Scraper) {
+    let index = Arc::new(Mutex::new(Index::new(options.clone())));
+    let (work, leadership) = (Work::new(), Arc::new(Leadership::default()));
+    let writer = Arc::new(Writer {
+        client: client.clone(),
+        leadership: leadership.clone(),
+        index: index.clone(),
+        work: work.clone(),
+    });
+    let templates = Templates::new(client.clone(), index.clone(), work.clone());
+    let fence = Arc::new(Fence::new(&writer, templates.clone()));
+    let events = Arc::new(Events {
+        writer: writer.clone(),
+        index: index.clone(),
+        work: work.clone(),
+        leadership: leadership.clone(),
+        metrics: metrics.clone(),
+        queue: Queue::default(),
+    });
+    let reporter = Arc::new(StatusReporter {
+        writer: writer.clone(),
+        events: events.clone(),
+        index: index.clone(),
+        work: work.clone(),
+        leadership: leadership.clone(),
+        metrics: metrics.clone(),
+        retries: Mutex::default(),
+    });
+    let probes = Probes {
+        index: index.clone(),
+        work: work.clone(),
+        leadership: leadership.clone(),
+        fence: fence.clone(),
     };
-    while unresolved() && Instant::now() < patience {
-        sleep(Duration::from_millis(10)).await;
+    let scraper = Scraper {
+        client: client.clone(),
+        index: index.clone(),
+        leadership: leadership.clone(),
+        metrics: metrics.clone(),
+        reporter: reporter.clone(),
+    };
+    let parts = Parts {
+        ingest: Ingest {
+            client: client.clone(),
+            index: index.clone(),
+            work: work.clone(),
+            metrics: metrics.clone(),
+        },
+        catalogs: Arc::new(Catalogs {
+            client: client.clone(),
+            index: index.clone(),
+            work: work.clone(),
+            metrics: metrics.clone(),
+            backoffs: Mutex::default(),
+        }),
+        reconciler: Arc::new(Reconciler::new(&writer, fence, events.clone(), metrics)),
+        index,
+        work,
+        leadership,
+        templates,
+        reporter,
+        events,
+    };
+    (Arc::new(parts), probes, scraper)
+}
+
+impl Parts {
+    fn take_over(&self) {
+        self.reconciler.forget_everything();
+        self.work.wake(self.index.lock().take_over());
     }
-    let mut cache = context.cache.lock();
-    cache.started = true;
-    tracing::info!(policies = cache.policies.len(), "the caches are synced");
-    cache.decide_everywhere(context);
+
+    async fn work_off_queues(self: Arc<Self>) {
+        let Self {
+            work,
+            reconciler,
+            reporter,
+            events,
+            catalogs,
+            templates,
+            ..
+        } = &*self;
+        let reconciles = async {
+            self.wait_for_the_whole_picture().await;
+            // Its own permits bound what they send.
+            work.reconciles
+                .run(usize::MAX, |key, asked| {
+                    reconciler.clone().reconcile(key, asked)
+                })
+                .await;
+        };
+        tokio::join!(
+            reconciles,
+            work.statuses
+                .run(STATUS_REQUESTS, |policy, _| reporter.clone().report(policy)),
+            events
+                .queue
+                .run(EVENT_REQUESTS, |event, _| events.clone().send(event)),
+            work.catalogs
+                .run(CATALOGS_AT_ONCE, |query, _| catalogs.clone().refresh(query)),
+            work.renders
+                .run(RENDERERS, |policy, _| templates.clone().render(policy)),
+        );
+    }
+
+    async fn wait_for_the_whole_picture(&self) {
+        let is_listed = || self.index.lock().watches.are_all_listed();
+        self.work.until(Topic::Startup, is_listed).await;
+        let is_resolved = || {
+            let index = self.index.lock();
+            !index
+                .policies
+                .iter()
+                .any(|it| matches!(it.reading.state, State::Pending(_)))
+        };
+        timeout(
+            FIRST_RESOLUTION,
+            self.work.until(Topic::Startup, is_resolved),
+        )
+        .await
+        .ok();
+
+        let mut index = self.index.lock();
+        tracing::info!(
+            policies = index.policies.names().len(),
+            "the caches are synced"
+        );
+        self.work.wake(index.start());
+    }
 }

@@ -1,0 +1,129 @@
+//! The policies, by name and by what they are aimed at.
+
+use std::collections::{BTreeSet, HashMap};
+
+use plangate_api::Name;
+use plangate_policy::Reading;
+
+use super::entry::Entry;
+
+#[derive(Default)]
+pub(crate) struct Policies {
+    entries: HashMap<Name, Box<Entry>>,
+    by_namespace: HashMap<String, BTreeSet<Name>>,
+    /// Those whose namespace is not known.
+    unresolved: BTreeSet<Name>,
+    by_package: HashMap<String, BTreeSet<Name>>,
+    must_not_have: BTreeSet<Name>,
+    with_templated_namespace: BTreeSet<Name>,
+}
+
+impl Policies {
+    pub fn get(&self, name: &Name) -> Option<&Entry> {
+        self.entries.get(name).map(Box::as_ref)
+    }
+
+    /// The reading must stay as it is, since it is indexed.
+    pub(super) fn get_mut(&mut self, name: &Name) -> Option<&mut Entry> {
+        self.entries.get_mut(name).map(Box::as_mut)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values().map(Box::as_ref)
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.entries.keys()
+    }
+
+    /// The namespaces at which some policy is aimed.
+    pub fn namespaces(&self) -> impl Iterator<Item = &String> {
+        self.by_namespace.keys()
+    }
+
+    /// With `None`, those whose namespace is not known.
+    pub fn aimed_at(&self, namespace: Option<&str>) -> impl Iterator<Item = &Entry> {
+        let names = match namespace {
+            Some(name) => self.by_namespace.get(name),
+            None => Some(&self.unresolved),
+        };
+        self.entries_of(names)
+    }
+
+    pub fn any_aimed_at(&self, namespace: Option<&str>) -> bool {
+        self.aimed_at(namespace).next().is_some()
+    }
+
+    pub fn for_package(&self, package: &str) -> impl Iterator<Item = &Entry> {
+        self.entries_of(self.by_package.get(package))
+    }
+
+    pub fn must_not_have(&self) -> impl Iterator<Item = &Entry> {
+        self.entries_of(Some(&self.must_not_have))
+    }
+
+    pub fn with_templated_namespace(&self) -> impl Iterator<Item = &Entry> {
+        self.entries_of(Some(&self.with_templated_namespace))
+    }
+
+    fn entries_of<'a>(
+        &'a self,
+        names: Option<&'a BTreeSet<Name>>,
+    ) -> impl Iterator<Item = &'a Entry> {
+        names
+            .into_iter()
+            .flatten()
+            .filter_map(|name| self.get(name))
+    }
+
+    /// It must have none of that name.
+    pub(super) fn insert(&mut self, entry: Box<Entry>) {
+        let Reading {
+            name,
+            namespace,
+            package,
+            ..
+        } = &entry.reading;
+        let neighbors = match namespace.known() {
+            Some(namespace) => self.by_namespace.entry(namespace.to_owned()).or_default(),
+            None => &mut self.unresolved,
+        };
+        neighbors.insert(name.clone());
+        if let Some(package) = package.known() {
+            let same_package = self.by_package.entry(package.to_owned()).or_default();
+            same_package.insert(name.clone());
+        }
+        if !entry.reading.must_have {
+            self.must_not_have.insert(name.clone());
+        }
+        if entry.reading.namespace_is_templated {
+            self.with_templated_namespace.insert(name.clone());
+        }
+        self.entries.insert(name.clone(), entry);
+    }
+
+    pub(super) fn remove(&mut self, name: &Name) -> Option<Box<Entry>> {
+        let entry = self.entries.remove(name)?;
+        unlist(
+            &mut self.by_namespace,
+            entry.reading.namespace.known(),
+            name,
+        );
+        unlist(&mut self.by_package, entry.reading.package.known(), name);
+        self.unresolved.remove(name);
+        self.must_not_have.remove(name);
+        self.with_templated_namespace.remove(name);
+        Some(entry)
+    }
+}
+
+fn unlist(index: &mut HashMap<String, BTreeSet<Name>>, key: Option<&str>, name: &Name) {
+    let Some(key) = key else { return };
+    let Some(names) = index.get_mut(key) else {
+        return;
+    };
+    names.remove(name);
+    if names.is_empty() {
+        index.remove(key);
+    }
+}

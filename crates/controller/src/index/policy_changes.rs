@@ -1,0 +1,277 @@
+//! Takes in the policies, and what their templates and catalogs make of them.
+
+use std::collections::HashSet;
+
+use plangate_api::{Kind, Name, Policy};
+use plangate_k8s::Change;
+use plangate_k8s::packages::PackageAnswer;
+use plangate_policy::{Aim, Problem, Reading, State, Templates, read};
+use plangate_resolver::{RemovedClaim, VETO_OUTLIVES_POLICY};
+use tokio::time::Instant;
+
+use super::entry::Entry;
+use super::packages::News;
+use super::state::{Index, reconcile_for};
+use super::watches::Outage;
+use crate::now::Now;
+use crate::wake::{CatalogQuery, ReconcileKey, Topic, Wake};
+
+const KIND: Kind = Kind::OperatorPolicy;
+
+impl Index {
+    #[must_use]
+    pub fn apply_policy(&mut self, change: Change<Policy>, now: Now) -> Vec<Wake> {
+        let mut wakes = match change {
+            Change::Listed { objects, began } => self.replace_policies(objects, began, now),
+            Change::Applied(policy) => {
+                self.watches.advance(KIND, policy.meta.revision());
+                // The answer to a status write can be ahead of the watch.
+                let is_old = self
+                    .policies
+                    .get(&policy.meta.full_name())
+                    .is_some_and(|it| {
+                        let known = &it.policy.meta;
+                        known.uid == policy.meta.uid && known.revision() > policy.meta.revision()
+                    });
+                if is_old {
+                    Vec::new()
+                } else {
+                    self.store_policy(policy, now)
+                }
+            }
+            Change::Deleted(policy) => {
+                self.watches.advance(KIND, policy.meta.revision());
+                self.remove_policy(&policy.meta.full_name(), now)
+            }
+            Change::Broken(error) => self.set_outage(KIND, Some(Outage::new(KIND, &error))),
+            Change::Watching => self.set_outage(KIND, None),
+        };
+        wakes.push(Wake::Waiters(Topic::Policies));
+        wakes
+    }
+
+    /// A restored etcd has lower versions, so they are not compared.
+    fn replace_policies(&mut self, policies: Vec<Policy>, began: Instant, now: Now) -> Vec<Wake> {
+        self.watches.start_over(KIND, began, now.instant);
+        let listed: HashSet<_> = policies.iter().map(|it| it.meta.full_name()).collect();
+        let known = self.policies.names();
+        let gone: Vec<_> = known
+            .filter(|name| !listed.contains(name))
+            .cloned()
+            .collect();
+        let mut wakes = vec![Wake::Waiters(Topic::Startup)];
+        for name in gone {
+            wakes.extend(self.remove_policy(&name, now));
+        }
+        for policy in policies {
+            self.watches.advance(KIND, policy.meta.revision());
+            wakes.extend(self.store_policy(policy, now));
+        }
+        wakes
+    }
+
+    fn store_policy(&mut self, mut policy: Policy, now: Now) -> Vec<Wake> {
+        let name = policy.meta.full_name();
+        let known = self.policies.get_mut(&name);
+        let Some(entry) = known.filter(|it| it.policy.meta.uid == policy.meta.uid) else {
+            let mut wakes = self.remove_policy(&name, now);
+            wakes.extend(self.add_policy(policy, now));
+            return wakes;
+        };
+        let is_edited = !entry.means_the_same_as(&policy);
+        if policy.meta.revision() == entry.policy.meta.revision() {
+            if !is_edited {
+                return Vec::new();
+            }
+            // What we know of this version's status includes the fields that its CRD may drop.
+            policy.status = entry.policy.status.clone();
+        }
+        let status_has_changed = entry.replace_policy(policy);
+        let mut wakes = Vec::new();
+        if is_edited || status_has_changed {
+            wakes = vec![reconcile_for(entry), Wake::Status(name.clone())];
+        }
+        if is_edited && let Some(entry) = self.policies.get(&name) {
+            let reading = self.unrendered(&entry.policy, Some(&entry.reading));
+            if reading.templated || entry.reading.templated {
+                wakes.push(Wake::Render(name));
+            }
+            wakes.extend(self.set_reading(reading, now));
+        }
+        wakes
+    }
+
+    fn add_policy(&mut self, policy: Policy, now: Now) -> Vec<Wake> {
+        let reading = self.unrendered(&policy, None);
+        let mut wakes = Vec::new();
+        if reading.templated {
+            wakes.push(Wake::Render(reading.name.clone()));
+        }
+        if self.watches.lasting_outage().is_some() {
+            wakes.push(Wake::Status(reading.name.clone()));
+        }
+        let default_namespace = self.options.default_namespace.as_deref();
+        let located = reading.locate(&policy.status, &self.packages.offers, default_namespace);
+        let mut entry = Box::new(Entry::new(policy, located));
+        entry.unlocated = unlocated(reading);
+        wakes.extend(self.insert(entry, now));
+        wakes
+    }
+
+    fn remove_policy(&mut self, name: &Name, now: Now) -> Vec<Wake> {
+        let Some((entry, mut wakes)) = self.take_out(name) else {
+            return Vec::new();
+        };
+        self.remember_claim(&entry.reading, now);
+        if entry.reading.templated {
+            wakes.push(Wake::Render(name.clone()));
+        }
+        wakes
+    }
+
+    /// What a policy means before its templates are rendered. Until then it blocks whatever it
+    /// could turn out to claim.
+    fn unrendered(&self, policy: &Policy, previous: Option<&Reading>) -> Reading {
+        let mut reading = read(policy, Templates::Defer, previous);
+        if !self.options.in_scope(&reading.name) {
+            let namespaces = self.options.policy_namespaces.join(", ");
+            let message = format!(
+                "plangate ignores this policy: it was started with --policy-namespaces {namespaces}"
+            );
+            reading = reading.disregarded(Problem::new("metadata.namespace", message));
+        }
+        if reading.templated {
+            reading.state = State::Pending("its templates");
+        }
+        reading
+    }
+
+    /// Takes in what the stored policy has turned out to mean.
+    #[must_use]
+    pub fn set_reading(&mut self, reading: Reading, now: Now) -> Vec<Wake> {
+        let default_namespace = self.options.default_namespace.as_deref();
+        let Some(entry) = self.policies.get_mut(&reading.name) else {
+            return Vec::new();
+        };
+        let located = reading.locate(entry.status(), &self.packages.offers, default_namespace);
+        entry.unlocated = unlocated(reading);
+        if located == entry.reading {
+            return Vec::new();
+        }
+        let Some((mut entry, mut wakes)) = self.take_out(&located.name) else {
+            return Vec::new();
+        };
+        if entry.reading.exact_claim() != located.exact_claim() {
+            self.remember_claim(&entry.reading, now);
+        }
+        entry.reading = located;
+        entry.lookups_confirmed = None;
+        wakes.extend(self.insert(entry, now));
+        wakes
+    }
+
+    /// Notes that look-ups made as of then still give this reading.
+    pub fn confirm_lookups(&mut self, reading: &Reading, as_of: Instant) {
+        if let Some(entry) = self.policies.get_mut(&reading.name)
+            && entry.reading == *reading
+        {
+            entry.lookups_confirmed = entry.lookups_confirmed.max(Some(as_of));
+        }
+    }
+
+    /// Takes in the package server's answers to requests that `began` then.
+    #[must_use]
+    pub fn apply_packages(
+        &mut self,
+        answers: Vec<PackageAnswer>,
+        began: Now,
+        now: Now,
+    ) -> Vec<Wake> {
+        let mut wakes = vec![Wake::Waiters(Topic::Packages)];
+        for (key, outcome) in answers {
+            let news = self.packages.answer(&key, outcome, began, now.instant);
+            let policies: Vec<_> = self.packages.policies(&key).cloned().collect();
+            for name in policies {
+                let Some(entry) = self.policies.get(&name) else {
+                    continue;
+                };
+                let has_a_csv_waiting = entry.status().pending_csv.is_some();
+                if news == News::Changed || (news == News::Renewed && has_a_csv_waiting) {
+                    wakes.push(reconcile_for(entry));
+                    // The catalog may suggest a namespace now.
+                    if let Some(reading) = entry.unlocated.as_deref().cloned() {
+                        wakes.extend(self.set_reading(reading, now));
+                    }
+                }
+            }
+        }
+        wakes
+    }
+
+    fn insert(&mut self, entry: Box<Entry>, now: Now) -> Vec<Wake> {
+        let reading = &entry.reading;
+        if let Some((namespace, package)) = reading.exact_claim() {
+            self.removed_claims
+                .forget(namespace, &reading.name, package);
+        }
+        if let Some(key) = &reading.offer_key {
+            self.packages.add_policy(key, &reading.name, now.instant);
+        }
+        let wakes = self.concerned_by(reading);
+        self.policies.insert(entry);
+        wakes
+    }
+
+    fn take_out(&mut self, name: &Name) -> Option<(Box<Entry>, Vec<Wake>)> {
+        let entry = self.policies.remove(name)?;
+        if let Some(key) = &entry.reading.offer_key {
+            self.packages.remove_policy(key, name);
+        }
+        let wakes = self.concerned_by(&entry.reading);
+        Some((entry, wakes))
+    }
+
+    /// What follows from a policy starting or ceasing to mean this.
+    fn concerned_by(&self, reading: &Reading) -> Vec<Wake> {
+        let mut wakes = vec![Wake::Reconcile(ReconcileKey::of(reading))];
+        if !self.has_started {
+            wakes.push(Wake::Waiters(Topic::Startup));
+        }
+        // It could turn out to be aimed anywhere.
+        if reading.namespace.known().is_none() && reading.package != Aim::Unstated {
+            wakes.extend(self.everywhere());
+        }
+        if let Some(key) = &reading.offer_key {
+            wakes.push(Wake::Catalog(CatalogQuery::of(key)));
+        }
+        wakes
+    }
+
+    /// The policy, which has been taken out, has stopped making this claim.
+    fn remember_claim(&mut self, reading: &Reading, now: Now) {
+        let Some((namespace, package)) = reading.exact_claim() else {
+            return;
+        };
+        let overlapped = (self.policies.aimed_at(Some(namespace)))
+            .any(|other| other.reading.exact_claim() == reading.exact_claim());
+        let mut subscriptions = self.inventory.subscriptions.in_namespace(namespace).iter();
+        let claim = RemovedClaim {
+            policy: reading.name.clone(),
+            package: package.to_owned(),
+            until: now
+                .wall
+                .checked_add(VETO_OUTLIVES_POLICY)
+                .unwrap_or(now.wall),
+            restricted: reading.restricts(),
+            overlapped,
+            was_marked: subscriptions
+                .any(|it| it.spec.package == package && it.was_claimed() && it.is_manual()),
+        };
+        self.removed_claims.add(namespace, claim, now.wall);
+    }
+}
+
+/// It is kept only if the namespace may have to be found again.
+fn unlocated(reading: Reading) -> Option<Box<Reading>> {
+    (reading.namespace == Aim::Unstated).then(|| Box::new(reading))
+}

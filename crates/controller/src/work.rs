@@ -1,0 +1,71 @@
+//! The queues and signals through which the controller's tasks hear of each other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use plangate_api::{Kind, Name};
+use tokio::sync::Notify;
+
+use crate::index::WATCHED;
+use crate::queue::Queue;
+use crate::wake::{CatalogQuery, ReconcileKey, Topic, Wake};
+
+/// A status waits this long for further changes, so that one write carries several.
+const SETTLING: Duration = Duration::from_millis(100);
+
+pub(crate) struct Work {
+    pub reconciles: Queue<ReconcileKey>,
+    pub statuses: Queue<Name>,
+    pub renders: Queue<Name>,
+    pub catalogs: Queue<CatalogQuery>,
+    relists: BTreeMap<Kind, Notify>,
+    waiters: [Notify; 3],
+}
+
+impl Work {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self {
+            reconciles: Queue::default(),
+            statuses: Queue::default(),
+            renders: Queue::default(),
+            catalogs: Queue::default(),
+            relists: WATCHED.map(|kind| (kind, Notify::new())).into(),
+            waiters: Default::default(),
+        })
+    }
+
+    pub fn wake(&self, wakes: impl IntoIterator<Item = Wake>) {
+        for wake in wakes {
+            match wake {
+                Wake::Reconcile(key) => self.reconciles.push(key),
+                Wake::Status(policy) => self.statuses.push_after(policy, SETTLING),
+                Wake::Render(policy) => self.renders.push(policy),
+                Wake::Catalog(query) => self.catalogs.push(query),
+                Wake::Relist(kind) => self.relist(kind).notify_one(),
+                Wake::Waiters(topic) => self.waiters[topic as usize].notify_waiters(),
+            }
+        }
+    }
+
+    /// For one of [`WATCHED`].
+    pub fn relist(&self, kind: Kind) -> &Notify {
+        &self.relists[&kind]
+    }
+
+    /// Tests the condition now, and at each change of the topic, until it holds.
+    pub async fn until(&self, topic: Topic, condition: impl Fn() -> bool) {
+        loop {
+            let changed = self.waiters[topic as usize].notified();
+            if condition() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Status and Events give way to approvals, though not for ever.
+    pub async fn give_way(&self) {
+        self.reconciles.idle(Duration::from_secs(1)).await;
+    }
+}
