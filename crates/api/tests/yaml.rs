@@ -105,12 +105,12 @@ fn no_error_quotes_a_value() {
         "\"hunter2",
         "{[hunter2]: 1}",
         "hunter2: b",
-        "2e999",
+        ".inf",
     ] {
         let error = parse(&format!("password: {value}")).unwrap_err();
         let shown = format!("{error} {error:?}");
         assert!(
-            shown.contains("at line") && !shown.contains("hunter") && !shown.contains("2e9"),
+            shown.contains("at line") && !shown.contains("hunter") && !shown.contains(".inf"),
             "{shown}"
         );
     }
@@ -211,4 +211,17 @@ fn any_text_is_read_without_a_panic_and_survives_printing() {
             );
         }
     }
+}
+
+#[test]
+fn a_hash_that_looks_like_a_huge_number_stays_text() {
+    let text = "é: 12e4567\nb: [&a 9E999, *a, 1e3]\n---\nc: 12e4567 # note\n";
+    assert_eq!(
+        parse_all(text).unwrap(),
+        [
+            json!({"é": "12e4567", "b": ["9E999", "9E999", 1000.0]}),
+            json!({"c": "12e4567"})
+        ]
+    );
+    assert!(parse_all("a: .inf").is_err());
 }

@@ -17,7 +17,9 @@ pub fn print(value: &impl Serialize) -> Result<String, serde_yaml::Error> {
 fn force_quotes(value: &mut serde_yaml::Value) {
     match value {
         serde_yaml::Value::String(text)
-            if is_old_boolean(text) || is_old_number(text) || overflows(text) =>
+            if is_old_boolean(text)
+                || is_old_number(text)
+                || super::read::looks_too_large(text) =>
         {
             text.insert_str(0, "\x01\x02\x03");
         }
@@ -45,11 +47,6 @@ fn is_old_boolean(text: &str) -> bool {
 
 fn is_old_number(text: &str) -> bool {
     text.contains('_') && text.replace('_', "").parse::<f64>().is_ok()
-}
-
-/// `serde_yaml` takes the hash `12e4567` for text, and `parse` for a number that is too large.
-fn overflows(text: &str) -> bool {
-    text.contains(['e', 'E']) && text.parse().is_ok_and(f64::is_infinite)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::granit_parser::{ErrorKind, Parser};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle};
 use serde_saphyr::localizer::ExternalMessageSource;
 use serde_saphyr::{Error as Fault, MergeKeyPolicy, Options};
 
@@ -36,21 +36,40 @@ impl Error {
 
 /// Reads one document.
 pub fn parse(text: &str) -> Result<Value, Error> {
-    let mut options = options(text, FIELD_DEPTH);
-    options.strict_booleans = true;
-    let mut value = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|fault| explain(&fault, FIELD_DEPTH))?;
-    finish(text, std::slice::from_mut(&mut value))?;
-    Ok(value)
+    let read = |text: &str, mut options: Options| {
+        options.strict_booleans = true;
+        serde_saphyr::from_str_with_options(text, options).map(|value| vec![value])
+    };
+    Ok(documents(text, FIELD_DEPTH, read)?
+        .pop()
+        .unwrap_or_default())
 }
 
 /// Reads every document of a file that kubectl could be given, and leaves out the empty ones. As
 /// there, `yes`, `no`, `on`, `off`, `y` and `n` are booleans unless they are quoted.
 pub fn parse_all(text: &str) -> Result<Vec<Value>, Error> {
-    let mut values = serde_saphyr::from_multiple_with_options(text, options(text, FILE_DEPTH))
-        .map_err(|fault| explain(&fault, FILE_DEPTH))?;
-    finish(text, &mut values)?;
-    Ok(values)
+    documents(text, FILE_DEPTH, |text, options| {
+        serde_saphyr::from_multiple_with_options(text, options)
+    })
+}
+
+fn documents(
+    text: &str,
+    depth: usize,
+    read: impl Fn(&str, Options) -> Result<Vec<Value>, Fault>,
+) -> Result<Vec<Value>, Error> {
+    let outcome = match read(text, options(text, depth)) {
+        Err(Fault::NonFiniteFloat { .. }) => read(&quote_hashes(text), options(text, depth)),
+        outcome => outcome,
+    };
+    let mut documents = outcome.map_err(|fault| explain(&fault, depth))?;
+    refuse_lone_tag(text)?;
+    if text.contains("<<") {
+        for document in &mut documents {
+            apply_merges(document)?;
+        }
+    }
+    Ok(documents)
 }
 
 fn options(text: &str, depth: usize) -> Options {
@@ -82,14 +101,20 @@ fn options(text: &str, depth: usize) -> Options {
     }
 }
 
-fn finish(text: &str, documents: &mut [Value]) -> Result<(), Error> {
-    refuse_lone_tag(text)?;
-    if text.contains("<<") {
-        for document in documents {
-            apply_merges(document)?;
+/// kubectl prints a commit hash such as `12e4567` without quotes, and reads it as text. To the library
+/// it is a number that is too large, and no option keeps its digits.
+fn quote_hashes(text: &str) -> String {
+    let (mut quoted, mut copied) = (String::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let Event::Scalar(word, ScalarStyle::Plain, ..) = event
+            && looks_too_large(&word)
+            && let Some(place) = span.byte_range()
+        {
+            quoted.extend([&text[copied..place.start], "'", &word, "'"]);
+            copied = place.end;
         }
     }
-    Ok(())
+    quoted + &text[copied..]
 }
 
 /// The library can merge, but it keeps a copy at each level of nested merges: 14 kB of text take
@@ -197,4 +222,9 @@ fn cause(fault: &Fault, depth: usize) -> String {
         Fault::MultipleDocuments { .. } => "there is more than one document".into(),
         _ => "a value does not fit its tag or its place".into(),
     }
+}
+
+/// Whether it reads as a number whose exponent is out of range, as some hashes do.
+pub(super) fn looks_too_large(text: &str) -> bool {
+    text.contains(['e', 'E']) && text.parse().is_ok_and(f64::is_infinite)
 }
