@@ -17,8 +17,6 @@ pub(crate) struct Entry {
     /// As of when fresh answers to its look-ups are known to give `reading`.
     pub lookups_confirmed: Option<Instant>,
     pub unreported: Unreported,
-    /// The time of its newest compliance record.
-    pub(super) last_record: Timestamp,
 }
 
 /// What reconciles have found and the cluster does not show yet.
@@ -39,7 +37,6 @@ impl Entry {
             unlocated: None,
             lookups_confirmed: None,
             unreported: Unreported::default(),
-            last_record: Timestamp::UNIX_EPOCH,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use plangate_api::{Inventory, Kind};
 use tokio::time::Instant;
@@ -28,6 +29,8 @@ pub(crate) struct Index {
     pub policies_confirmed: Option<Instant>,
     /// By namespace: the plans that others have approved, until a reconcile has checked them.
     pub approved_by_others: HashMap<String, Vec<String>>,
+    /// The time of the newest compliance record of any policy.
+    pub(super) last_record: Timestamp,
     /// Reconciles wait for this, so that the first decisions are not made on half the picture.
     pub has_started: bool,
 }
@@ -43,6 +46,7 @@ impl Index {
             watches: Watches::default(),
             policies_confirmed: None,
             approved_by_others: HashMap::new(),
+            last_record: Timestamp::UNIX_EPOCH,
             has_started: false,
         }
     }

@@ -25,10 +25,10 @@ impl Index {
         now: Timestamp,
     ) -> Option<Wake> {
         let entry = self.policies.get_mut(policy)?;
-        let now = next_record_time(entry, now);
+        let now = next_record_time(entry, self.last_record, now);
         let report = report(entry.status(), assessment, now, self.options.history_length)?;
         entry.unreported.status = Some(Box::new(report.status));
-        entry.last_record = now;
+        self.last_record = now;
         let has_a_hub = !entry.policy.meta.owner_references.is_empty();
         if has_a_hub && let Some(message) = report.record {
             let records = &mut entry.unreported.records;
@@ -91,11 +91,12 @@ impl Index {
     }
 }
 
-/// A hub orders records by time, and merges equal ones that are less than 5 µs apart.
-fn next_record_time(entry: &Entry, now: Timestamp) -> Timestamp {
+/// A hub orders records by time, and merges equal ones that are less than 5 µs apart. The time also
+/// names the record's Event, so two policies of one parent must not share it.
+fn next_record_time(entry: &Entry, last_record: Timestamp, now: Timestamp) -> Timestamp {
     let stored = entry.status().history.first();
     let stored = stored.and_then(|record| record.last_timestamp.parse().ok());
-    let newest = entry.last_record.max(stored.unwrap_or_default());
+    let newest = last_record.max(stored.unwrap_or_default());
     let earliest = newest.checked_add(SignedDuration::from_micros(10));
     let at = now.max(earliest.unwrap_or_default());
     Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at)
