@@ -3,6 +3,7 @@
 
 mod bad_objects;
 mod leadership;
+mod lookups;
 mod network;
 mod probes;
 mod traffic;
@@ -15,9 +16,14 @@ fn main() -> std::process::ExitCode {
             Setup::default().without_controller(),
             network::cluster_wide(),
         )
+        .own_cluster(
+            Setup::default().without_controller(),
+            lookups::own_cluster(),
+        )
         .exclusive(bad_objects::all())
         .namespaced(network::all())
         .namespaced(leadership::all())
         .namespaced(probes::all())
+        .namespaced(lookups::namespaced())
         .run()
 }

@@ -18,6 +18,7 @@ pub fn all() -> Vec<Scenario> {
         subscriptions_a_crd_that_another_is_about_to_use_stays,
         plans_one_that_somebody_has_approved_is_waited_for,
         csvs_one_that_is_gone_needs_a_grant_again,
+        csvs_one_that_has_overtaken_a_plan_holds_it,
         csvs_a_crd_that_another_has_come_to_require_stays,
         crds_one_that_another_has_come_to_share_stays,
         groups_no_second_one_is_created,
@@ -167,6 +168,34 @@ async fn csvs_one_that_is_gone_needs_a_grant_again(ctx: TestContext) -> Result<(
     ctx.held(&acorn.name, &acorn.csv("1.1.0"), "SharedPlan")
         .await
         .map(drop)
+}
+
+/// OLM planned 1.2.0 over 1.0.0 before the plan for 1.1.0 ran, so it would leave 1.1.0 running too.
+async fn csvs_one_that_has_overtaken_a_plan_holds_it(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    let (between, upgrade) = (
+        acorn.bundle("1.1.0").replaces(&acorn.csv("1.0.0")),
+        acorn.csv("1.2.0"),
+    );
+    ctx.start_controller(&[]).await?;
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install(&ctx.pinned(&acorn, &["1.0.0"]), &acorn, "1.0.0")
+        .await?;
+    ctx.olm().settle(&ctx.ns).await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.publish([between.clone(), acorn.bundle("1.2.0")])
+        .await?;
+    let older = ctx.offer(&[&between.name]).await?;
+    ctx.offer(&[&upgrade]).await?;
+    ctx.approve(&older).await?;
+    ctx.patch_status(PLAN, &ctx.ns, older.name(), json!({"phase": "Complete"}))
+        .await?;
+    ctx.held(&acorn.name, &upgrade, "VersionNotAllowed").await?;
+    let created = objects::installed_csv(&ctx.ns, &between);
+    let _lag = unseen(&ctx, "clusterserviceversions", ctx.create(&created)).await?;
+    ctx.move_pin(&acorn, &["1.2.0"]).await?;
+    ctx.never_released(&[&upgrade]).await?;
+    ctx.held(&acorn.name, &upgrade, "Outdated").await.map(drop)
 }
 
 /// Another operator comes to use acorn's CRD, unseen, just before a policy asks for its deletion.

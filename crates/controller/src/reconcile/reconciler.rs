@@ -154,9 +154,7 @@ impl Reconciler {
             step,
             due_since,
         } = next_step(view, state, progress);
-        progress.rounds += 1;
-        progress.due_since = due_since;
-        progress.outcome_lasts_until = outcome.wake_at;
+        progress.take_in(&outcome, due_since);
         state.outdated_since = std::mem::take(&mut outcome.decision.outdated_since);
 
         self.announce_unanswered_approvals(view, state);

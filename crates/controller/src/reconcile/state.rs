@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::fights::Fights;
 use super::holds::Holds;
 use super::key::{PolicyGeneration, WriteKey};
+use super::outcome::Outcome;
 use super::retries::Retries;
 use crate::events::Event;
 
@@ -62,5 +63,12 @@ impl Progress {
             source_status: None,
             filled: None,
         }
+    }
+
+    /// Moves on to the next round.
+    pub fn take_in(&mut self, outcome: &Outcome, due_since: DueSince) {
+        self.rounds += 1;
+        self.due_since = due_since;
+        self.outcome_lasts_until = outcome.wake_at;
     }
 }
