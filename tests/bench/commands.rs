@@ -1,6 +1,7 @@
 //! The commands for people, on a cluster where every plan waits and no controller runs.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Stdio;
 
 use plangate_tests::*;
@@ -9,9 +10,9 @@ use crate::floor;
 use crate::results::median_seconds;
 use crate::testbed::Testbed;
 
-const RUNS: usize = 3;
+const RUNS: usize = 7;
 
-pub async fn measure(testbed: &Testbed) -> Result<BTreeMap<String, f64>> {
+pub async fn measure(testbed: &Testbed, binary: &Path) -> Result<BTreeMap<String, f64>> {
     let policies: Result<Vec<_>, _> = testbed
         .fleet
         .operators()
@@ -35,7 +36,7 @@ pub async fn measure(testbed: &Testbed) -> Result<BTreeMap<String, f64>> {
         "check -f",
     ] {
         let run = async || {
-            let mut command = testbed.cluster.command(plangate()?);
+            let mut command = testbed.cluster.command(binary);
             command
                 .args(line.split(' '))
                 .args(line.ends_with("-f").then_some(&file))

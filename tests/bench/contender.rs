@@ -15,6 +15,8 @@ use crate::fleet::POLICIES;
 pub enum Role {
     Floor,
     Plangate,
+    /// Another build of plangate.
+    Baseline,
     /// Another controller, with its client's rate limit lifted.
     LiftedPeer,
     /// Another controller, at its defaults.
@@ -57,6 +59,18 @@ impl Contender {
             command,
             crds: Vec::new(),
         })
+    }
+
+    /// As this one, with another build of plangate.
+    pub fn as_baseline(&self, binary: &Path) -> Self {
+        let mut command = self.command.clone();
+        command[0] = binary.display().to_string();
+        Self {
+            role: Role::Baseline,
+            name: "baseline".into(),
+            command,
+            crds: Vec::new(),
+        }
     }
 
     /// `line` is words between spaces, as `env` takes them: variables, the program, its arguments.

@@ -4,6 +4,7 @@
 //! A [`fleet`] is seeded once; each contender gets a copy of it as a [`testbed`], on which a
 //! [`trial`] measures the [`workloads`]. docs/performance.md has the method.
 
+mod baseline;
 mod chart;
 mod commands;
 mod contender;

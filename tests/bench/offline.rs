@@ -14,18 +14,14 @@ pub const CHECK: &str = "check";
 pub const FORMATS: [&str; 2] = ["json", "yaml"];
 const DUMP_BYTES: usize = 50_000_000;
 
-pub async fn measure() -> Result<BTreeMap<String, f64>> {
+pub async fn measure(binary: &Path) -> Result<BTreeMap<String, f64>> {
     let (scratch, own) = (Scratch::new()?, std::env::current_exe()?);
     let decide = run(Command::new(own.with_file_name("examples/dense_plan")))
         .await?
         .trim()
         .parse()?;
     let policy = repository().join("examples/upgrade-on-weekends.yaml");
-    let check = median(
-        51,
-        Command::new(plangate()?).args(["check", "-f"]).arg(policy),
-    )
-    .await?;
+    let check = median(51, Command::new(binary).args(["check", "-f"]).arg(policy)).await?;
     let mut times = BTreeMap::from([(DECIDE.to_owned(), decide), (CHECK.to_owned(), check)]);
     let dump = dump();
     for (format, text) in FORMATS
@@ -39,7 +35,7 @@ pub async fn measure() -> Result<BTreeMap<String, f64>> {
         );
         let explain = median(
             5,
-            Command::new(plangate()?)
+            Command::new(binary)
                 .args(["explain", "-A", "-f"])
                 .arg(&file),
         )

@@ -4,10 +4,10 @@ use std::fs;
 
 use plangate_tests::*;
 
-use crate::chart;
 use crate::contender::Role;
 use crate::results::{Results, Row, Workload};
 use crate::targets::{self, Limit, Target};
+use crate::{baseline, chart};
 
 const BEGIN: &str = "<!-- written by `make bench-docs` -->\n";
 const END: &str = "<!-- end of what is written -->\n";
@@ -37,7 +37,7 @@ pub fn markdown(results: &Results) -> String {
         .filter(|size| *size > 0)
         .map(|size| format!(" at {size} policies"));
     format!(
-        "## Targets{}\n\n{}\n## Figures\n\n{}{}{}\n## Setting\n\n{}",
+        "## Targets{}\n\n{}\n## Figures\n\n{}{}{}{}\n## Setting\n\n{}",
         at.unwrap_or_default(),
         table(
             "What | Measured | Target | Met",
@@ -46,6 +46,7 @@ pub fn markdown(results: &Results) -> String {
         table(columns, rows.iter().copied().map(line)),
         rows.iter().copied().filter_map(soak).collect::<String>(),
         commands(results).unwrap_or_default(),
+        against_baseline(results),
         setting.collect::<String>(),
     )
 }
@@ -123,6 +124,18 @@ fn commands(results: &Results) -> Option<String> {
         )
     });
     Some(format!("\n{}", table(&columns.join(" | "), lines)))
+}
+
+fn against_baseline(results: &Results) -> String {
+    let pairs = baseline::pairs(results);
+    if pairs.is_empty() {
+        return String::new();
+    }
+    let lines = pairs.into_iter().map(|(what, before, after)| {
+        let (ratio, before, after) = (after / before, duration(before), duration(after));
+        format!("| {what} | {before} | {after} | {ratio:.2}x |")
+    });
+    format!("\n{}", table("What | Baseline | plangate | Ratio", lines))
 }
 
 fn soak(row: &Row) -> Option<String> {

@@ -143,6 +143,15 @@ pub struct Results {
     pub offline: BTreeMap<String, f64>,
     /// Median seconds, by number of policies and command.
     pub commands: BTreeMap<usize, BTreeMap<String, f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+}
+
+/// The baseline's times for what is not a row, under the same names as in [`Results`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Baseline {
+    pub offline: BTreeMap<String, f64>,
+    pub commands: BTreeMap<usize, BTreeMap<String, f64>>,
 }
 
 impl Results {
@@ -157,9 +166,12 @@ impl Results {
                 aborted,
                 offline,
                 commands,
+                baseline: _,
             } = serde_json::from_slice(&text)?;
             all.setting.extend(setting);
-            all.rows.extend(rows);
+            // A comparison of two builds is for whoever made it, and is not published.
+            all.rows
+                .extend(rows.into_iter().filter(|row| row.role != Role::Baseline));
             all.aborted.extend(aborted);
             all.offline.extend(offline);
             all.commands.extend(commands);

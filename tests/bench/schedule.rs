@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "floor,plangate,lifted-peer,peer"
+        default_value = "floor,plangate,baseline,lifted-peer,peer"
     )]
     only: Vec<Role>,
     /// Trials of the floor and of plangate at the main size; the median counts
@@ -58,6 +58,9 @@ pub struct Args {
     /// How long `idle` lasts; `soak` lasts twice as long
     #[arg(long, default_value_t = 300, value_name = "SECONDS")]
     duration: u64,
+    /// Another build of plangate, which runs after each trial of this one and is compared with it
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// Another OperatorPolicy controller: words between spaces. It gets KUBECONFIG, WATCH_NAMESPACE
     /// and every right
     #[arg(long, value_name = "COMMAND LINE", requires = "peer_crd")]
@@ -117,7 +120,11 @@ pub async fn run(args: Args) -> Result<()> {
         }
     }
     if run.args.wants(Workload::Offline) {
-        run.results.offline = offline::measure().await?;
+        run.results.offline = offline::measure(&plangate()?).await?;
+
+        if let Some(binary) = &run.args.baseline {
+            run.results.baseline.get_or_insert_default().offline = offline::measure(binary).await?;
+        }
     }
     if run.args.wants(Workload::Commands) {
         for &size in &run.args.sizes {
@@ -132,7 +139,13 @@ pub async fn run(args: Args) -> Result<()> {
                 .await?;
             run.results
                 .commands
-                .insert(size, commands::measure(&testbed).await?);
+                .insert(size, commands::measure(&testbed, &plangate()?).await?);
+            if let Some(binary) = &run.args.baseline {
+                let baseline = run.results.baseline.get_or_insert_default();
+                baseline
+                    .commands
+                    .insert(size, commands::measure(&testbed, binary).await?);
+            }
         }
     }
     let tables = report::markdown(&run.results);
@@ -246,12 +259,21 @@ impl Args {
                 .into_iter()
                 .filter(|(workload, ..)| self.wants(*workload)),
         );
-        let trials = groups.into_iter().flat_map(|(workload, fleet, all)| {
-            all.into_iter().map(move |one| (workload, fleet, one))
-        });
-        Ok(trials
-            .filter(|(.., contender)| self.only.contains(&contender.role))
-            .collect())
+        let mut trials = Vec::new();
+        for (workload, fleet, contenders) in groups {
+            for contender in contenders {
+                let baseline = match &self.baseline {
+                    Some(binary) if contender.role == Role::Plangate => {
+                        Some(contender.as_baseline(binary))
+                    }
+                    _ => None,
+                };
+                trials.push((workload, fleet, contender));
+                trials.extend(baseline.map(|baseline| (workload, fleet, baseline)));
+            }
+        }
+        trials.retain(|(.., contender)| self.only.contains(&contender.role));
+        Ok(trials)
     }
 
     /// The workloads of one trial. After a cold start, others run on the same process.
