@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{
     kind::object,
-    meta::{Meta, Name},
+    meta::{Meta, ObjectKey},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -62,14 +62,14 @@ object!(CatalogSource, CatalogSource);
 pub struct PackageManifest {
     #[serde(rename = "metadata")]
     pub meta: Meta,
-    pub status: Offer,
+    pub status: CatalogPackage,
 }
 
 object!(PackageManifest, PackageManifest, |_, _| None);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Offer {
+pub struct CatalogPackage {
     pub catalog_source: String,
     pub catalog_source_namespace: String,
     pub default_channel: String,
@@ -78,9 +78,9 @@ pub struct Offer {
     pub channels: Vec<Channel>,
 }
 
-impl Offer {
-    pub fn catalog(&self) -> Name {
-        Name::new(&self.catalog_source_namespace, &self.catalog_source)
+impl CatalogPackage {
+    pub fn catalog(&self) -> ObjectKey {
+        ObjectKey::new(&self.catalog_source_namespace, &self.catalog_source)
     }
 
     /// The channel of that name, or the default one for an empty name.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::{
     catalog::CatalogSource,
     kind::Object,
-    meta::Name,
+    meta::ObjectKey,
     olm::{Crd, Csv, Deployment, Namespace, OperatorGroup, Subscription},
     plan::Plan,
 };
@@ -89,7 +89,7 @@ stored!(
 pub struct Table<T> {
     /// Each list is sorted by name, so that no decision depends on the order of arrival.
     by_namespace: BTreeMap<String, Vec<T>>,
-    index: HashMap<String, Vec<Name>>,
+    index: HashMap<String, Vec<ObjectKey>>,
     count: usize,
 }
 

@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, fmt};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::marks;
+use crate::keys;
 
 /// A namespace and a name. Displays as `namespace/name`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name {
+pub struct ObjectKey {
     pub namespace: String,
     pub name: String,
 }
 
-impl Name {
+impl ObjectKey {
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
         Self {
             namespace: namespace.into(),
@@ -36,14 +36,14 @@ impl Name {
         format!("{}.{}", self.namespace, self.name)
     }
 
-    /// The reverse of [`Name::dotted`]. A namespace has no dot; a name may.
+    /// The reverse of [`ObjectKey::dotted`]. A namespace has no dot; a name may.
     pub fn from_dotted(text: &str) -> Option<Self> {
         text.split_once('.')
             .map(|(namespace, name)| Self::new(namespace, name))
     }
 }
 
-impl fmt::Display for Name {
+impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.namespace.is_empty() {
             f.write_str(&self.name)
@@ -53,7 +53,7 @@ impl fmt::Display for Name {
     }
 }
 
-impl Serialize for Name {
+impl Serialize for ObjectKey {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
@@ -70,14 +70,14 @@ pub struct Meta {
     pub generate_name: String,
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
-    pub labels: Marks,
-    pub annotations: Marks,
+    pub labels: KeptKeys,
+    pub annotations: KeptKeys,
     pub owner_references: Vec<Owner>,
 }
 
 impl Meta {
-    pub fn full_name(&self) -> Name {
-        Name::new(&self.namespace, &self.name)
+    pub fn full_name(&self) -> ObjectKey {
+        ObjectKey::new(&self.namespace, &self.name)
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -101,9 +101,9 @@ pub struct Owner {
 
 /// Labels or annotations, less those that nothing reads.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Marks(Box<[(Box<str>, Box<str>)]>);
+pub struct KeptKeys(Box<[(Box<str>, Box<str>)]>);
 
-impl Marks {
+impl KeptKeys {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter()
             .find(|(name, _)| *name == key)
@@ -129,13 +129,13 @@ impl Marks {
     }
 }
 
-impl<'de> Deserialize<'de> for Marks {
+impl<'de> Deserialize<'de> for KeptKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let all = Option::<BTreeMap<Box<str>, Option<Box<str>>>>::deserialize(deserializer)?;
         let read = all
             .into_iter()
             .flatten()
-            .filter(|(key, _)| marks::is_read(key));
+            .filter(|(key, _)| keys::is_read(key));
         Ok(Self(
             read.map(|(key, value)| (key, value.unwrap_or_default()))
                 .collect(),
@@ -143,7 +143,7 @@ impl<'de> Deserialize<'de> for Marks {
     }
 }
 
-impl Serialize for Marks {
+impl Serialize for KeptKeys {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.iter())
     }

@@ -9,9 +9,9 @@ use serde_json::Value;
 use crate::{
     bundle::Bundle,
     condition::Condition,
+    keys,
     kind::object,
-    marks,
-    meta::{Meta, Name},
+    meta::{Meta, ObjectKey},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -48,7 +48,7 @@ pub enum Phase {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PlannedCsv {
     pub name: String,
-    pub catalog: Name,
+    pub catalog: ObjectKey,
     /// Has no release when the plan does not tell beyond doubt what this is.
     pub bundle: Bundle,
     /// The plan also creates a Subscription for it.
@@ -74,7 +74,7 @@ impl Plan {
 
     /// The plan that plangate took this one from.
     pub fn split_from(&self) -> Option<&str> {
-        self.meta.annotations.get(marks::SPLIT_FROM)
+        self.meta.annotations.get(keys::SPLIT_FROM)
     }
 
     pub fn csv(&self, name: &str) -> Option<&PlannedCsv> {
@@ -157,7 +157,7 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
     {
         let name = resource.name.as_str();
         let mut csv = PlannedCsv {
-            catalog: Name::new(&resource.source_namespace, &resource.source_name),
+            catalog: ObjectKey::new(&resource.source_namespace, &resource.source_name),
             ..unreadable(name)
         };
         if resolving == name && !csvs.contains_key(name) {
@@ -211,7 +211,7 @@ fn bundle_of(resource: &Resource, lookup_properties: Option<&str>) -> Option<Bun
     }
     let properties = properties
         .as_deref()
-        .or(metadata.annotations.get(marks::OLM_PROPERTIES));
+        .or(metadata.annotations.get(keys::OLM_PROPERTIES));
     properties
         .filter(|text| !text.is_empty())
         .or(lookup_properties)

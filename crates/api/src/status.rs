@@ -176,7 +176,7 @@ pub struct Condition {
     /// What was checked.
     pub r#type: Text,
     /// True, False or Unknown.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// The finding in one word.
     #[schemars(
         length(min = 1, max = 1024),
@@ -195,13 +195,13 @@ pub struct Condition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     Unknown,
 }
 
-impl From<bool> for Truth {
+impl From<bool> for ConditionStatus {
     fn from(value: bool) -> Self {
         if value { Self::True } else { Self::False }
     }

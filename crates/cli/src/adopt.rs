@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use plangate_api::olm::{OperatorGroup, Subscription};
-use plangate_api::{Inventory, Kind, Name, marks, plan::PlannedCsv};
-use plangate_policy::State;
+use plangate_api::{Inventory, Kind, ObjectKey, keys, plan::PlannedCsv};
+use plangate_policy::Validity;
 use plangate_resolver::{Claim, equivalence};
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ pub struct Adoption {
     pub policies: Vec<Value>,
     pub warnings: Vec<String>,
     /// The names of the policies that exist, and of those above.
-    taken: BTreeSet<Name>,
+    taken: BTreeSet<ObjectKey>,
 }
 
 /// The policies go in `policy_namespace`, or else each beside its Subscription.
@@ -168,7 +168,11 @@ fn on_offer<'a>(inventory: &'a Inventory, namespace: &str) -> Vec<&'a PlannedCsv
         .collect()
 }
 
-fn free_name(taken: &BTreeSet<Name>, namespace: &str, subscription: &Subscription) -> Name {
+fn free_name(
+    taken: &BTreeSet<ObjectKey>,
+    namespace: &str,
+    subscription: &Subscription,
+) -> ObjectKey {
     let package = &subscription.spec.package;
     let longer = format!("{package}-{}", subscription.meta.namespace);
     let numbered = (2..taken.len() + 2).map(|number| format!("{longer}-{number}"));
@@ -176,7 +180,7 @@ fn free_name(taken: &BTreeSet<Name>, namespace: &str, subscription: &Subscriptio
         .into_iter()
         .chain(numbered);
     names
-        .map(|name| Name::new(namespace, name))
+        .map(|name| ObjectKey::new(namespace, name))
         .find(|name| !taken.contains(name))
         .unwrap_or_default()
 }
@@ -184,7 +188,7 @@ fn free_name(taken: &BTreeSet<Name>, namespace: &str, subscription: &Subscriptio
 /// It has no `startingCSV`, since a policy always allows its own.
 fn policy_for(
     subscription: &Subscription,
-    name: &Name,
+    name: &ObjectKey,
     on_offer: &[&PlannedCsv],
     needed_a_person: bool,
 ) -> Value {
@@ -224,7 +228,7 @@ fn policy_for(
         policy["spec"]["versions"] = json!([installed.unwrap_or(NOTHING)]);
     }
     if plangate_template::has_template(&policy["spec"]) {
-        policy["metadata"]["annotations"][marks::DISABLE_TEMPLATES] = "true".into();
+        policy["metadata"]["annotations"][keys::DISABLE_TEMPLATES] = "true".into();
     }
     policy
 }
@@ -296,8 +300,8 @@ fn obstacle(
     {
         return Some("its package has several Subscriptions; delete all but one".into());
     }
-    match plangate_api::read(&policy.to_string()).map(|policy| read_alone(&policy).state) {
-        Ok(State::Invalid(problems)) => Some(format!(
+    match plangate_api::read(&policy.to_string()).map(|policy| read_alone(&policy).validity) {
+        Ok(Validity::Invalid(problems)) => Some(format!(
             "its policy would be invalid: {}",
             plangate_policy::summary(&problems)
         )),

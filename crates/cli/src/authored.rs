@@ -1,7 +1,7 @@
 //! Finds the policies in files: bare, or wrapped in a hub's `Policy` or any other object.
 
 use anyhow::{Context, Result};
-use plangate_api::{Kind, Name, Policy};
+use plangate_api::{Kind, ObjectKey, Policy};
 use plangate_policy::Problem;
 use serde_json::{Value, json};
 
@@ -61,9 +61,9 @@ fn is_policy(value: &Value) -> bool {
 }
 
 impl Authored {
-    pub fn name(&self) -> Name {
+    pub fn name(&self) -> ObjectKey {
         let text = |field: &str| self.object["metadata"][field].as_str().unwrap_or_default();
-        Name::new(text("namespace"), text("name"))
+        ObjectKey::new(text("namespace"), text("name"))
     }
 
     pub fn read(&self) -> Result<Policy> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plangate_api::text::list;
-use plangate_policy::{Aim, Problem, Reading, State, Templates};
+use plangate_policy::{Problem, ResolvedPolicy, Target, Templates, Validity};
 use plangate_template::{Answer, Lookups, Query};
 use serde::Serialize;
 use serde_json::Value;
@@ -30,7 +30,7 @@ struct CheckedPolicy {
     evaluated: bool,
     problems: Vec<Problem>,
     #[serde(skip)]
-    reading: Option<Reading>,
+    resolved: Option<ResolvedPolicy>,
 }
 
 struct NoCluster;
@@ -42,8 +42,8 @@ impl Lookups for NoCluster {
 }
 
 /// Reads a policy as the controller would, up to the first look-up of each template.
-pub fn read_alone(policy: &plangate_api::Policy) -> Reading {
-    plangate_policy::read(
+pub fn read_alone(policy: &plangate_api::Policy) -> ResolvedPolicy {
+    plangate_policy::resolve(
         policy,
         Templates::Render(&(Arc::new(NoCluster) as Arc<dyn Lookups>)),
         None,
@@ -71,7 +71,7 @@ fn check_one(file: &str, mut found: Authored) -> CheckedPolicy {
         stand_in_for_hub(&mut found.object);
     }
     let mut problems = authored::envelope_problems(&found.object);
-    let reading = match found.read() {
+    let resolved = match found.read() {
         Ok(policy) => Some(read_alone(&policy)),
         Err(error) if problems.is_empty() => {
             problems.push(Problem::new("metadata", error.root_cause().to_string()));
@@ -79,8 +79,8 @@ fn check_one(file: &str, mut found: Authored) -> CheckedPolicy {
         }
         Err(_) => None,
     };
-    let state = reading.as_ref().map(|reading| &reading.state);
-    if let Some(State::Invalid(wrong)) = state {
+    let state = resolved.as_ref().map(|resolved| &resolved.validity);
+    if let Some(Validity::Invalid(wrong)) = state {
         problems.extend(wrong.iter().cloned());
     }
     let all = problems.len();
@@ -92,9 +92,9 @@ fn check_one(file: &str, mut found: Authored) -> CheckedPolicy {
         } else {
             name.to_string()
         },
-        evaluated: problems.len() == all && !matches!(state, Some(State::Pending(_))),
+        evaluated: problems.len() == all && !matches!(state, Some(Validity::Pending(_))),
         problems,
-        reading,
+        resolved,
     }
 }
 
@@ -126,12 +126,12 @@ fn stand_in_for_hub(value: &mut Value) {
 fn add_overlaps(policies: &mut [CheckedPolicy]) {
     let mut by_operator = BTreeMap::<_, Vec<usize>>::new();
     for (at, policy) in policies.iter().enumerate() {
-        if let Some(reading) = &policy.reading
-            && reading.enforced
-            && reading.namespace != Aim::Unknown
-            && let Some(package) = reading.package.known()
+        if let Some(resolved) = &policy.resolved
+            && resolved.enforced
+            && resolved.namespace != Target::Unresolved
+            && let Some(package) = resolved.package.named()
         {
-            let namespace = reading.namespace.known().map(str::to_owned);
+            let namespace = resolved.namespace.named().map(str::to_owned);
             let operator = (package.to_owned(), namespace);
             by_operator.entry(operator).or_default().push(at);
         }

@@ -65,10 +65,10 @@ impl Connection {
 
     async fn read_catalogs(&self, snapshot: &mut Snapshot, namespace: Option<&str>) {
         let mut keys = BTreeSet::new();
-        for reading in &snapshot.readings {
-            let both = reading.namespace.known().zip(namespace);
+        for resolved in &snapshot.resolved_policies {
+            let both = resolved.namespace.named().zip(namespace);
             if both.is_none_or(|(aimed_at, asked)| aimed_at == asked) {
-                keys.extend(reading.offer_key.clone());
+                keys.extend(resolved.package_query.clone());
             }
         }
         // With no catalog in sight, the user may lack the right to see where they are.
@@ -76,11 +76,11 @@ impl Connection {
         let asked = self.client.now();
         for (key, answer) in packages::fetch(&self.client, packages::batches(keys, inventory)).await
         {
-            if let Ok(availability) = answer {
-                snapshot.offers.insert(
+            if let Ok(package_lookup) = answer {
+                snapshot.catalog_packages.insert(
                     key,
                     Answered {
-                        availability,
+                        package_lookup,
                         asked,
                     },
                 );

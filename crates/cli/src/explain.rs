@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use plangate_api::{
-    Name,
+    ObjectKey,
     olm::Subscription,
     status::{HoldReason, HoldStatus},
     text::list,
@@ -74,7 +74,7 @@ struct ExplainedCsv {
     requires: Vec<String>,
     /// `allowed`, `held` or `present`.
     verdict: &'static str,
-    policy: Option<Name>,
+    policy: Option<ObjectKey>,
     /// Why it waits. An allowed CSV waits too while its plan does.
     reason: Option<HoldReason>,
     message: String,

@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use plangate_api::{Name, marks, olm::Subscription};
-use plangate_policy::{Evaluation, Member, Reading, State, Surroundings, Trouble, evaluate};
-use plangate_resolver::{Blocker, Claim, Stance};
+use plangate_api::{ObjectKey, keys, olm::Subscription};
+use plangate_policy::{
+    Evaluation, EvaluationInput, PolicyInput, ResolvedPolicy, Trouble, Validity, evaluate,
+};
+use plangate_resolver::{Blocker, Claim, ClaimKind};
 use serde::Serialize;
 use serde_json::json;
 
@@ -24,16 +26,16 @@ pub struct Question {
 /// An enforced policy that holds whatever it claims, because it is invalid or cannot be resolved.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct FaultyPolicy {
-    policy: Name,
+    policy: ObjectKey,
     pub invalid: bool,
     message: String,
 }
 
 impl FaultyPolicy {
     pub fn of(claim: &Claim) -> Option<Self> {
-        let (invalid, message) = match &claim.stance {
-            Stance::Invalid(problem) => (true, problem.clone()),
-            Stance::Unresolved(what) => (false, format!("it waits for {what}")),
+        let (invalid, message) = match &claim.claim_kind {
+            ClaimKind::Invalid(problem) => (true, problem.clone()),
+            ClaimKind::Unresolved(what) => (false, format!("it waits for {what}")),
             _ => return None,
         };
         Some(Self {
@@ -64,19 +66,19 @@ impl Snapshot {
         mut visit: impl FnMut(&Self, &str, &Evaluation),
     ) -> Vec<FaultyPolicy> {
         let fallback = question.default_namespace.as_deref();
-        let pairs = self.readings.iter().zip(&self.policies);
+        let pairs = self.resolved_policies.iter().zip(&self.policies);
         let located: Vec<_> = pairs
-            .map(|(reading, p)| reading.locate(&p.status, &self.offers, fallback))
+            .map(|(resolved, p)| resolved.locate(&p.status, &self.catalog_packages, fallback))
             .collect();
         self.act_on_proposals(&located, question.at);
 
         let mut by_namespace = HashMap::<_, Vec<_>>::new();
-        for (reading, policy) in located.iter().zip(&self.policies) {
+        for (resolved, policy) in located.iter().zip(&self.policies) {
             by_namespace
-                .entry(reading.namespace.known())
+                .entry(resolved.namespace.named())
                 .or_default()
-                .push(Member {
-                    reading,
+                .push(PolicyInput {
+                    resolved,
                     status: &policy.status,
                 });
         }
@@ -93,17 +95,17 @@ impl Snapshot {
 
         let (mut faulty, outdated_since) = (BTreeSet::new(), HashMap::new());
         for namespace in namespaces {
-            let mut policies = Vec::<Member>::new();
+            let mut policies = Vec::<PolicyInput>::new();
             if namespace.is_some() {
                 policies.extend(by_namespace.get(&namespace).into_iter().flatten());
             }
             policies.extend(by_namespace.get(&None).into_iter().flatten());
-            let mut evaluation = evaluate(Surroundings {
+            let mut evaluation = evaluate(EvaluationInput {
                 namespace,
                 inventory: &self.inventory,
                 policies: &policies,
                 removed_claims: &[],
-                offers: &self.offers,
+                catalog_packages: &self.catalog_packages,
                 own_namespace: self.own_namespace.as_deref(),
                 outdated_since: &outdated_since,
                 now: question.at,
@@ -117,14 +119,14 @@ impl Snapshot {
             }
         }
         // One that names no package claims nothing, but whoever wrote it wants to know.
-        for reading in located
+        for resolved in located
             .iter()
-            .filter(|reading| !reading.claims() && self.proposed.contains(&reading.name))
+            .filter(|resolved| !resolved.claims() && self.proposed.contains(&resolved.name))
         {
-            if let State::Invalid(problems) = &reading.state {
+            if let Validity::Invalid(problems) = &resolved.validity {
                 let message = plangate_policy::summary(problems);
                 faulty.insert(FaultyPolicy {
-                    policy: reading.name.clone(),
+                    policy: resolved.name.clone(),
                     invalid: true,
                     message,
                 });
@@ -135,18 +137,18 @@ impl Snapshot {
 
     /// Takes as done what the controller would first do for a policy from a file: mark its
     /// Subscription, and make it match.
-    fn act_on_proposals(&mut self, located: &[Reading], now: Timestamp) {
-        for reading in located
+    fn act_on_proposals(&mut self, located: &[ResolvedPolicy], now: Timestamp) {
+        for resolved in located
             .iter()
             .filter(|r| r.enforced && r.must_have && self.proposed.contains(&r.name))
         {
-            let (State::Valid(intent), Some(namespace)) =
-                (&reading.state, reading.namespace.known())
+            let (Validity::Valid(validated), Some(namespace)) =
+                (&resolved.validity, resolved.namespace.named())
             else {
                 continue;
             };
             let is_claimed = |s: &&Subscription| {
-                Some(s.spec.package.as_str()) == reading.package.known() && !s.malformed
+                Some(s.spec.package.as_str()) == resolved.package.named() && !s.malformed
             };
             let Some(subscription) = self
                 .inventory
@@ -158,12 +160,12 @@ impl Snapshot {
                 continue;
             };
             let mut object = json!(subscription);
-            object["metadata"]["labels"][marks::MANAGED] = "".into();
-            object["metadata"]["annotations"][marks::MANAGED] = reading.name.dotted().into();
-            for (field, value) in intent.rules.subscription.differences(subscription) {
+            object["metadata"]["labels"][keys::MANAGED] = "".into();
+            object["metadata"]["annotations"][keys::MANAGED] = resolved.name.dotted().into();
+            for (field, value) in validated.rules.subscription.differences(subscription) {
                 object["spec"][field] = value;
                 if field != "config" {
-                    object["metadata"]["annotations"][marks::RETARGETED_AT] =
+                    object["metadata"]["annotations"][keys::RETARGETED_AT] =
                         format!("{now:.0}").into();
                 }
             }

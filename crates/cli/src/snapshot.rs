@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use plangate_api::catalog::{CatalogSource, PackageManifest};
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
-use plangate_api::{Inventory, Kind, Name, Object, Policy, Stored};
-use plangate_policy::{Answered, Availability, Offers, Reading, Templates};
+use plangate_api::{Inventory, Kind, Object, ObjectKey, Policy, Stored};
+use plangate_policy::{Answered, PackageCache, PackageLookup, ResolvedPolicy, Templates};
 use plangate_template::{Answer, Lookups, Query};
 use serde_json::Value;
 
@@ -33,10 +33,10 @@ pub struct Snapshot {
     pub inventory: Inventory,
     pub policies: Vec<Policy>,
     /// The policies that came from files. The controller may not have acted on them yet.
-    pub proposed: BTreeSet<Name>,
+    pub proposed: BTreeSet<ObjectKey>,
     /// One for each of `policies`.
-    pub readings: Vec<Reading>,
-    pub offers: Offers,
+    pub resolved_policies: Vec<ResolvedPolicy>,
+    pub catalog_packages: PackageCache,
     /// The OperatorGroups were read too, so a namespace that shows none has none.
     pub has_groups: bool,
     /// The Namespace whose pause applies everywhere.
@@ -160,26 +160,26 @@ impl Snapshot {
 
     fn answer_offers(&mut self, manifests: &[PackageManifest]) {
         for key in self
-            .readings
+            .resolved_policies
             .iter()
-            .filter_map(|reading| reading.offer_key.as_ref())
+            .filter_map(|resolved| resolved.package_query.as_ref())
         {
             let fits = |manifest: &&PackageManifest| {
                 manifest.meta.name == key.package && key.covers(&manifest.status.catalog())
             };
             // Each namespace lists the global catalogs again.
-            let offers: BTreeMap<_, _> = manifests
+            let catalog_packages: BTreeMap<_, _> = manifests
                 .iter()
                 .filter(fits)
                 .map(|m| (m.status.catalog(), m.status.clone()))
                 .collect();
-            if !offers.is_empty() {
+            if !catalog_packages.is_empty() {
                 // A dump shows one moment, which is after every plan in it.
-                let availability = Availability::Known(offers.into_values().collect());
-                self.offers.insert(
+                let package_lookup = PackageLookup::Known(catalog_packages.into_values().collect());
+                self.catalog_packages.insert(
                     key.clone(),
                     Answered {
-                        availability,
+                        package_lookup,
                         asked: Timestamp::MAX,
                     },
                 );
@@ -237,7 +237,7 @@ impl Snapshot {
                 bail!("{file}: {}: {problem}", authored.name());
             }
             let mut policy = authored.read().with_context(|| file.to_owned())?;
-            let Name { namespace, name } = policy.meta.full_name();
+            let ObjectKey { namespace, name } = policy.meta.full_name();
             let anywhere = namespace.is_empty() || authored.through_hub;
             let named = by_name.entry(name.clone()).or_default();
             let is_namesake =
@@ -281,8 +281,8 @@ impl Snapshot {
     /// made.
     pub fn read_policies(&mut self, answers: &Arc<Answers>) -> Vec<Query> {
         let lookups = Arc::clone(answers) as Arc<dyn Lookups>;
-        let read = |policy| plangate_policy::read(policy, Templates::Render(&lookups), None);
-        self.readings = self.policies.iter().map(read).collect();
+        let read = |policy| plangate_policy::resolve(policy, Templates::Render(&lookups), None);
+        self.resolved_policies = self.policies.iter().map(read).collect();
         answers.open()
     }
 }

@@ -1,7 +1,7 @@
 //! `plangate status`: each Subscription, governed or not, and why it waits.
 
 use plangate_api::{
-    Name,
+    ObjectKey,
     status::{HoldReason, HoldStatus},
     text::{list, printable},
 };
@@ -27,7 +27,7 @@ struct Row {
     name: String,
     package: String,
     /// The enforced policies that claim it. More than one is an overlap.
-    policies: Vec<Name>,
+    policies: Vec<ObjectKey>,
     #[serde(rename = "installedCSV")]
     installed: Option<String>,
     #[serde(rename = "pendingCSV")]

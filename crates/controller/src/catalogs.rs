@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use plangate_api::Kind;
 use plangate_k8s::packages::{self, PackageAnswer};
 use plangate_k8s::{Backoff, Client, Error};
-use plangate_policy::{Aim, Availability, OfferKey, State};
+use plangate_policy::{PackageLookup, PackageQuery, Target, Validity};
 
 use crate::index::{Entry, Index, SharedIndex};
 use crate::metrics::{FailedStep, Metrics};
@@ -26,7 +26,7 @@ pub(crate) struct Catalogs {
     pub work: Arc<Work>,
     pub metrics: Arc<Metrics>,
     /// For the questions whose last try failed or found nothing.
-    pub backoffs: Mutex<HashMap<OfferKey, Backoff>>,
+    pub backoffs: Mutex<HashMap<PackageQuery, Backoff>>,
 }
 
 impl Catalogs {
@@ -62,12 +62,13 @@ impl Catalogs {
     }
 
     /// The questions to ask again, with one wait for all, so that they go on sharing requests.
-    fn retries(&self, index: &Index, answers: &[PackageAnswer]) -> (Vec<OfferKey>, Duration) {
+    fn retries(&self, index: &Index, answers: &[PackageAnswer]) -> (Vec<PackageQuery>, Duration) {
         let mut backoffs = self.backoffs.lock();
         backoffs.retain(|key, _| index.packages.policies(key).next().is_some());
         let (mut retries, mut shortest) = (Vec::new(), Duration::MAX);
         for (key, outcome) in answers {
-            if matches!(outcome, Ok(Availability::Known(offers)) if !offers.is_empty()) {
+            if matches!(outcome, Ok(PackageLookup::Known(catalog_packages)) if !catalog_packages.is_empty())
+            {
                 backoffs.remove(key);
                 continue;
             }
@@ -97,13 +98,13 @@ fn first_error(answers: &[PackageAnswer]) -> Option<&Error> {
 
 /// Whether it cannot go on without the catalog.
 fn lacks_defaults(entry: &Entry) -> bool {
-    if entry.reading.namespace == Aim::Unstated {
+    if entry.resolved.namespace == Target::Omitted {
         return true;
     }
-    let State::Valid(intent) = &entry.reading.state else {
+    let Validity::Valid(validated) = &entry.resolved.validity else {
         return false;
     };
-    let wanted = &intent.rules.subscription;
+    let wanted = &validated.rules.subscription;
     let stated = [&wanted.channel, &wanted.source, &wanted.source_namespace];
     entry.status().installed_csv.is_none() && stated.iter().any(|field| field.is_none())
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self as core, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use plangate_api::text::{cut, digest, printable};
-use plangate_api::{Kind, Meta, Name, Object};
+use plangate_api::{Kind, Meta, Object, ObjectKey};
 use plangate_k8s::Backoff;
 
 use crate::index::SharedIndex;
@@ -53,7 +53,7 @@ impl EventReason {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Event {
     kind: Kind,
-    pub object: Name,
+    pub object: ObjectKey,
     uid: String,
     pub reason: EventReason,
     pub message: String,
@@ -96,7 +96,7 @@ impl Events {
     /// Logs all of it at once, and has the Event written when there is time.
     pub fn announce(&self, mut event: Event) {
         let (kind, reason) = (event.kind, event.reason.as_str());
-        let Name { namespace, name } = &event.object;
+        let ObjectKey { namespace, name } = &event.object;
         let message = printable(&event.message);
         if event.reason.is_warning() {
             tracing::warn!(%kind, namespace, name, reason, "{message}");
@@ -161,7 +161,7 @@ impl Events {
         let Some(owner) = policy.owner_references.first() else {
             return Ok(());
         };
-        let parent = Name::new(&policy.namespace, &owner.name);
+        let parent = ObjectKey::new(&policy.namespace, &owner.name);
         let parent = reference(&owner.api_version, &owner.kind, &parent, &owner.uid);
         let (name, suffix) = (policy.full_name(), format!("{:x}", at.as_nanosecond()));
         let event = core::Event {
@@ -234,7 +234,7 @@ fn event_type(is_warning: bool) -> String {
     if is_warning { "Warning" } else { "Normal" }.into()
 }
 
-fn reference(api_version: &str, kind: &str, name: &Name, uid: &str) -> ObjectReference {
+fn reference(api_version: &str, kind: &str, name: &ObjectKey, uid: &str) -> ObjectReference {
     ObjectReference {
         api_version: Some(api_version.into()),
         kind: Some(kind.into()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
-use plangate_api::{Name, marks};
+use plangate_api::{ObjectKey, keys};
 use plangate_k8s::{Change, View};
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -41,8 +41,8 @@ pub fn now() -> Now {
     }
 }
 
-pub fn policy_name(name: &str) -> Name {
-    Name::new("policies", name)
+pub fn policy_name(name: &str) -> ObjectKey {
+    ObjectKey::new("policies", name)
 }
 
 pub fn with(mut object: Value, patch: Value) -> Value {
@@ -71,7 +71,7 @@ pub fn namespace(name: &str, revision: u64) -> Value {
 pub fn paused(namespace: Value) -> Value {
     with(
         namespace,
-        json!({"metadata": {"annotations": {marks::PAUSED: "true"}}}),
+        json!({"metadata": {"annotations": {keys::PAUSED: "true"}}}),
     )
 }
 
@@ -101,7 +101,7 @@ pub fn edited(policy: Value, spec: Value) -> Value {
 /// It is governed, has installed 1.0.0, and waits for 1.1.0 on the plan `install-1`.
 pub fn subscription(revision: u64) -> Value {
     let fields = json!({
-        "metadata": {"labels": {marks::MANAGED: ""}, "annotations": {marks::MANAGED: "policies.acorn"}},
+        "metadata": {"labels": {keys::MANAGED: ""}, "annotations": {keys::MANAGED: "policies.acorn"}},
         "spec": {
             "name": "acorn",
             "channel": "stable",
@@ -125,7 +125,7 @@ fn properties(version: &str) -> String {
 
 pub fn csv(version: &str, revision: u64) -> Value {
     let fields = json!({
-        "metadata": {"annotations": {marks::OLM_PROPERTIES: properties(version)}},
+        "metadata": {"annotations": {keys::OLM_PROPERTIES: properties(version)}},
         "status": {"phase": "Succeeded"},
     });
     with(

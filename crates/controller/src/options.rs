@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -22,7 +22,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub(crate) fn in_scope(&self, policy: &Name) -> bool {
+    pub(crate) fn in_scope(&self, policy: &ObjectKey) -> bool {
         self.policy_namespaces.is_empty() || self.policy_namespaces.contains(&policy.namespace)
     }
 }

@@ -7,9 +7,9 @@
 
 use std::collections::BTreeSet;
 
-use plangate_api::{Kind, Name};
+use plangate_api::{Kind, ObjectKey};
 use plangate_k8s::Scope;
-use plangate_policy::{OfferKey, Operation, State, Write};
+use plangate_policy::{Operation, PackageQuery, Validity, Write};
 use tokio::time::Instant;
 
 use crate::index::{Entry, Index};
@@ -20,9 +20,9 @@ pub(crate) enum Fact {
     Policies,
     Objects(Rechecked, Scope),
     /// What the catalog lists.
-    Package(OfferKey),
+    Package(PackageQuery),
     /// What this policy's templates look up.
-    Lookups(Name),
+    Lookups(ObjectKey),
 }
 
 /// The kinds that can be listed again.
@@ -88,7 +88,7 @@ pub(crate) enum Doubt {
 
 impl Unconfirmed {
     /// For a write in this namespace, on behalf of these policies.
-    pub fn new(index: &Index, namespace: &str, write: Write, policies: &[&Name]) -> Self {
+    pub fn new(index: &Index, namespace: &str, write: Write, policies: &[&ObjectKey]) -> Self {
         let mut new = Self {
             write,
             namespace: namespace.to_owned(),
@@ -120,7 +120,7 @@ impl Unconfirmed {
     }
 
     /// The policies, the Subscriptions, the pause, and namespaces that are being deleted.
-    fn rests_on_every_veto(&mut self, index: &Index, policies: &[&Name]) {
+    fn rests_on_every_veto(&mut self, index: &Index, policies: &[&ObjectKey]) {
         self.facts.insert(Fact::Policies);
         self.rests_on(Rechecked::Subscriptions);
         self.rests_on(Rechecked::Namespaces);
@@ -144,19 +144,22 @@ impl Unconfirmed {
         self.rests_on(Rechecked::Csvs);
     }
 
-    pub fn rests_on_the_catalog_of(&mut self, index: &Index, policy: &Name) {
+    pub fn rests_on_the_catalog_of(&mut self, index: &Index, policy: &ObjectKey) {
         let key = index
             .policies
             .get(policy)
-            .and_then(|it| it.reading.offer_key.clone());
+            .and_then(|it| it.resolved.package_query.clone());
         self.facts.extend(key.map(Fact::Package));
     }
 
     /// Policies that are invalid or unresolved are left out, since they veto anyway.
     pub fn rests_on_lookups_of<'a>(&mut self, policies: impl Iterator<Item = &'a Entry>) {
-        for Entry { reading, .. } in policies {
-            if reading.templated && reading.enforced && matches!(reading.state, State::Valid(_)) {
-                self.facts.insert(Fact::Lookups(reading.name.clone()));
+        for Entry { resolved, .. } in policies {
+            if resolved.templated
+                && resolved.enforced
+                && matches!(resolved.validity, Validity::Valid(_))
+            {
+                self.facts.insert(Fact::Lookups(resolved.name.clone()));
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use plangate_k8s::Client;
-use plangate_policy::State;
+use plangate_policy::Validity;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -241,7 +241,7 @@ impl Parts {
             !index
                 .policies
                 .iter()
-                .any(|it| matches!(it.reading.state, State::Pending(_)))
+                .any(|it| matches!(it.resolved.validity, Validity::Pending(_)))
         };
         timeout(
             FIRST_RESOLUTION,

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use plangate_api::{Kind, Name};
-use plangate_policy::{OfferKey, Reading};
+use plangate_api::{Kind, ObjectKey};
+use plangate_policy::{PackageQuery, ResolvedPolicy};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Wake {
     Reconcile(ReconcileKey),
     /// Write this policy's status.
-    Status(Name),
+    Status(ObjectKey),
     /// Render this policy's templates, or end their look-ups if it has none any more.
-    Render(Name),
+    Render(ObjectKey),
     /// Ask the package server what is due.
     Catalog(CatalogQuery),
     /// Start this kind's watch again from a list.
@@ -36,8 +36,8 @@ pub(crate) enum ReconcileKey {
 }
 
 impl ReconcileKey {
-    pub fn of(reading: &Reading) -> Self {
-        match reading.namespace.known() {
+    pub fn of(resolved: &ResolvedPolicy) -> Self {
+        match resolved.namespace.named() {
             Some(name) => Self::Namespace(name.to_owned()),
             None => Self::Unresolved,
         }
@@ -65,14 +65,14 @@ pub(crate) struct CatalogQuery {
 }
 
 impl CatalogQuery {
-    pub fn of(key: &OfferKey) -> Self {
+    pub fn of(key: &PackageQuery) -> Self {
         Self {
             source: key.source.clone(),
             source_namespace: key.local_only.then(|| key.namespace.clone()),
         }
     }
 
-    pub fn covers(&self, catalog: &Name) -> bool {
+    pub fn covers(&self, catalog: &ObjectKey) -> bool {
         let is_or_omits =
             |stated: &Option<String>, name| stated.as_ref().is_none_or(|it| it == name);
         is_or_omits(&self.source, &catalog.name)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use plangate_api::{Kind, Name};
+use plangate_api::{Kind, ObjectKey};
 use tokio::sync::Notify;
 
 use crate::index::WATCHED;
@@ -16,8 +16,8 @@ const SETTLING: Duration = Duration::from_millis(100);
 
 pub(crate) struct Work {
     pub reconciles: Queue<ReconcileKey>,
-    pub statuses: Queue<Name>,
-    pub renders: Queue<Name>,
+    pub statuses: Queue<ObjectKey>,
+    pub renders: Queue<ObjectKey>,
     pub catalogs: Queue<CatalogQuery>,
     relists: BTreeMap<Kind, Notify>,
     waiters: [Notify; 3],

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use plangate_api::{Kind, Meta, Name};
+use plangate_api::{Kind, Meta, ObjectKey};
 use plangate_k8s::{Client, Error, View, WriteRequest, requests};
 use plangate_policy::{Operation, Seen, Write};
 use serde_json::Value;
@@ -78,7 +78,7 @@ impl Writer {
     /// Returns the policy's metadata.
     pub async fn patch_status(
         &self,
-        policy: &Name,
+        policy: &ObjectKey,
         manager: &str,
         patch: &Patch<Value>,
     ) -> Result<Meta, WriteError> {
@@ -89,7 +89,7 @@ impl Writer {
     /// As [`Self::patch_status`], but returns the whole policy as it is stored.
     pub async fn patch_status_and_read<T: View>(
         &self,
-        policy: &Name,
+        policy: &ObjectKey,
         manager: &str,
         patch: &Patch<Value>,
     ) -> Result<T, WriteError> {
@@ -147,7 +147,7 @@ fn only_if(seen: &Seen, body: &Value) -> Patch<Value> {
 }
 
 fn status_request(
-    policy: &Name,
+    policy: &ObjectKey,
     manager: &str,
     patch: &Patch<Value>,
 ) -> Result<WriteRequest, Error> {

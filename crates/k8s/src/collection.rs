@@ -7,7 +7,7 @@ use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::core::Request;
 use kube::{Resource, core::request};
 use kube_runtime::watcher;
-use plangate_api::{Kind, Name, marks};
+use plangate_api::{Kind, ObjectKey, keys};
 use plangate_policy::is_dns_name;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -77,7 +77,7 @@ impl Collection {
     }
 
     /// The one object. Reading it as a list needs no right beyond those for a watch.
-    pub fn one(kind: Kind, name: &Name) -> Self {
+    pub fn one(kind: Kind, name: &ObjectKey) -> Self {
         Self::of(kind).within(name.namespace()).named(&name.name)
     }
 
@@ -86,7 +86,7 @@ impl Collection {
     pub fn inventory(kind: Kind, scope: &Scope) -> Self {
         let all = Self::of(kind);
         let all = match kind {
-            Kind::ClusterServiceVersion => all.labelled(format!("!{}", marks::OLM_COPIED_FROM)),
+            Kind::ClusterServiceVersion => all.labelled(format!("!{}", keys::OLM_COPIED_FROM)),
             Kind::Deployment => all.labelled("olm.owner.kind=ClusterServiceVersion"),
             Kind::CustomResourceDefinition | Kind::Namespace => all.metadata_only(),
             _ => all,

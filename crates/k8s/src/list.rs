@@ -2,7 +2,7 @@
 
 use kube::api::{GetParams, ObjectList};
 use kube::client::Body;
-use plangate_api::{Kind, Name};
+use plangate_api::{Kind, ObjectKey};
 
 use crate::client::{Client, DEADLINE, Verb, read_body};
 use crate::collection::Collection;
@@ -47,7 +47,7 @@ impl Client {
         }
     }
 
-    pub async fn get<T: View>(&self, kind: Kind, name: &Name) -> Result<T, Error> {
+    pub async fn get<T: View>(&self, kind: Kind, name: &ObjectKey) -> Result<T, Error> {
         let requests = Collection::of(kind).within(name.namespace()).requests()?;
         let request = requests.get(&name.name, &GetParams::default())?;
         let body = self.send(Verb::Get, request.map(Body::from), DEADLINE);

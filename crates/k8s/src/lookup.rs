@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use kube::api::GroupVersionKind;
 use kube::discovery::{self, verbs};
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_policy::is_dns_name;
 use plangate_template::{Answer, LOOKUP_BYTES, LookupError, Query};
 use serde_json::value::{RawValue, to_raw_value};
@@ -29,7 +29,7 @@ const LISTS_AT_ONCE: usize = 2;
 /// An object as JSON text, without `managedFields`.
 #[derive(Clone, Debug)]
 pub struct Found {
-    pub name: Name,
+    pub name: ObjectKey,
     pub json: Arc<str>,
 }
 
@@ -44,7 +44,7 @@ impl View for Found {
             Some(raw) => serde_json::from_str::<String>(raw.get()),
             None => Ok(String::new()),
         };
-        let name = Name::new(text("namespace")?, text("name")?);
+        let name = ObjectKey::new(text("namespace")?, text("name")?);
         let metadata = to_raw_value(&metadata)?;
         object.insert("metadata".into(), &metadata);
         let json = serde_json::to_string(&object)?.into();

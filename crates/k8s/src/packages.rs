@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use plangate_api::Inventory;
 use plangate_api::Kind;
-use plangate_api::catalog::{Offer, PackageManifest};
-use plangate_policy::{Availability, OfferKey};
+use plangate_api::catalog::{CatalogPackage, PackageManifest};
+use plangate_policy::{PackageLookup, PackageQuery};
 
 use crate::client::Client;
 use crate::collection::Collection;
@@ -16,16 +16,16 @@ use crate::error::Error;
 const ASKED_BY_NAME: usize = 8;
 const BATCHES_AT_ONCE: usize = 4;
 
-pub type PackageAnswer = (OfferKey, Result<Availability, Error>);
+pub type PackageAnswer = (PackageQuery, Result<PackageLookup, Error>);
 
 /// Questions that one list can answer. There is at least one.
-pub struct Batch(Vec<OfferKey>);
+pub struct Batch(Vec<PackageQuery>);
 
 /// Groups the questions by the catalogs that they are about. A namespace sees its own catalogs and
 /// the global ones, so all that have none of their own get the same answers. Without an
 /// inventory that shows the catalogs, any namespace may have some.
 pub fn batches(
-    keys: impl IntoIterator<Item = OfferKey>,
+    keys: impl IntoIterator<Item = PackageQuery>,
     inventory: Option<&Inventory>,
 ) -> Vec<Batch> {
     let has_catalogs = |namespace: &str| {
@@ -53,11 +53,13 @@ pub async fn fetch(client: &Client, batches: Vec<Batch>) -> Vec<PackageAnswer> {
 }
 
 async fn answer(client: &Client, Batch(keys): Batch) -> Vec<PackageAnswer> {
-    let offers = offers_by_package(client, &keys).await;
+    let catalog_packages = offers_by_package(client, &keys).await;
     let mut answers = Vec::new();
     for key in keys {
-        let answer = match &offers {
-            Ok(offers) => Ok(Availability::Known(offers[&key.package].clone())),
+        let answer = match &catalog_packages {
+            Ok(catalog_packages) => {
+                Ok(PackageLookup::Known(catalog_packages[&key.package].clone()))
+            }
             Err(error) => Err(error.clone()),
         };
         answers.push((key, answer));
@@ -68,8 +70,8 @@ async fn answer(client: &Client, Batch(keys): Batch) -> Vec<PackageAnswer> {
 /// With an entry for each package that is asked about.
 async fn offers_by_package(
     client: &Client,
-    keys: &[OfferKey],
-) -> Result<BTreeMap<String, Vec<Offer>>, Error> {
+    keys: &[PackageQuery],
+) -> Result<BTreeMap<String, Vec<CatalogPackage>>, Error> {
     let first = &keys[0];
     let mut labels = Vec::new();
     if let Some(source) = &first.source {
@@ -84,23 +86,26 @@ async fn offers_by_package(
     }
 
     let packages = keys.iter().map(|key| (key.package.clone(), Vec::new()));
-    let mut offers: BTreeMap<_, _> = packages.collect();
-    let lists = if offers.len() > ASKED_BY_NAME {
+    let mut catalog_packages: BTreeMap<_, _> = packages.collect();
+    let lists = if catalog_packages.len() > ASKED_BY_NAME {
         vec![all.large()]
     } else {
-        offers.keys().map(|name| all.clone().named(name)).collect()
+        catalog_packages
+            .keys()
+            .map(|name| all.clone().named(name))
+            .collect()
     };
     for list in lists {
         for PackageManifest { meta, status } in client.list(&list).await?.items {
-            if let Some(offers) = offers.get_mut(&meta.name)
+            if let Some(catalog_packages) = catalog_packages.get_mut(&meta.name)
                 && first.covers(&status.catalog())
             {
-                offers.push(status);
+                catalog_packages.push(status);
             }
         }
     }
-    for offers in offers.values_mut() {
-        offers.sort_by_key(Offer::catalog);
+    for catalog_packages in catalog_packages.values_mut() {
+        catalog_packages.sort_by_key(CatalogPackage::catalog);
     }
-    Ok(offers)
+    Ok(catalog_packages)
 }

@@ -10,7 +10,7 @@ use plangate_api::{Inventory, Kind, Meta};
 use plangate_k8s::lookup::LookupClient;
 use plangate_k8s::mock::{self, OpenAnswer, Server};
 use plangate_k8s::{Change, Collection, Error, Scope, WriteRequest, packages, requests, watch};
-use plangate_policy::OfferKey;
+use plangate_policy::PackageQuery;
 use plangate_template::{Answer, LookupError, Query};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -243,7 +243,7 @@ async fn namespaces_without_a_catalog_of_their_own_share_one_request() {
     ) = ("own".into(), "own".into());
     inventory.subscriptions.insert(subscription);
     for (inventory, expected) in [(Some(&inventory), 2), (None, 4)] {
-        let keys = ["a", "b", "c", "own"].map(|namespace| OfferKey {
+        let keys = ["a", "b", "c", "own"].map(|namespace| PackageQuery {
             namespace: namespace.into(),
             source: None,
             local_only: false,

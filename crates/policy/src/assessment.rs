@@ -2,13 +2,15 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
-    Kind, Name, Object,
+    Kind, Object, ObjectKey,
     spec::Compliance,
-    status::{HoldStatus, ObjectName, ObjectProperties, ObjectRef, RelatedObject, Text, Truth},
+    status::{
+        ConditionStatus, HoldStatus, ObjectName, ObjectProperties, ObjectRef, RelatedObject, Text,
+    },
 };
 
 use crate::{
-    condition::{Finding, OBJECT_CONDITIONS},
+    condition::{ConditionUpdate, OBJECT_CONDITIONS},
     recorded::ObjectState,
     write::{Operation, Write},
 };
@@ -20,7 +22,7 @@ pub(crate) const REPAIR_WINDOW: SignedDuration = SignedDuration::from_secs(10);
 pub struct Assessment {
     pub generation: i64,
     /// Conditions of other types keep their last value.
-    pub findings: Vec<Finding>,
+    pub updates: Vec<ConditionUpdate>,
     /// Entries of other kinds keep their last value, unless it `lists_everything`.
     pub related: Vec<RelatedObject>,
     pub lists_everything: bool,
@@ -30,7 +32,7 @@ pub struct Assessment {
     /// reporting yet.
     pub provisional: bool,
     /// Only the validation message is reported.
-    pub blind: bool,
+    pub validation_only: bool,
     /// The conditions that count beside those that always do.
     pub also_counted: Vec<&'static str>,
     pub package: Option<String>,
@@ -46,7 +48,7 @@ pub struct Assessment {
 
 /// How a related object bears on compliance.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Bearing {
+pub(crate) enum ObjectCompliance {
     Compliant,
     NonCompliant,
     Inapplicable,
@@ -54,7 +56,7 @@ pub(crate) enum Bearing {
     Kept,
 }
 
-impl From<bool> for Bearing {
+impl From<bool> for ObjectCompliance {
     fn from(compliant: bool) -> Self {
         if compliant {
             Self::Compliant
@@ -70,21 +72,21 @@ pub(crate) fn passes(config: Compliance) -> bool {
 }
 
 impl Assessment {
-    pub(crate) fn find(
+    pub(crate) fn set_condition(
         &mut self,
         r#type: &'static str,
-        status: impl Into<Truth>,
+        status: impl Into<ConditionStatus>,
         reason: impl Into<Text>,
         message: impl Into<Text>,
     ) {
-        self.findings.retain(|finding| finding.r#type != r#type);
-        self.findings
-            .push(Finding::new(r#type, status, reason, message));
+        self.updates.retain(|update| update.r#type != r#type);
+        self.updates
+            .push(ConditionUpdate::new(r#type, status, reason, message));
     }
 
     /// A finding whose reason is the kind's name followed by `state`, such as
     /// `SubscriptionMissing`.
-    pub(crate) fn find_of(
+    pub(crate) fn set_condition_of(
         &mut self,
         kind: Kind,
         passing: bool,
@@ -92,29 +94,27 @@ impl Assessment {
         message: impl Into<Text>,
     ) {
         if let Some((_, r#type)) = OBJECT_CONDITIONS.iter().find(|(about, _)| *about == kind) {
-            self.find(r#type, passing, state.reason(kind), message);
+            self.set_condition(r#type, passing, state.reason(kind), message);
         }
     }
 
-    pub(crate) fn finding(&self, r#type: &str) -> Option<&Finding> {
-        self.findings
-            .iter()
-            .find(|finding| finding.r#type == r#type)
+    pub(crate) fn condition(&self, r#type: &str) -> Option<&ConditionUpdate> {
+        self.updates.iter().find(|update| update.r#type == r#type)
     }
 
     /// Lists an object that does not exist.
     pub(crate) fn relate_absent(
         &mut self,
         kind: Kind,
-        name: Name,
-        bearing: impl Into<Bearing>,
+        name: ObjectKey,
+        compliance: impl Into<ObjectCompliance>,
         reason: impl Into<Text>,
     ) {
-        let compliant = match bearing.into() {
-            Bearing::Compliant => Some("Compliant".into()),
-            Bearing::NonCompliant => Some("NonCompliant".into()),
-            Bearing::Inapplicable => Some("Inapplicable".into()),
-            Bearing::Kept => None,
+        let compliant = match compliance.into() {
+            ObjectCompliance::Compliant => Some("Compliant".into()),
+            ObjectCompliance::NonCompliant => Some("NonCompliant".into()),
+            ObjectCompliance::Inapplicable => Some("Inapplicable".into()),
+            ObjectCompliance::Kept => None,
         };
         let metadata = ObjectName {
             name: name.name,
@@ -136,11 +136,11 @@ impl Assessment {
     pub(crate) fn relate<T: Object>(
         &mut self,
         object: &T,
-        bearing: impl Into<Bearing>,
+        compliance: impl Into<ObjectCompliance>,
         reason: impl Into<Text>,
     ) {
         let meta = object.meta();
-        self.relate_absent(T::KIND, meta.full_name(), bearing, reason);
+        self.relate_absent(T::KIND, meta.full_name(), compliance, reason);
         if !meta.is_deleting()
             && let Some(entry) = self.related.last_mut()
         {
@@ -194,7 +194,7 @@ impl Assessment {
             .iter()
             .any(|entry| of_kind(entry) && entry.compliant.as_deref() == Some("NonCompliant"))
         {
-            self.find_of(
+            self.set_condition_of(
                 kind,
                 true,
                 state,

@@ -2,7 +2,7 @@
 
 use plangate_api::{
     Kind,
-    status::{Text, Truth},
+    status::{ConditionStatus, Text},
 };
 
 pub(crate) const VALID: &str = "ValidPolicySpec";
@@ -26,17 +26,17 @@ pub(crate) const OBJECT_CONDITIONS: [(Kind, &str); 4] = [
 
 /// A condition without its time.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
+pub struct ConditionUpdate {
     pub r#type: &'static str,
-    pub status: Truth,
+    pub status: ConditionStatus,
     pub reason: Text,
     pub message: Text,
 }
 
-impl Finding {
+impl ConditionUpdate {
     pub fn new(
         r#type: &'static str,
-        status: impl Into<Truth>,
+        status: impl Into<ConditionStatus>,
         reason: impl Into<Text>,
         message: impl Into<Text>,
     ) -> Self {

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use plangate_api::{Inventory, Name, olm::Csv};
-use plangate_resolver::{Claim, Decision, Stance, decide};
+use plangate_api::{Inventory, ObjectKey, olm::Csv};
+use plangate_resolver::{Claim, ClaimKind, Decision, decide};
 
 use crate::{
     abandoned,
@@ -13,60 +13,60 @@ use crate::{
     assessment::Assessment,
     diagnose,
     evaluation::Evaluation,
+    input::{EvaluationInput, PolicyInput},
     problem::summary,
-    reading::{Reading, State},
-    subject::Subject,
-    surroundings::{Member, Surroundings},
+    resolved::{ResolvedPolicy, Validity},
+    with_objects::PolicyWithObjects,
 };
 
 /// Decides the namespace's plans. The policies' own assessments are made on request.
-pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
-    let Surroundings {
+pub fn evaluate(input: EvaluationInput<'_>) -> Evaluation<'_> {
+    let EvaluationInput {
         namespace,
         inventory,
         ..
-    } = given;
-    let mut members: Vec<_> = given
+    } = input;
+    let mut members: Vec<_> = input
         .policies
         .iter()
-        .filter(|m| m.reading.namespace.known() == namespace)
+        .filter(|m| m.resolved.namespace.named() == namespace)
         .collect();
-    members.sort_by_key(|member| &member.reading.name);
+    members.sort_by_key(|member| &member.resolved.name);
     let mut claimants = BTreeMap::<_, Vec<_>>::new();
-    for reading in members.iter().map(|member| member.reading) {
-        if let Some((_, package)) = reading.exact_claim() {
-            claimants.entry(package).or_default().push(&reading.name);
+    for resolved in members.iter().map(|member| member.resolved) {
+        if let Some((_, package)) = resolved.exact_claim() {
+            claimants.entry(package).or_default().push(&resolved.name);
         }
     }
-    let subjects: Vec<_> = members
+    let policies: Vec<_> = members
         .into_iter()
-        .map(|member| Subject::new(&given, member, &claimants))
+        .map(|member| PolicyWithObjects::new(&input, member, &claimants))
         .collect();
     let mut claims = Vec::new();
-    for subject in subjects.iter().filter(|subject| subject.reading.claims()) {
+    for policy in policies.iter().filter(|policy| policy.resolved.claims()) {
         claims.push(claim(
             inventory,
-            subject.reading,
-            &subject.state,
-            subject.provider,
+            policy.resolved,
+            &policy.validity,
+            policy.provider,
         ));
     }
     // A policy whose namespace is not known could turn out to be for this one.
-    for Member { reading, .. } in given.policies {
-        if reading.claims() && reading.namespace.known().is_none() {
-            claims.push(claim(inventory, reading, &reading.state, None));
+    for PolicyInput { resolved, .. } in input.policies {
+        if resolved.claims() && resolved.namespace.named().is_none() {
+            claims.push(claim(inventory, resolved, &resolved.validity, None));
         }
     }
-    let claiming = subjects.iter().filter(|subject| subject.reading.enforced);
+    let claiming = policies.iter().filter(|policy| policy.resolved.enforced);
     let listings = claiming
-        .filter_map(|subject| Some((subject.package, subject.listing(&given)?)))
+        .filter_map(|policy| Some((policy.package, policy.listing(&input)?)))
         .collect();
     let paused = |name: &&str| {
         inventory
             .namespace(name)
             .is_some_and(|namespace| namespace.is_paused())
     };
-    let paused_by = given
+    let paused_by = input
         .own_namespace
         .into_iter()
         .chain(namespace)
@@ -75,37 +75,42 @@ pub fn evaluate(given: Surroundings<'_>) -> Evaluation<'_> {
         decision: Decision::default(),
         claims,
         troubles: BTreeMap::new(),
-        given,
+        input,
         paused_by,
         listings,
-        subjects,
+        policies,
     };
-    if let Some(situation) = evaluation.situation() {
-        evaluation.decision = decide(situation);
+    if let Some(input) = evaluation.input() {
+        evaluation.decision = decide(input);
     }
     evaluation.troubles = diagnose::troubles(&evaluation);
     evaluation
 }
 
-fn claim(inventory: &Inventory, reading: &Reading, state: &State, provider: Option<&Csv>) -> Claim {
-    let stance = match (state, provider) {
-        (State::Pending(what), _) => Stance::Unresolved((*what).into()),
-        (State::Invalid(problems), _) => Stance::Invalid(summary(problems)),
-        (State::Valid(intent), _) if !reading.must_have => {
-            Stance::Forbids(intent.rules.shared_plans)
+fn claim(
+    inventory: &Inventory,
+    resolved: &ResolvedPolicy,
+    validity: &Validity,
+    provider: Option<&Csv>,
+) -> Claim {
+    let claim_kind = match (validity, provider) {
+        (Validity::Pending(what), _) => ClaimKind::Unresolved((*what).into()),
+        (Validity::Invalid(problems), _) => ClaimKind::Invalid(summary(problems)),
+        (Validity::Valid(validated), _) if !resolved.must_have => {
+            ClaimKind::Forbids(validated.rules.shared_plans)
         }
-        (State::Valid(intent), Some(csv)) => {
-            Stance::ProvidedFrom(csv.meta.namespace.clone(), intent.rules.clone())
+        (Validity::Valid(validated), Some(csv)) => {
+            ClaimKind::ProvidedFrom(csv.meta.namespace.clone(), validated.rules.clone())
         }
-        (State::Valid(intent), None) => Stance::Wants(intent.rules.clone()),
+        (Validity::Valid(validated), None) => ClaimKind::Wants(validated.rules.clone()),
     };
     Claim {
-        policy: reading.name.clone(),
-        generation: reading.generation,
-        package: reading.package.known().map(str::to_owned),
-        namespace: reading.namespace.known().map(str::to_owned),
-        stance,
-        closing: reading.closing(inventory).map(str::to_owned),
+        policy: resolved.name.clone(),
+        generation: resolved.generation,
+        package: resolved.package.named().map(str::to_owned),
+        namespace: resolved.namespace.named().map(str::to_owned),
+        claim_kind,
+        closing: resolved.closing(inventory).map(str::to_owned),
     }
 }
 
@@ -123,12 +128,12 @@ impl Evaluation<'_> {
     }
 
     /// The assessment of each policy aimed at this namespace. No two want to write to one object.
-    pub fn assessments(&self) -> Vec<(Name, Assessment)> {
+    pub fn assessments(&self) -> Vec<(ObjectKey, Assessment)> {
         let groups = Groups::new(self);
         let mut targets = Vec::new();
         let mut assessments = Vec::new();
-        for subject in &self.subjects {
-            let mut assessment = assess::assess(self, &groups, subject);
+        for policy in &self.policies {
+            let mut assessment = assess::assess(self, &groups, policy);
             if let Some(write) = &assessment.write {
                 let target = (write.kind, write.target.clone());
                 if targets.contains(&target) {
@@ -137,7 +142,7 @@ impl Evaluation<'_> {
                     targets.push(target);
                 }
             }
-            assessments.push((subject.reading.name.clone(), assessment));
+            assessments.push((policy.resolved.name.clone(), assessment));
         }
         assessments
     }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use plangate_api::{olm::Subscription, status::HoldStatus};
-use plangate_resolver::{Claim, Decision, Hold, Listings, Situation, objections};
+use plangate_resolver::{Claim, Decision, DecisionInput, Hold, Listings, objections};
 
 use crate::{
-    subject::Subject,
-    surroundings::Surroundings,
+    input::EvaluationInput,
     trouble::{Trouble, Troubles},
+    with_objects::PolicyWithObjects,
 };
 
 pub struct Evaluation<'a> {
@@ -16,40 +16,40 @@ pub struct Evaluation<'a> {
     pub claims: Vec<Claim>,
     /// By Subscription.
     pub troubles: BTreeMap<String, Troubles>,
-    pub(crate) given: Surroundings<'a>,
+    pub(crate) input: EvaluationInput<'a>,
     pub(crate) paused_by: Option<&'a str>,
     /// The policies aimed at this namespace, sorted by name.
-    pub(crate) subjects: Vec<Subject<'a>>,
+    pub(crate) policies: Vec<PolicyWithObjects<'a>>,
     pub(crate) listings: Listings<'a>,
 }
 
 impl<'a> Evaluation<'a> {
-    pub(crate) fn situation(&self) -> Option<Situation<'_>> {
-        Some(Situation {
-            namespace: self.given.namespace?,
-            inventory: self.given.inventory,
+    pub(crate) fn input(&self) -> Option<DecisionInput<'_>> {
+        Some(DecisionInput {
+            namespace: self.input.namespace?,
+            inventory: self.input.inventory,
             claims: &self.claims,
             paused_by: self.paused_by,
-            removed_claims: self.given.removed_claims,
+            removed_claims: self.input.removed_claims,
             listings: &self.listings,
-            outdated_since: self.given.outdated_since,
-            now: self.given.now,
+            outdated_since: self.input.outdated_since,
+            now: self.input.now,
         })
     }
 
     /// The policy that speaks for a package here: an enforced one before one that informs.
-    pub(crate) fn subject_for(&self, package: &str) -> Option<&Subject<'a>> {
-        let subjects = self
-            .subjects
+    pub(crate) fn subject_for(&self, package: &str) -> Option<&PolicyWithObjects<'a>> {
+        let policies = self
+            .policies
             .iter()
-            .filter(|subject| subject.package == package);
-        subjects.min_by_key(|subject| (!subject.reading.enforced, !subject.reading.must_have))
+            .filter(|policy| policy.package == package);
+        policies.min_by_key(|policy| (!policy.resolved.enforced, !policy.resolved.must_have))
     }
 
     /// What the CSVs' own policies have against a plan that somebody else has just approved.
     pub fn objections(&self, plan: &str) -> Vec<(String, Hold)> {
-        match (self.situation(), self.given.plan(plan)) {
-            (Some(situation), Some(plan)) => objections(situation, plan),
+        match (self.input(), self.input.plan(plan)) {
+            (Some(input), Some(plan)) => objections(input, plan),
             _ => Vec::new(),
         }
     }

@@ -3,10 +3,12 @@
 //! That CRD drops them from every stored policy without a new generation. So each status records
 //! which ones its generation had, in a condition, since that is a place that both CRDs keep.
 
-use plangate_api::{Policy, marks, spec::EXTENSION_FIELDS, yaml};
+use plangate_api::{Policy, keys, spec::EXTENSION_FIELDS, yaml};
 use serde_json::{Map, Value};
 
-use crate::{problem::Problem, reading::Reading, recorded, recorded::ExtensionFields, shape};
+use crate::{
+    problem::Problem, recorded, recorded::ExtensionFields, resolved::ResolvedPolicy, shape,
+};
 
 /// Twice what the most windows take. The time to read YAML can grow with the square of its length.
 const ANNOTATION_LIMIT: usize = 16 * 1024;
@@ -14,7 +16,7 @@ const ANNOTATION_LIMIT: usize = 16 * 1024;
 /// Moves the fields of the annotation into `spec`, and reports those that were dropped.
 pub(crate) fn merge(
     policy: &Policy,
-    previous: Option<&Reading>,
+    previous: Option<&ResolvedPolicy>,
     spec: &mut Map<String, Value>,
     problems: &mut Vec<Problem>,
 ) -> ExtensionFields {
@@ -23,7 +25,7 @@ pub(crate) fn merge(
         spec.get(*field).is_some_and(|value| !value.is_null()) || remembered.contains(field)
     };
     let fields: Vec<_> = EXTENSION_FIELDS.into_iter().filter(stated).collect();
-    if let Some(text) = policy.meta.annotations.get(marks::SPEC) {
+    if let Some(text) = policy.meta.annotations.get(keys::SPEC) {
         problems.extend(merge_annotation(text, spec));
     }
     for field in &fields {
@@ -37,7 +39,7 @@ pub(crate) fn merge(
 }
 
 fn merge_annotation(text: &str, spec: &mut Map<String, Value>) -> Vec<Problem> {
-    let place = format!("metadata.annotations.{}", marks::SPEC);
+    let place = format!("metadata.annotations.{}", keys::SPEC);
     if text.len() > ANNOTATION_LIMIT {
         let message = format!("is longer than {} KiB", ANNOTATION_LIMIT / 1024);
         return vec![Problem::new(place, message)];
@@ -52,7 +54,7 @@ fn merge_annotation(text: &str, spec: &mut Map<String, Value>) -> Vec<Problem> {
         .map(|f| (f.to_string(), shape::SPEC["properties"][f].clone()))
         .collect();
     let schema = serde_json::json!({"type": "object", "properties": ours});
-    let mut problems = shape::check(&annotated, &schema, &place, shape::Braces::Literal);
+    let mut problems = shape::check(&annotated, &schema, &place, shape::TemplateState::Literal);
     if !problems.is_empty() {
         return problems;
     }
@@ -64,7 +66,7 @@ fn merge_annotation(text: &str, spec: &mut Map<String, Value>) -> Vec<Problem> {
         }
         let old = spec.insert(field.clone(), value.clone());
         if old.is_some_and(|old| !old.is_null()) {
-            let message = format!("is also given in the annotation {}", marks::SPEC);
+            let message = format!("is also given in the annotation {}", keys::SPEC);
             problems.push(Problem::new(format!("spec.{field}"), message));
         }
     }
@@ -72,7 +74,7 @@ fn merge_annotation(text: &str, spec: &mut Map<String, Value>) -> Vec<Problem> {
 }
 
 /// The fields that this generation is known to have had.
-fn remembered(policy: &Policy, previous: Option<&Reading>) -> Vec<&'static str> {
+fn remembered(policy: &Policy, previous: Option<&ResolvedPolicy>) -> Vec<&'static str> {
     let Policy { meta, status, .. } = policy;
     if let Some(previous) = previous
         && previous.uid == meta.uid

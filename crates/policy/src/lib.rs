@@ -1,47 +1,47 @@
 //! What one policy means, and what it wants of the cluster. It asks for look-ups and makes none.
 //!
 //! ```text
-//! Policy ─ read ─► Reading ─ locate ─┐            ┌─► Decision
-//!                                    ├─ evaluate ─┤
-//! Inventory, Offers, the time ───────┘            └─► each policy's Assessment ─ report ─► Status
+//! Policy ─ resolve ─► ResolvedPolicy ─ locate ─┐            ┌─► Decision
+//!                                              ├─ evaluate ─┤
+//! Inventory, PackageCache, the time ───────────┘            └─► Assessment ─ report ─► Status
 //! ```
 
 mod abandoned;
-mod aim;
 mod assess;
 mod assessment;
+mod catalog_packages;
 mod condition;
 mod diagnose;
 mod evaluate;
 mod evaluation;
 mod extensions;
-mod intent;
+mod input;
 mod locate;
 mod modes;
-mod offers;
 mod problem;
-mod read;
-mod reading;
 mod recorded;
 mod recovery;
 mod report;
+mod resolve;
+mod resolved;
 mod shape;
-mod subject;
-mod surroundings;
+mod target;
 mod trouble;
+mod validated;
+mod with_objects;
 mod write;
 
-pub use aim::Aim;
 pub use assessment::Assessment;
-pub use condition::Finding;
+pub use catalog_packages::{Answered, PackageCache, PackageLookup, PackageQuery};
+pub use condition::ConditionUpdate;
 pub use evaluate::evaluate;
 pub use evaluation::Evaluation;
-pub use intent::{Intent, WantedGroup, is_dns_name};
-pub use offers::{Answered, Availability, OfferKey, Offers};
+pub use input::{EvaluationInput, PolicyInput};
 pub use problem::{Problem, summary};
-pub use read::{Templates, read};
-pub use reading::{Reading, State};
 pub use report::{DEGRADED, Report, condition, report};
-pub use surroundings::{Member, Surroundings};
+pub use resolve::{Templates, resolve};
+pub use resolved::{ResolvedPolicy, Validity};
+pub use target::Target;
 pub use trouble::{Gap, Trouble, Troubles, WayOut};
+pub use validated::{DesiredGroup, ValidatedSpec, is_dns_name};
 pub use write::{Operation, Seen, Write};

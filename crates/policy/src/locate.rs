@@ -3,24 +3,29 @@
 use plangate_api::status::Status;
 
 use crate::{
-    aim::Aim,
-    intent,
-    offers::{Availability, Offers},
+    catalog_packages::{PackageCache, PackageLookup},
     problem::Problem,
-    reading::{Reading, State},
     recorded,
+    resolved::{ResolvedPolicy, Validity},
+    target::Target,
+    validated,
 };
 
-impl Reading {
+impl ResolvedPolicy {
     /// Fills in a namespace that the policy leaves out: the one in which it was found before, else
     /// the one that the catalog suggests, else `fallback`.
-    pub fn locate(&self, status: &Status, offers: &Offers, fallback: Option<&str>) -> Self {
+    pub fn locate(
+        &self,
+        status: &Status,
+        catalog_packages: &PackageCache,
+        fallback: Option<&str>,
+    ) -> Self {
         let mut located = self.clone();
-        let (Aim::Unstated, Some(package)) = (&self.namespace, self.package.known()) else {
+        let (Target::Omitted, Some(package)) = (&self.namespace, self.package.named()) else {
             return located;
         };
-        let intent = if let State::Valid(intent) = &self.state {
-            Some(intent)
+        let validated = if let Validity::Valid(validated) = &self.validity {
+            Some(validated)
         } else {
             None
         };
@@ -28,32 +33,35 @@ impl Reading {
             .filter(|(was, _)| *was == package)
             .map(|(_, namespace)| namespace);
         let found = before.map(Ok).or_else(|| {
-            let availability = &offers.get(self.offer_key.as_ref()?)?.availability;
-            let channel = intent.and_then(|intent| intent.rules.subscription.channel.as_deref());
+            let package_lookup = &catalog_packages
+                .get(self.package_query.as_ref()?)?
+                .package_lookup;
+            let channel =
+                validated.and_then(|validated| validated.rules.subscription.channel.as_deref());
             Some(suggested_namespace(
                 package,
-                availability,
+                package_lookup,
                 channel.unwrap_or_default(),
                 fallback,
             ))
         });
         match found {
             Some(Ok(namespace)) => {
-                located.namespace = Aim::Known(namespace.to_owned());
-                let group = intent.and_then(|intent| intent.group.as_ref());
+                located.namespace = Target::Named(namespace.to_owned());
+                let group = validated.and_then(|validated| validated.group.as_ref());
                 if let Some(problem) = group.and_then(|group| group.misplaced(namespace)) {
-                    located.state = State::Invalid(vec![problem]);
+                    located.validity = Validity::Invalid(vec![problem]);
                 }
             }
-            Some(Err(why)) if intent.is_some() => {
+            Some(Err(why)) if validated.is_some() => {
                 let problem = Problem::new(
                     "spec.subscription.namespace",
                     format!("is not set, and {why}"),
                 );
-                located.state = State::Invalid(vec![problem]);
+                located.validity = Validity::Invalid(vec![problem]);
             }
-            None if intent.is_some() => {
-                located.state = State::Pending("the catalog's suggested namespace")
+            None if validated.is_some() => {
+                located.validity = Validity::Pending("the catalog's suggested namespace")
             }
             _ => {}
         }
@@ -63,11 +71,11 @@ impl Reading {
 
 fn suggested_namespace<'a>(
     package: &str,
-    availability: &'a Availability,
+    package_lookup: &'a PackageLookup,
     channel: &str,
     fallback: Option<&'a str>,
 ) -> Result<&'a str, String> {
-    let found = availability.sole(package)?.channel(channel);
+    let found = package_lookup.sole(package)?.channel(channel);
     let suggested = found.and_then(|found| {
         found
             .head_description
@@ -76,7 +84,7 @@ fn suggested_namespace<'a>(
             .as_deref()
     });
     suggested
-        .filter(|name| intent::is_dns_label(name))
+        .filter(|name| validated::is_dns_label(name))
         .or(fallback)
         .ok_or_else(|| match found {
             None if !channel.is_empty() => {

@@ -1,13 +1,13 @@
 //! The approval mode and the marks of Subscriptions that no valid `musthave` policy looks after.
 
-use plangate_api::{Name, marks, olm::Subscription};
-use plangate_resolver::{Claim, Stance};
+use plangate_api::{ObjectKey, keys, olm::Subscription};
+use plangate_resolver::{Claim, ClaimKind};
 use serde_json::{Value, json};
 
 use crate::{
     abandoned,
     evaluation::Evaluation,
-    reading::{Reading, State},
+    resolved::{ResolvedPolicy, Validity},
     write::Write,
 };
 
@@ -16,7 +16,7 @@ impl Evaluation<'_> {
     /// Where no policy governs, the operators beside it are therefore made `Manual`. Returns those
     /// writes, with the claim that they are for.
     pub fn guards(&self) -> Option<(&Claim, Vec<Write>)> {
-        let subscriptions = self.given.subscriptions();
+        let subscriptions = self.input.subscriptions();
         let exact = || {
             self.claims
                 .iter()
@@ -26,15 +26,19 @@ impl Evaluation<'_> {
             |claim: &Claim, s: &Subscription| claim.package.as_ref() == Some(&s.spec.package);
         let has_subscription = |claim: &Claim| subscriptions.iter().any(|s| is_for(claim, s));
         // Its own policy keeps such a Subscription `Manual`, and one is enough.
-        if exact()
-            .any(|claim| !matches!(claim.stance, Stance::Forbids(_)) && has_subscription(claim))
-        {
+        if exact().any(|claim| {
+            !matches!(claim.claim_kind, ClaimKind::Forbids(_)) && has_subscription(claim)
+        }) {
             return None;
         }
-        let veto = exact()
-            .find(|claim| matches!(claim.stance, Stance::Forbids(_) | Stance::Invalid(_)))?;
+        let veto = exact().find(|claim| {
+            matches!(
+                claim.claim_kind,
+                ClaimKind::Forbids(_) | ClaimKind::Invalid(_)
+            )
+        })?;
         let patch = json!({
-            "metadata": {"annotations": {marks::MANUAL_FOR: veto.policy.dotted()}},
+            "metadata": {"annotations": {keys::MANUAL_FOR: veto.policy.dotted()}},
             "spec": {"installPlanApproval": "Manual"},
         });
         let unclaimed = subscriptions
@@ -50,8 +54,8 @@ impl Evaluation<'_> {
 
     /// The writes for marked Subscriptions that no assessment covers. Policies for which `in_scope`
     /// is false are another controller's.
-    pub fn releases(&self, in_scope: impl Fn(&Name) -> bool) -> Vec<Write> {
-        let subscriptions = self.given.subscriptions().iter();
+    pub fn releases(&self, in_scope: impl Fn(&ObjectKey) -> bool) -> Vec<Write> {
+        let subscriptions = self.input.subscriptions().iter();
         let next = |s| {
             let released = self
                 .release(s, &in_scope)
@@ -66,40 +70,43 @@ impl Evaluation<'_> {
     fn release(
         &self,
         subscription: &Subscription,
-        in_scope: impl Fn(&Name) -> bool,
+        in_scope: impl Fn(&ObjectKey) -> bool,
     ) -> Option<Write> {
-        let (namespace, policies) = (&subscription.meta.namespace, self.given.policies);
+        let (namespace, policies) = (&subscription.meta.namespace, self.input.policies);
         let policy = subscription.marked_by().filter(in_scope)?;
-        let could_be_aimed_here = |reading: &&Reading| {
-            reading.name == policy
-                && reading.namespace.known().is_none_or(|aim| aim == namespace)
-                && reading
+        let could_be_aimed_here = |resolved: &&ResolvedPolicy| {
+            resolved.name == policy
+                && resolved
+                    .namespace
+                    .named()
+                    .is_none_or(|target| target == namespace)
+                && resolved
                     .package
-                    .known()
-                    .is_none_or(|aim| aim == subscription.spec.package)
+                    .named()
+                    .is_none_or(|target| target == subscription.spec.package)
         };
         match policies
             .iter()
-            .map(|member| member.reading)
+            .map(|member| member.resolved)
             .find(could_be_aimed_here)
         {
             None if self.paused_by.is_none() => {
                 let mut patch = json!({
                     "metadata": {
-                        "labels": {marks::MANAGED: null},
-                        "annotations": {marks::MANAGED: null},
+                        "labels": {keys::MANAGED: null},
+                        "annotations": {keys::MANAGED: null},
                     },
                 });
                 record_claim(subscription, &mut patch);
                 Some(Write::patch(subscription, patch))
             }
             Some(
-                reading @ Reading {
+                resolved @ ResolvedPolicy {
                     enforced: true,
-                    state: State::Invalid(_),
+                    validity: Validity::Invalid(_),
                     ..
                 },
-            ) if reading.exact_claim().is_none() => make_manual(subscription),
+            ) if resolved.exact_claim().is_none() => make_manual(subscription),
             _ => None,
         }
     }
@@ -113,13 +120,13 @@ impl Evaluation<'_> {
                 .and_then(|csv| self.decision.waiting_plan(csv)?.csv(csv));
             waiting.is_some_and(|csv| csv.grant().is_some())
         };
-        let is_due = subscription.meta.annotations.has(marks::MANUAL_FOR)
+        let is_due = subscription.meta.annotations.has(keys::MANUAL_FOR)
             && !self.decision.restricted
             && self.paused_by.is_none()
             && !subscription.meta.is_deleting()
-            && !self.given.subscriptions().iter().any(awaits_approval);
+            && !self.input.subscriptions().iter().any(awaits_approval);
         let patch = json!({
-            "metadata": {"annotations": {marks::MANUAL_FOR: null}},
+            "metadata": {"annotations": {keys::MANUAL_FOR: null}},
             "spec": {"installPlanApproval": "Automatic"},
         });
         is_due.then(|| Write {
@@ -150,15 +157,15 @@ pub(crate) fn make_manual(subscription: &Subscription) -> Option<Write> {
 /// back, and shows for good that the Subscription was claimed.
 pub(crate) fn record_claim(subscription: &Subscription, patch: &mut Value) {
     let annotations = &subscription.meta.annotations;
-    if !annotations.has(marks::ORIGINAL_APPROVAL) && !annotations.has(marks::CREATED_BY) {
+    if !annotations.has(keys::ORIGINAL_APPROVAL) && !annotations.has(keys::CREATED_BY) {
         let mode = if subscription.is_meant_automatic() {
             "Automatic"
         } else {
             "Manual"
         };
-        patch["metadata"]["annotations"][marks::ORIGINAL_APPROVAL] = mode.into();
+        patch["metadata"]["annotations"][keys::ORIGINAL_APPROVAL] = mode.into();
     }
-    if annotations.has(marks::MANUAL_FOR) {
-        patch["metadata"]["annotations"][marks::MANUAL_FOR] = Value::Null;
+    if annotations.has(keys::MANUAL_FOR) {
+        patch["metadata"]["annotations"][keys::MANUAL_FOR] = Value::Null;
     }
 }

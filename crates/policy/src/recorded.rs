@@ -5,10 +5,10 @@
 //! what this one wrote. Each record is therefore worded and parsed here, and nowhere else.
 
 use jiff::Timestamp;
-use plangate_api::{Kind, marks, spec::EXTENSION_FIELDS, status::Status, text::list};
+use plangate_api::{Kind, keys, spec::EXTENSION_FIELDS, status::Status, text::list};
 
 use crate::{
-    condition::{CRD, Finding, GROUP, OBJECT_CONDITIONS, VALID},
+    condition::{CRD, ConditionUpdate, GROUP, OBJECT_CONDITIONS, VALID},
     problem::Problem,
 };
 
@@ -62,7 +62,7 @@ pub(crate) fn removal_under_way(status: &Status, generation: i64) -> bool {
 
 /// For `status.resolvedSubscriptionLabel`.
 pub(crate) fn operator_key(package: &str, namespace: &str) -> String {
-    marks::operator_key(package, namespace)
+    keys::operator_key(package, namespace)
 }
 
 /// The package and namespace that the status was last written for. The key may be cut short, so the
@@ -95,14 +95,19 @@ pub(crate) fn catalog_state_unknown(
     status: &Status,
     unknown: bool,
     message: &str,
-) -> Option<Finding> {
+) -> Option<ConditionUpdate> {
     const TYPE: &str = "CatalogSourcesUnknownState";
     let reason = match status.condition(TYPE) {
         _ if unknown => "LastObservedUnknown",
         Some(_) => "AsExpected",
         None => return None,
     };
-    Some(Finding::new(TYPE, unknown, reason, message.to_owned()))
+    Some(ConditionUpdate::new(
+        TYPE,
+        unknown,
+        reason,
+        message.to_owned(),
+    ))
 }
 
 const EXTENSIONS: &str = "ExtensionFields";
@@ -121,7 +126,7 @@ pub(crate) struct ExtensionFields {
 
 impl ExtensionFields {
     /// A policy that never had such fields gets no record.
-    pub fn finding(&self, status: &Status) -> Option<Finding> {
+    pub fn update(&self, status: &Status) -> Option<ConditionUpdate> {
         let any = !self.fields.is_empty();
         let (reason, mut message) = if any {
             let fields = list(&self.fields);
@@ -138,7 +143,7 @@ impl ExtensionFields {
         if !self.given_up.is_empty() {
             message = format!("{message}{GIVEN_UP}{}", list(&self.given_up));
         }
-        Some(Finding::new(EXTENSIONS, any, reason, message))
+        Some(ConditionUpdate::new(EXTENSIONS, any, reason, message))
     }
 
     /// Those of the generation that the status is about.
@@ -165,7 +170,7 @@ pub(crate) fn dropped_field(field: &str) -> Problem {
     let message = format!(
         "{DROPPED}; give it in the annotation {}, or restore plangate's CRD and apply the policy \
          again",
-        marks::SPEC
+        keys::SPEC
     );
     Problem::new(format!("spec.{field}"), message)
 }
@@ -245,12 +250,13 @@ mod tests {
             ),
         ] {
             let status = saying("ExtensionFields", reason, message);
-            let finding = Finding::new("ExtensionFields", !fields.is_empty(), reason, message);
+            let update =
+                ConditionUpdate::new("ExtensionFields", !fields.is_empty(), reason, message);
             let record = ExtensionFields { fields, given_up };
-            assert_eq!(record.finding(&status), Some(finding));
+            assert_eq!(record.update(&status), Some(update));
             assert_eq!(ExtensionFields::from_status(&status), record);
         }
-        assert_eq!(ExtensionFields::default().finding(&Status::default()), None);
+        assert_eq!(ExtensionFields::default().update(&Status::default()), None);
     }
 
     #[test]
@@ -292,7 +298,7 @@ mod tests {
             (&fresh, true, Some("LastObservedUnknown")),
             (&told, false, Some("AsExpected")),
         ] {
-            let expected = reason.map(|reason| Finding::new(TYPE, unknown, reason, ""));
+            let expected = reason.map(|reason| ConditionUpdate::new(TYPE, unknown, reason, ""));
             assert_eq!(catalog_state_unknown(status, unknown, ""), expected);
         }
     }

@@ -9,7 +9,7 @@
 //! a CRD or its objects.
 
 use plangate_api::{
-    marks,
+    keys,
     olm::Subscription,
     plan::{Phase, Plan},
 };
@@ -47,7 +47,7 @@ pub(crate) fn next_step(
 }
 
 fn plans_with<'a>(evaluation: &Evaluation<'a>, csv: &str) -> impl Iterator<Item = &'a Plan> {
-    let plans = evaluation.given.plans().iter();
+    let plans = evaluation.input.plans().iter();
     plans.filter(move |plan| plan.csv(csv).is_some() && !plan.meta.is_deleting())
 }
 
@@ -57,20 +57,20 @@ fn replace(
     failure: &Failure,
     to: &str,
 ) -> Option<Write> {
-    let (given, from) = (&evaluation.given, failure.csv.as_str());
+    let (input, from) = (&evaluation.input, failure.csv.as_str());
     let goes_back = failure.previous.as_deref() == Some(to);
     let annotations = &subscription.meta.annotations;
-    if annotations.get(marks::RECOVERING) != Some(from)
+    if annotations.get(keys::RECOVERING) != Some(from)
         || (!goes_back && subscription.spec.starting_csv != to)
     {
-        let mut patch = json!({"metadata": {"annotations": {marks::RECOVERING: from}}});
+        let mut patch = json!({"metadata": {"annotations": {keys::RECOVERING: from}}});
         if !goes_back {
             patch["spec"]["startingCSV"] = to.into();
         }
         // OLM would point the Subscription at that plan again.
-        if let Some(plan) = annotations.get(marks::OLM_GENERATED_BY) {
-            patch["metadata"]["annotations"][marks::GENERATED_BY] = plan.into();
-            patch["metadata"]["annotations"][marks::OLM_GENERATED_BY] = Value::Null;
+        if let Some(plan) = annotations.get(keys::OLM_GENERATED_BY) {
+            patch["metadata"]["annotations"][keys::GENERATED_BY] = plan.into();
+            patch["metadata"]["annotations"][keys::OLM_GENERATED_BY] = Value::Null;
         }
         return Some(Write::patch(subscription, patch));
     }
@@ -80,7 +80,7 @@ fn replace(
         return (!plan.problem.is_empty() || failure.cause == Cause::TimedOut)
             .then(|| Write::delete(plan));
     }
-    let csv = |name: &str| given.csv(name);
+    let csv = |name: &str| input.csv(name);
     let previous = failure.previous.as_deref().and_then(csv);
     let superseded = if goes_back { None } else { previous };
     if let Some(unwanted) = csv(from).or(superseded) {
@@ -88,11 +88,11 @@ fn replace(
     }
     // OLM's finalizer removes the cluster-wide rights of a CSV, and must not meet those of the
     // next.
-    let mut csvs = given.csvs().iter();
+    let mut csvs = input.csvs().iter();
     if csvs.any(|csv| csv.meta.is_deleting() && csv.belongs_to(&subscription.spec.package)) {
         return None;
     }
-    let now = format!("{:.0}", given.now);
+    let now = format!("{:.0}", input.now);
     if let Some(old) = previous.filter(|old| old.status.phase == "Replacing") {
         let message = format!("plangate has gone back from {from}");
         let status = json!({
@@ -120,8 +120,8 @@ fn replace(
 
 /// Operators whose steps came after the failed one wait on that plan until it is gone.
 fn tidy_up(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) -> Option<Write> {
-    let from = subscription.meta.annotations.get(marks::RECOVERING)?;
-    let is_gone = evaluation.given.csv(from).is_none();
+    let from = subscription.meta.annotations.get(keys::RECOVERING)?;
+    let is_gone = evaluation.input.csv(from).is_none();
     let failed = plans_with(evaluation, from).find(|plan| plan.phase == Phase::Failed);
     if let Some(plan) = failed
         && is_gone
@@ -135,7 +135,7 @@ fn tidy_up(evaluation: &Evaluation, subscription: &Subscription, rules: &Rules) 
     is_over.then(|| {
         Write::patch(
             subscription,
-            json!({"metadata": {"annotations": {marks::RECOVERING: null}}}),
+            json!({"metadata": {"annotations": {keys::RECOVERING: null}}}),
         )
     })
 }

@@ -3,14 +3,15 @@
 
 use jiff::Timestamp;
 use plangate_api::{
-    status::{Condition, Record, RelatedObject, Status, Text, Truth},
+    status::{Condition, ConditionStatus, Record, RelatedObject, Status, Text},
     text::cut,
 };
 
 use crate::{
     assessment::Assessment,
     condition::{
-        CATALOG, CRD, CSV, DEPLOYMENT, Finding, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID,
+        CATALOG, CRD, CSV, ConditionUpdate, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION,
+        VALID,
     },
     recorded,
 };
@@ -46,8 +47,8 @@ pub fn report(
     history_length: usize,
 ) -> Option<Report> {
     let mut conditions = previous.conditions.clone();
-    for finding in &assessment.findings {
-        set(&mut conditions, finding, now);
+    for update in &assessment.updates {
+        set(&mut conditions, update, now);
     }
     let (compliant, message) = overall(&conditions, assessment);
     let verdict = if compliant {
@@ -57,7 +58,7 @@ pub fn report(
     };
     set(
         &mut conditions,
-        &Finding::new(
+        &ConditionUpdate::new(
             "Compliant",
             compliant,
             verdict,
@@ -114,13 +115,17 @@ pub fn report(
 }
 
 /// The finding as a condition. Its time moves only with its status.
-pub fn condition(previous: Option<&Condition>, finding: &Finding, now: Timestamp) -> Condition {
-    let unchanged = previous.filter(|previous| previous.status == finding.status);
+pub fn condition(
+    previous: Option<&Condition>,
+    update: &ConditionUpdate,
+    now: Timestamp,
+) -> Condition {
+    let unchanged = previous.filter(|previous| previous.status == update.status);
     Condition {
-        r#type: finding.r#type.into(),
-        status: finding.status,
-        reason: finding.reason.clone(),
-        message: fit_for_the_hub(&finding.message),
+        r#type: update.r#type.into(),
+        status: update.status,
+        reason: update.reason.clone(),
+        message: fit_for_the_hub(&update.message),
         last_transition_time: unchanged.map_or_else(
             || format!("{now:.0}"),
             |was| was.last_transition_time.clone(),
@@ -129,13 +134,13 @@ pub fn condition(previous: Option<&Condition>, finding: &Finding, now: Timestamp
     }
 }
 
-fn set(conditions: &mut Vec<Condition>, finding: &Finding, now: Timestamp) {
+fn set(conditions: &mut Vec<Condition>, update: &ConditionUpdate, now: Timestamp) {
     let previous = conditions
         .iter()
-        .position(|c| c.r#type == finding.r#type)
+        .position(|c| c.r#type == update.r#type)
         .map(|at| conditions.remove(at));
-    let at = conditions.partition_point(|other| *other.r#type < *finding.r#type);
-    conditions.insert(at, condition(previous.as_ref(), finding, now));
+    let at = conditions.partition_point(|other| *other.r#type < *update.r#type);
+    conditions.insert(at, condition(previous.as_ref(), update, now));
 }
 
 /// The hub takes these two phrases for its own, and would reset the status over and over.
@@ -156,17 +161,22 @@ fn fit_for_the_hub(message: &Text) -> Text {
 }
 
 fn overall(conditions: &[Condition], assessment: &Assessment) -> (bool, String) {
-    let counted = ALWAYS_COUNTED
-        .iter()
-        .chain(&assessment.also_counted)
-        .take(if assessment.blind { 1 } else { usize::MAX });
+    let counted =
+        ALWAYS_COUNTED
+            .iter()
+            .chain(&assessment.also_counted)
+            .take(if assessment.validation_only {
+                1
+            } else {
+                usize::MAX
+            });
     let (mut compliant, mut messages) = (true, Vec::new());
     for r#type in counted {
         let condition = conditions
             .iter()
             .find(|condition| condition.r#type == *r#type);
-        let passing =
-            condition.is_some_and(|condition| condition.status == Truth::from(*r#type != CATALOG));
+        let passing = condition
+            .is_some_and(|condition| condition.status == ConditionStatus::from(*r#type != CATALOG));
         compliant &= passing;
         match condition {
             Some(_) if passing && *r#type == MINOR_CHANNEL => {}

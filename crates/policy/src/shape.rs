@@ -67,13 +67,18 @@ fn schema_of<T: JsonSchema>() -> Value {
 
 /// Whether text with `{{` in it is yet to be rendered, and so could become anything.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Braces {
+pub(crate) enum TemplateState {
     Unrendered,
     Literal,
 }
 
 /// Everything in `value` that `schema` does not allow. `null` counts as absent.
-pub(crate) fn check(value: &Value, schema: &Value, path: &str, braces: Braces) -> Vec<Problem> {
+pub(crate) fn check(
+    value: &Value,
+    schema: &Value,
+    path: &str,
+    braces: TemplateState,
+) -> Vec<Problem> {
     let mut checker = Checker {
         braces,
         problems: Vec::new(),
@@ -83,13 +88,13 @@ pub(crate) fn check(value: &Value, schema: &Value, path: &str, braces: Braces) -
 }
 
 struct Checker {
-    braces: Braces,
+    braces: TemplateState,
     problems: Vec<Problem>,
 }
 
 impl Checker {
     fn is_open(&self, text: &str) -> bool {
-        self.braces == Braces::Unrendered && text.contains("{{")
+        self.braces == TemplateState::Unrendered && text.contains("{{")
     }
 
     fn value(&mut self, value: &Value, schema: &Value, path: &str) {

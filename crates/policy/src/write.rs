@@ -1,12 +1,12 @@
 //! One write that a policy wants made.
 
-use plangate_api::{Kind, Meta, Name, Object};
+use plangate_api::{Kind, Meta, Object, ObjectKey};
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub kind: Kind,
-    pub target: Name,
+    pub target: ObjectKey,
     pub operation: Operation,
     /// It repairs a violation, which must be on record before it. Marks and the approval mode are
     /// not reported.
@@ -46,7 +46,7 @@ impl Seen {
 }
 
 impl Write {
-    fn new(kind: Kind, target: Name, operation: Operation) -> Self {
+    fn new(kind: Kind, target: ObjectKey, operation: Operation) -> Self {
         Self {
             kind,
             target,
@@ -58,7 +58,7 @@ impl Write {
         }
     }
 
-    pub fn create(kind: Kind, target: Name, mut object: Value) -> Self {
+    pub fn create(kind: Kind, target: ObjectKey, mut object: Value) -> Self {
         object["apiVersion"] = kind.api_version().into();
         object["kind"] = kind.to_string().into();
         object["metadata"]["name"] = target.name.as_str().into();
@@ -104,16 +104,16 @@ impl Write {
     }
 }
 
-/// The merge patch that leaves exactly `wanted` where `live` is.
-pub(crate) fn replacing(live: &Value, wanted: &Value) -> Value {
-    let (Value::Object(live), Value::Object(wanted)) = (live, wanted) else {
-        return wanted.clone();
+/// The merge patch that leaves exactly `desired` where `live` is.
+pub(crate) fn replacing(live: &Value, desired: &Value) -> Value {
+    let (Value::Object(live), Value::Object(desired)) = (live, desired) else {
+        return desired.clone();
     };
     let dropped = live
         .keys()
-        .filter(|key| !wanted.contains_key(*key))
+        .filter(|key| !desired.contains_key(*key))
         .map(|key| (key.clone(), Value::Null));
-    let set = wanted.iter().map(|(key, value)| {
+    let set = desired.iter().map(|(key, value)| {
         (
             key.clone(),
             replacing(live.get(key).unwrap_or(&Value::Null), value),

@@ -20,20 +20,20 @@ pub enum Action {
     /// Delete a plan so that OLM resolves again.
     Replan { plan: String, why: String },
     /// Have a Subscription wait on this newer plan, which holds its CSV too.
-    Regroup { subscription: String, plan: String },
+    RepointSubscription { subscription: String, plan: String },
     /// Delete a split plan that was never approved and is no longer wanted.
     Discard { plan: String },
 }
 
 /// An annotation to set on a Subscription, or with no value to remove.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
+pub struct AnnotationPatch {
     pub subscription: String,
     pub key: &'static str,
     pub value: Option<String>,
 }
 
-impl Mark {
+impl AnnotationPatch {
     pub(crate) fn new(
         subscription: &Subscription,
         key: &'static str,

@@ -10,7 +10,7 @@ use plangate_api::{
 
 use crate::{
     conflict::{Clauses, Unmet},
-    scene::Scene,
+    index::PackageIndex,
     state::{State, failed_plan, is_forbidden, running_plan, state},
 };
 
@@ -112,8 +112,8 @@ impl Blocker {
 }
 
 /// What stops every operator of the namespace, also one that has no Subscription yet.
-pub(crate) fn of_the_namespace(scene: &Scene) -> Option<Blocker> {
-    let (inventory, namespace) = (scene.given.inventory, scene.given.namespace);
+pub(crate) fn of_the_namespace(index: &PackageIndex) -> Option<Blocker> {
+    let (inventory, namespace) = (index.input.inventory, index.input.namespace);
     if inventory
         .namespace(namespace)
         .is_some_and(|namespace| namespace.meta.is_deleting())
@@ -137,19 +137,22 @@ pub(crate) fn of_the_namespace(scene: &Scene) -> Option<Blocker> {
 }
 
 /// By Subscription. `everywhere` is the blocker of the whole namespace.
-pub(crate) fn operators(scene: &Scene, everywhere: Option<&Blocker>) -> BTreeMap<String, Operator> {
-    let states: Vec<_> = scene
+pub(crate) fn operators(
+    index: &PackageIndex,
+    everywhere: Option<&Blocker>,
+) -> BTreeMap<String, Operator> {
+    let states: Vec<_> = index
         .subscriptions
         .iter()
-        .map(|subscription| state(scene, subscription))
+        .map(|subscription| state(index, subscription))
         .collect();
     let mut stuck = Vec::new();
-    for (subscription, state) in scene.subscriptions.iter().zip(&states) {
+    for (subscription, state) in index.subscriptions.iter().zip(&states) {
         let failed = state
             .failure()
             .filter(|failure| failure.stops_the_namespace)
             .map(|failure| &failure.csv);
-        let waiting = not_upgradeable(scene, subscription).map(|csv| &csv.meta.name);
+        let waiting = not_upgradeable(index, subscription).map(|csv| &csv.meta.name);
         if let Some(csv) = failed.or(waiting) {
             stuck.push((&subscription.spec.package, csv.clone()));
         }
@@ -157,11 +160,11 @@ pub(crate) fn operators(scene: &Scene, everywhere: Option<&Blocker>) -> BTreeMap
     let mut operators = BTreeMap::new();
     // OLM copies one long message to every Subscription, so it is parsed again only if it differs.
     let mut read: Option<(&Condition, Option<Blocker>)> = None;
-    for (subscription, state) in scene.subscriptions.iter().zip(states) {
+    for (subscription, state) in index.subscriptions.iter().zip(states) {
         let mut blockers: Vec<_> = everywhere.into_iter().cloned().collect();
         // In a namespace that is being deleted, whatever else OLM lacks follows from that.
         if everywhere != Some(&Blocker::Closing) {
-            blockers.extend(own(scene, subscription, &state));
+            blockers.extend(own(index, subscription, &state));
             for (package, csv) in stuck
                 .iter()
                 .filter(|(package, _)| **package != subscription.spec.package)
@@ -180,7 +183,7 @@ pub(crate) fn operators(scene: &Scene, everywhere: Option<&Blocker>) -> BTreeMap
                     read = None;
                 }
                 let (_, blocker) =
-                    read.get_or_insert_with(|| (failure, unresolved(scene, failure, &stuck)));
+                    read.get_or_insert_with(|| (failure, unresolved(index, failure, &stuck)));
                 blockers.extend(blocker.clone());
             } else {
                 blockers.extend(failed_unpack(subscription));
@@ -191,8 +194,8 @@ pub(crate) fn operators(scene: &Scene, everywhere: Option<&Blocker>) -> BTreeMap
     operators
 }
 
-fn not_upgradeable<'a>(scene: &Scene<'a>, subscription: &Subscription) -> Option<&'a Csv> {
-    let mut csvs = scene
+fn not_upgradeable<'a>(index: &PackageIndex<'a>, subscription: &Subscription) -> Option<&'a Csv> {
+    let mut csvs = index
         .package(&subscription.spec.package)
         .csvs
         .iter()
@@ -201,10 +204,10 @@ fn not_upgradeable<'a>(scene: &Scene<'a>, subscription: &Subscription) -> Option
 }
 
 /// What has become of its own plan or CSV.
-fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Blocker> {
+fn own(index: &PackageIndex, subscription: &Subscription, state: &State) -> Option<Blocker> {
     let current = &subscription.status.current_csv;
     let unfinished = |plan: &&Plan| plan.csv(current).is_some_and(|own| !own.finished);
-    if let Some(plan) = scene
+    if let Some(plan) = index
         .plans
         .iter()
         .filter(unfinished)
@@ -215,7 +218,7 @@ fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Bloc
             words: cut(plan.problem.clone(), QUOTED),
         });
     }
-    if let Some(csv) = not_upgradeable(scene, subscription) {
+    if let Some(csv) = not_upgradeable(index, subscription) {
         let words = cut(csv.status.message.clone(), QUOTED);
         return Some(Blocker::NotUpgradeable {
             csv: csv.meta.name.clone(),
@@ -223,13 +226,13 @@ fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Bloc
             words,
         });
     }
-    let has_another_chance = scene
+    let has_another_chance = index
         .plans
         .iter()
         .any(|plan| plan.awaits_approval() && subscription.refers_to(plan));
     if !has_another_chance
-        && scene.csv(current).is_none()
-        && let Some(plan) = failed_plan(scene, subscription, current).filter(unfinished)
+        && index.csv(current).is_none()
+        && let Some(plan) = failed_plan(index, subscription, current).filter(unfinished)
         && let Some(culprit) = plan.stopped_at.as_ref().and_then(|name| plan.csv(name))
         && culprit.name != *current
     {
@@ -239,12 +242,12 @@ fn own(scene: &Scene, subscription: &Subscription, state: &State) -> Option<Bloc
             csv: culprit.name.clone(),
         });
     }
-    let has_completed = scene
+    let has_completed = index
         .plans
         .iter()
         .any(|plan| plan.phase == Phase::Complete && subscription.refers_to(plan));
     let is_gone =
-        *state == State::Down && scene.package(&subscription.spec.package).csvs.is_empty();
+        *state == State::Down && index.package(&subscription.spec.package).csvs.is_empty();
     (is_gone && has_completed && subscription.installed_csv() == Some(current)).then(|| {
         Blocker::Vanished {
             csv: current.clone(),
@@ -273,7 +276,11 @@ fn failed_unpack(subscription: &Subscription) -> Option<Blocker> {
 }
 
 /// `stuck` are the packages whose two CSVs are known to be the cause.
-fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -> Option<Blocker> {
+fn unresolved(
+    index: &PackageIndex,
+    failure: &Condition,
+    stuck: &[(&String, String)],
+) -> Option<Blocker> {
     let reason = failure.reason.clone();
     if !reason.eq_ignore_ascii_case("ConstraintsNotSatisfiable") {
         let catalog = failure
@@ -295,26 +302,26 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
         let name = &csv.meta.name;
         !(csv.meta.is_deleting()
             || stuck.iter().any(|(package, _)| csv.belongs_to(package))
-            || scene.csvs.iter().any(|other| other.replaces == *name)
-            || scene.subscriptions.iter().any(|s| {
+            || index.csvs.iter().any(|other| other.replaces == *name)
+            || index.subscriptions.iter().any(|s| {
                 csv.belongs_to(&s.spec.package)
-                    && running_plan(scene, &s.status.current_csv).is_some()
+                    && running_plan(index, &s.status.current_csv).is_some()
             })
-            || scene
+            || index
                 .subscriptions
                 .iter()
                 .any(|s| s.status.installed_csv == *name || s.status.current_csv == *name))
     };
     let loose = failure
         .unreferenced()
-        .filter_map(|name| scene.csv(name))
+        .filter_map(|name| index.csv(name))
         .filter(is_loose)
         .min_by_key(|c| &c.meta.name);
     if loose.is_none() && failure.unreferenced().next().is_some() {
         return None;
     }
     let clauses = Clauses::of(&failure.message);
-    let named: Vec<_> = scene
+    let named: Vec<_> = index
         .subscriptions
         .iter()
         .filter(|subscription| clauses.name(subscription))
@@ -335,7 +342,7 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
     } else if !clauses.unmet.is_empty() {
         Conflict::Unmet(clauses.unmet)
     } else if let Some(csv) = loose {
-        unreferenced(scene, csv)
+        unreferenced(index, csv)
     } else if let Some((api, newcomer)) = clauses.shared_api.zip(newcomer) {
         Conflict::SharedApi {
             api: api.to_owned(),
@@ -353,13 +360,13 @@ fn unresolved(scene: &Scene, failure: &Condition, stuck: &[(&String, String)]) -
 
 /// A Subscription is cut off when neither CSV that it names is there: it is new, or lost its plan,
 /// or OLM moved on to a later CSV while an approved plan was creating this one.
-fn unreferenced(scene: &Scene, csv: &Csv) -> Conflict {
-    let subscription = scene
+fn unreferenced(index: &PackageIndex, csv: &Csv) -> Conflict {
+    let subscription = index
         .subscriptions
         .iter()
         .find(|subscription| csv.belongs_to(&subscription.spec.package));
     let is_cut_off = subscription.is_none_or(|it| {
-        scene.csv(&it.status.installed_csv).is_none() && scene.csv(&it.status.current_csv).is_none()
+        index.csv(&it.status.installed_csv).is_none() && index.csv(&it.status.current_csv).is_none()
     });
     let name = csv.meta.name.clone();
     let package = subscription.map(|s| s.spec.package.as_str());

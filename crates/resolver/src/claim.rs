@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use plangate_api::{
-    Name,
+    ObjectKey,
     catalog::{Channel, Entry},
     olm::Subscription,
     spec::{Dependencies, Neighbors, Recover, SharedPlans},
@@ -22,20 +22,20 @@ use crate::{
 /// An enforced policy's say over one package in one namespace. It needs no label.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
-    pub policy: Name,
+    pub policy: ObjectKey,
     pub generation: i64,
     /// `None` while it could turn out to be any package.
     pub package: Option<String>,
     /// `None` while it could turn out to be any namespace.
     pub namespace: Option<String>,
-    pub stance: Stance,
+    pub claim_kind: ClaimKind,
     /// The Namespace that is being deleted, and takes the policy or its operator with it. Its
     /// policies go in any order, so none of them grants.
     pub closing: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stance {
+pub enum ClaimKind {
     /// A valid `musthave` policy.
     Wants(Arc<Rules>),
     /// A valid `musthave` policy whose operator already serves this namespace from the one named.
@@ -64,9 +64,9 @@ impl Claim {
 
     /// Whether it asks for this CSV, which it allows, to be split off a held plan.
     pub(crate) fn splits(&self, csv: &JudgedCsv) -> bool {
-        match &self.stance {
+        match &self.claim_kind {
             // A recovery has taken the operator down, so it must not wait for its neighbors.
-            Stance::Wants(rules)
+            ClaimKind::Wants(rules)
                 if rules
                     .recover
                     .as_ref()
@@ -74,24 +74,24 @@ impl Claim {
             {
                 true
             }
-            Stance::Wants(rules) => rules.shared_plans == SharedPlans::Split,
-            Stance::Forbids(shared_plans) => *shared_plans == SharedPlans::Split,
-            Stance::ProvidedFrom(..) | Stance::Invalid(_) | Stance::Unresolved(_) => false,
+            ClaimKind::Wants(rules) => rules.shared_plans == SharedPlans::Split,
+            ClaimKind::Forbids(shared_plans) => *shared_plans == SharedPlans::Split,
+            ClaimKind::ProvidedFrom(..) | ClaimKind::Invalid(_) | ClaimKind::Unresolved(_) => false,
         }
     }
 
     /// Whether OLM must be kept from approving plans by itself.
     pub fn restricts(&self) -> bool {
-        match &self.stance {
-            Stance::Wants(rules) | Stance::ProvidedFrom(_, rules) => rules.restrict(),
-            Stance::Forbids(_) | Stance::Invalid(_) | Stance::Unresolved(_) => true,
+        match &self.claim_kind {
+            ClaimKind::Wants(rules) | ClaimKind::ProvidedFrom(_, rules) => rules.restrict(),
+            ClaimKind::Forbids(_) | ClaimKind::Invalid(_) | ClaimKind::Unresolved(_) => true,
         }
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
-    pub subscription: Wanted,
+    pub subscription: DesiredSubscription,
     pub versions: Versions,
     /// `upgradeApproval: Automatic`.
     pub upgrades: bool,
@@ -228,7 +228,7 @@ fn fits(pattern: &str, name: &str) -> bool {
 
 /// What a policy states of its Subscription. What it leaves out is never compared.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Wanted {
+pub struct DesiredSubscription {
     pub channel: Option<String>,
     pub source: Option<String>,
     pub source_namespace: Option<String>,
@@ -238,7 +238,7 @@ pub struct Wanted {
     pub restart_at: Option<String>,
 }
 
-impl Wanted {
+impl DesiredSubscription {
     /// The fields of `spec` that differ from what is stated, with the stated values.
     pub fn differences(&self, subscription: &Subscription) -> Vec<(&'static str, Value)> {
         let live = &subscription.spec;

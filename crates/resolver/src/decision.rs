@@ -9,21 +9,21 @@ use jiff::Timestamp;
 use plangate_api::{plan::Plan, text::digest};
 
 use crate::{
-    action::{Action, Mark},
+    action::{Action, AnnotationPatch},
     annotations::{mend_retarget_times, record_offers, record_vetoes, release_generated},
     blockers,
     blockers::{Blocker, Operator},
     fact::Fact,
+    force_resolve::{ForceResolve, force_resolve},
     gates::{GATES, Gate},
     grants::{Grants, PlanInput},
     graph::Graph,
     hold::Hold,
+    index::{DecisionInput, PackageIndex},
     judge::judge,
     neighbors,
-    nudge::{Nudge, nudge},
-    regroup::{regroup, regroup_for_split},
     replan::{Replan, replan},
-    scene::{Scene, Situation},
+    repoint::{repoint, repoint_for_split},
     split, starts,
     starts::Start,
     verdict::{JudgedPlan, Part},
@@ -39,7 +39,7 @@ pub struct Decision {
     /// The facts that gates asked for. Each holds a CSV until a later decision is given it.
     pub needs: BTreeSet<Fact>,
     /// Annotations to change on Subscriptions.
-    pub marks: Vec<Mark>,
+    pub annotation_patches: Vec<AnnotationPatch>,
     /// By Subscription.
     pub operators: BTreeMap<String, Operator>,
     /// What stops every operator here, also one that has no Subscription yet.
@@ -73,41 +73,41 @@ impl Decision {
 }
 
 /// Judges every waiting plan of the namespace.
-pub fn decide(situation: Situation) -> Decision {
-    decide_with(situation, GATES)
+pub fn decide(input: DecisionInput) -> Decision {
+    decide_with(input, GATES)
 }
 
-pub(crate) fn decide_with(situation: Situation, gates: &[Gate]) -> Decision {
-    let scene = Scene::new(situation);
-    let blocker = blockers::of_the_namespace(&scene);
+pub(crate) fn decide_with(input: DecisionInput, gates: &[Gate]) -> Decision {
+    let index = PackageIndex::new(input);
+    let blocker = blockers::of_the_namespace(&index);
     let mut decision = Decision {
-        operators: blockers::operators(&scene, blocker.as_ref()),
+        operators: blockers::operators(&index, blocker.as_ref()),
         blocker,
-        start: starts::choose_again(&scene),
-        restricted: scene.restricted,
+        start: starts::choose_again(&index),
+        restricted: index.restricted,
         ..Decision::default()
     };
-    let waiting = waiting_plans(&scene);
+    let waiting = waiting_plans(&index);
     for plan in &waiting {
-        let judged = judge_plan(&scene, plan, gates, &mut decision.needs);
+        let judged = judge_plan(&index, plan, gates, &mut decision.needs);
         if judged.is_outdated() {
             let uid = &plan.meta.uid;
-            let since = situation.outdated_since.get(uid).unwrap_or(&situation.now);
+            let since = input.outdated_since.get(uid).unwrap_or(&input.now);
             decision.outdated_since.insert(uid.clone(), *since);
         }
         decision.plans.push(judged);
     }
-    decision.wake_at = next_change(&scene, &decision);
-    if situation.paused_by.is_none() {
-        choose(&scene, &waiting, &mut decision);
+    decision.wake_at = next_change(&index, &decision);
+    if input.paused_by.is_none() {
+        choose(&index, &waiting, &mut decision);
     }
     decision
 }
 
 /// Newest first.
-fn waiting_plans<'a>(scene: &Scene<'a>) -> Vec<&'a Plan> {
-    let is_referred_to = |plan: &Plan| scene.subscriptions.iter().any(|s| s.refers_to(plan));
-    let mut plans: Vec<_> = scene
+fn waiting_plans<'a>(index: &PackageIndex<'a>) -> Vec<&'a Plan> {
+    let is_referred_to = |plan: &Plan| index.subscriptions.iter().any(|s| s.refers_to(plan));
+    let mut plans: Vec<_> = index
         .plans
         .iter()
         .filter(|plan| plan.awaits_approval() && is_referred_to(plan))
@@ -117,17 +117,17 @@ fn waiting_plans<'a>(scene: &Scene<'a>) -> Vec<&'a Plan> {
 }
 
 /// When the first hold or veto ends, or an operator runs out of time.
-fn next_change(scene: &Scene, decision: &Decision) -> Option<Timestamp> {
+fn next_change(index: &PackageIndex, decision: &Decision) -> Option<Timestamp> {
     let holds = decision.plans.iter().flat_map(JudgedPlan::holds);
     let holds_end = holds.filter_map(|(_, hold)| hold.until());
-    let vetoes_end = scene.removed.values().map(|removed| removed.until);
+    let vetoes_end = index.removed.values().map(|removed| removed.until);
     let operators = decision.operators.values();
     let deadlines = operators.filter_map(|operator| operator.state.deadline());
     holds_end.chain(vetoes_end).chain(deadlines).min()
 }
 
 fn judge_plan(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
     gates: &[Gate],
     needs: &mut BTreeSet<Fact>,
@@ -135,27 +135,27 @@ fn judge_plan(
     let csvs: Vec<_> = plan
         .csvs
         .iter()
-        .map(|planned| judge(scene, plan, planned))
+        .map(|planned| judge(index, plan, planned))
         .collect();
-    let input = PlanInput {
-        scene,
+    let plan_input = PlanInput {
+        index,
         plan,
-        graph: &Graph::new(scene, plan),
+        graph: &Graph::new(index, plan),
         csvs: &csvs,
         gates,
     };
     let mut judged = JudgedPlan {
         name: plan.meta.name.clone(),
-        csvs: Grants::find(&input, &vec![false; csvs.len()], needs).judged(),
-        delay: delay(scene, plan),
+        csvs: Grants::find(&plan_input, &vec![false; csvs.len()], needs).judged(),
+        delay: delay(index, plan),
         part: None,
     };
-    judged.part = split::part(&input, &judged, needs);
+    judged.part = split::part(&plan_input, &judged, needs);
     judged
 }
 
-fn delay(scene: &Scene, plan: &Plan) -> Option<Hold> {
-    if let Some(namespace) = scene.given.paused_by {
+fn delay(index: &PackageIndex, plan: &Plan) -> Option<Hold> {
+    if let Some(namespace) = index.input.paused_by {
         return Some(Hold::Paused {
             namespace: namespace.to_owned(),
         });
@@ -168,7 +168,7 @@ fn delay(scene: &Scene, plan: &Plan) -> Option<Hold> {
                 .any(|csv| csv.bundle.package() == Some(package))
         })
     };
-    let running = scene
+    let running = index
         .plans
         .iter()
         .filter(|other| other.is_running())
@@ -182,16 +182,18 @@ fn earliest(known: Option<Timestamp>, due: Timestamp) -> Option<Timestamp> {
     known.into_iter().chain([due]).min()
 }
 
-fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
-    let governed = !scene.governors.is_empty() || neighbors::only_veto(scene).is_some();
-    decision.marks = record_vetoes(scene);
+fn choose(index: &PackageIndex, candidates: &[&Plan], decision: &mut Decision) {
+    let governed = !index.governors.is_empty() || neighbors::only_veto(index).is_some();
+    decision.annotation_patches = record_vetoes(index);
     if governed {
-        decision.marks.extend(release_generated(scene));
-        decision.marks.extend(mend_retarget_times(scene));
+        decision.annotation_patches.extend(release_generated(index));
+        decision
+            .annotation_patches
+            .extend(mend_retarget_times(index));
     }
-    match nudge(scene) {
-        Some(Nudge::Now(mark)) => decision.marks.push(mark),
-        Some(Nudge::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
+    match force_resolve(index) {
+        Some(ForceResolve::Now(patch)) => decision.annotation_patches.push(patch),
+        Some(ForceResolve::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
         None => {}
     }
     for judged in decision.plans.iter().filter(|judged| judged.passes()) {
@@ -204,20 +206,22 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
             grants,
         });
     }
-    decision.marks.extend(record_offers(scene, &decision.plans));
+    decision
+        .annotation_patches
+        .extend(record_offers(index, &decision.plans));
     if governed {
         for (plan, judged) in candidates.iter().zip(&decision.plans) {
             let outdated = decision.outdated_since.get(&plan.meta.uid).copied();
-            match replan(scene, plan, judged, outdated) {
+            match replan(index, plan, judged, outdated) {
                 // The marks keep what the deletion would lose, so they go first.
-                Some(Replan::Now(why)) if decision.marks.is_empty() => {
+                Some(Replan::Now(why)) if decision.annotation_patches.is_empty() => {
                     decision.actions.push(Action::Replan {
                         plan: judged.name.clone(),
                         why,
                     });
                 }
-                Some(Replan::After(mark)) => {
-                    decision.marks.push(mark);
+                Some(Replan::After(patch)) => {
+                    decision.annotation_patches.push(patch);
                     return;
                 }
                 Some(Replan::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
@@ -227,26 +231,26 @@ fn choose(scene: &Scene, candidates: &[&Plan], decision: &mut Decision) {
     }
     decision
         .actions
-        .extend(split_actions(scene, candidates, &decision.plans));
-    if governed && decision.actions.is_empty() && decision.marks.is_empty() {
+        .extend(split_actions(index, candidates, &decision.plans));
+    if governed && decision.actions.is_empty() && decision.annotation_patches.is_empty() {
         decision
             .actions
-            .extend(regroup(scene, candidates, &decision.plans));
+            .extend(repoint(index, candidates, &decision.plans));
     }
 }
 
 /// Discards a split plan that is no longer wanted, and makes the one that is.
-fn split_actions(scene: &Scene, candidates: &[&Plan], judged: &[JudgedPlan]) -> Vec<Action> {
-    let wanted = candidates.iter().zip(judged).find_map(|(plan, judged)| {
+fn split_actions(index: &PackageIndex, candidates: &[&Plan], judged: &[JudgedPlan]) -> Vec<Action> {
+    let desired = candidates.iter().zip(judged).find_map(|(plan, judged)| {
         let part = judged.part.as_ref()?;
         (part.asked_for && judged.delay.is_none()).then(|| (plan, split_name(plan, part), part))
     });
     let is_wanted = |plan: &Plan| {
-        wanted
+        desired
             .as_ref()
             .is_some_and(|(_, name, _)| *name == plan.meta.name)
     };
-    let half_made = scene.plans.iter().find(|plan| {
+    let half_made = index.plans.iter().find(|plan| {
         plan.split_from().is_some()
             && !plan.approved
             && !plan.meta.is_deleting()
@@ -258,10 +262,10 @@ fn split_actions(scene: &Scene, candidates: &[&Plan], judged: &[JudgedPlan]) -> 
             plan: plan.meta.name.clone(),
         });
     }
-    if let Some((source, name, part)) = wanted {
+    if let Some((source, name, part)) = desired {
         let (plan, grants) = (source.meta.name.clone(), part.csvs.clone());
-        let regroup = regroup_for_split(scene, &plan, &grants);
-        actions.push(regroup.unwrap_or(Action::Split { plan, name, grants }));
+        let repoint = repoint_for_split(index, &plan, &grants);
+        actions.push(repoint.unwrap_or(Action::Split { plan, name, grants }));
     }
     actions
 }

@@ -5,7 +5,7 @@ use std::fmt;
 /// Something that a decision needs and was not given.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fact {
-    /// What the catalog lists for this package. The answer goes in `Situation::listings`.
+    /// What the catalog lists for this package. The answer goes in `DecisionInput::listings`.
     PackageManifest { package: String },
 }
 

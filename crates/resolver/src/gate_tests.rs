@@ -14,11 +14,7 @@ use crate::{
 };
 
 fn decide(world: &World, gates: &[Gate]) -> Decision {
-    world.decide_by(
-        |situation| decide_with(situation, gates),
-        &world.inventory(),
-        NOW,
-    )
+    world.decide_by(|input| decide_with(input, gates), &world.inventory(), NOW)
 }
 
 fn hold_if(held: bool, candidate: &Candidate) -> Outcome {
@@ -46,7 +42,7 @@ fn holds_x_for_policy_b(candidate: &Candidate) -> Outcome {
 }
 
 fn needs_the_listing_of_x(candidate: &Candidate) -> Outcome {
-    if is_x(candidate) && !candidate.scene.given.listings.contains_key("x") {
+    if is_x(candidate) && !candidate.index.input.listings.contains_key("x") {
         return Outcome::Needs(listing_of_x());
     }
     Outcome::Pass

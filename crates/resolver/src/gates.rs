@@ -6,14 +6,14 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use plangate_api::{Name, plan::Plan};
+use plangate_api::{ObjectKey, plan::Plan};
 
 use crate::{
-    claim::{Claim, Rules, Stance},
+    claim::{Claim, ClaimKind, Rules},
     fact::Fact,
     hold::{Hold, Staleness},
+    index::PackageIndex,
     replan::last_replan,
-    scene::Scene,
     verdict::{Basis, Grant, JudgedCsv},
     window::next_opening,
 };
@@ -36,7 +36,7 @@ pub(crate) enum Outcome {
 
 /// A planned CSV, with the grant that would allow it.
 pub(crate) struct Candidate<'a, 'b> {
-    pub scene: &'b Scene<'a>,
+    pub index: &'b PackageIndex<'a>,
     pub plan: &'b Plan,
     pub csv: &'b JudgedCsv,
     /// Of the granting policy. For a dependency or a neighbor, that is another package's policy.
@@ -56,8 +56,8 @@ pub(crate) enum Timing {
 impl<'a> Candidate<'a, '_> {
     /// The granting policy's. `None` where plangate approves in OLM's place, beside a veto.
     pub fn rules(&self) -> Option<&'a Rules> {
-        match &self.claim.stance {
-            Stance::Wants(rules) => Some(rules),
+        match &self.claim.claim_kind {
+            ClaimKind::Wants(rules) => Some(rules),
             _ => None,
         }
     }
@@ -71,7 +71,7 @@ impl<'a> Candidate<'a, '_> {
         }
     }
 
-    fn policy(&self) -> Name {
+    fn policy(&self) -> ObjectKey {
         self.claim.policy.clone()
     }
 }
@@ -138,7 +138,7 @@ fn first_hold(gates: &[Gate], candidate: &Candidate) -> Option<Hold> {
 }
 
 fn still_listed(candidate: &Candidate) -> Outcome {
-    match withdrawn(candidate.scene, candidate.plan, candidate.csv) {
+    match withdrawn(candidate.index, candidate.plan, candidate.csv) {
         Some(hold) => Outcome::Hold(hold),
         None => Outcome::Pass,
     }
@@ -146,13 +146,13 @@ fn still_listed(candidate: &Candidate) -> Outcome {
 
 /// OLM keeps offering a CSV that has left its channel, and would install it. Without a listing
 /// nothing is concluded: a package server that is down must not stop every approval.
-pub(crate) fn withdrawn(scene: &Scene, plan: &Plan, csv: &JudgedCsv) -> Option<Hold> {
+pub(crate) fn withdrawn(index: &PackageIndex, plan: &Plan, csv: &JudgedCsv) -> Option<Hold> {
     let package = csv.package.as_deref()?;
-    let listing = scene.given.listings.get(package)?;
-    if !scene.governors.contains_key(package) {
+    let listing = index.input.listings.get(package)?;
+    if !index.governors.contains_key(package) {
         return None;
     }
-    let subscription = scene.package(package).subscriptions.first()?;
+    let subscription = index.package(package).subscriptions.first()?;
     let replanned = last_replan(subscription).filter(|last| last.csv == csv.name);
     // Creation times are whole seconds. The plan after a replan is younger than the offer that it
     // repeats.
@@ -191,7 +191,7 @@ fn old_enough(candidate: &Candidate) -> Outcome {
         .offered
         .checked_add(*age)
         .unwrap_or(Timestamp::MAX);
-    if of_age <= candidate.scene.given.now {
+    if of_age <= candidate.index.input.now {
         return Outcome::Pass;
     }
     Outcome::Hold(Hold::TooYoung {
@@ -205,7 +205,7 @@ fn in_window(candidate: &Candidate) -> Outcome {
     let Some(rules) = candidate.timing_rules() else {
         return Outcome::Pass;
     };
-    match next_opening(&rules.windows, candidate.scene.given.now) {
+    match next_opening(&rules.windows, candidate.index.input.now) {
         Some(until) => Outcome::Hold(Hold::OutsideWindow {
             policy: candidate.policy(),
             until,

@@ -10,20 +10,20 @@ use std::collections::BTreeSet;
 use plangate_api::{plan::Plan, spec::Dependencies};
 
 use crate::{
-    claim::{Claim, Stance},
+    claim::{Claim, ClaimKind},
     fact::Fact,
     gates::{self, Candidate, Gate, Passed, Timing},
     graph::Graph,
     hold::{Hold, Unrequested},
+    index::PackageIndex,
     neighbors,
-    package::Governor,
-    scene::Scene,
+    package::GoverningPolicy,
     verdict::{Basis, JudgedCsv, Verdict},
 };
 
 /// A waiting plan, with all that its grants are found from.
 pub(crate) struct PlanInput<'a> {
-    pub scene: &'a Scene<'a>,
+    pub index: &'a PackageIndex<'a>,
     pub plan: &'a Plan,
     pub graph: &'a Graph<'a>,
     /// The plan's CSVs, with their own verdicts only.
@@ -32,7 +32,7 @@ pub(crate) struct PlanInput<'a> {
 }
 
 pub(crate) struct Grants<'a, 'n> {
-    scene: &'a Scene<'a>,
+    index: &'a PackageIndex<'a>,
     plan: &'a Plan,
     graph: &'a Graph<'a>,
     csvs: &'a [JudgedCsv],
@@ -67,7 +67,7 @@ impl<'a, 'n> Grants<'a, 'n> {
         needs: &'n mut BTreeSet<Fact>,
     ) -> Self {
         let PlanInput {
-            scene,
+            index,
             plan,
             graph,
             csvs,
@@ -76,10 +76,10 @@ impl<'a, 'n> Grants<'a, 'n> {
         let may_be_dependency = |at| {
             graph
                 .package(at)
-                .is_some_and(|package| scene.may_be_dependency(package))
+                .is_some_and(|package| index.may_be_dependency(package))
         };
         let mut grants = Self {
-            scene,
+            index,
             plan,
             graph,
             csvs,
@@ -145,7 +145,7 @@ impl<'a, 'n> Grants<'a, 'n> {
     /// Allows the CSV if this grant passes the gates. Returns whether it did.
     fn grant(&mut self, at: usize, claim: &'a Claim, basis: Basis, timing: Timing) -> bool {
         let candidate = Candidate {
-            scene: self.scene,
+            index: self.index,
             plan: self.plan,
             csv: &self.csvs[at],
             claim,
@@ -172,13 +172,13 @@ impl<'a, 'n> Grants<'a, 'n> {
         (0..self.csvs.len()).any(|at| self.is_open(at))
     }
 
-    fn allowed_nodes(&self) -> Vec<(usize, Governor<'a>)> {
+    fn allowed_nodes(&self) -> Vec<(usize, GoverningPolicy<'a>)> {
         let mut nodes = Vec::new();
         for (at, passed) in self.allowed.iter().enumerate() {
             if let Some(claim) = passed.map(Passed::claim)
-                && let Stance::Wants(rules) = &claim.stance
+                && let ClaimKind::Wants(rules) = &claim.claim_kind
             {
-                nodes.push((at, Governor { claim, rules }));
+                nodes.push((at, GoverningPolicy { claim, rules }));
             }
         }
         nodes
@@ -189,9 +189,9 @@ impl<'a, 'n> Grants<'a, 'n> {
             if csv.grant().is_some()
                 && !self.excluded[at]
                 && let Some(package) = csv.package.as_deref()
-                && let Some(governor) = self.scene.governors.get(package)
+                && let Some(governing) = self.index.governors.get(package)
             {
-                self.grant(at, governor.claim, Basis::Policy, Timing::ByPolicy);
+                self.grant(at, governing.claim, Basis::Policy, Timing::ByPolicy);
             }
         }
     }
@@ -202,15 +202,15 @@ impl<'a, 'n> Grants<'a, 'n> {
             return;
         }
         let mut seen = vec![false; self.graph.nodes.len()];
-        for (root, governor) in self.allowed_nodes() {
-            if governor.rules.dependencies == Dependencies::None {
+        for (root, governing) in self.allowed_nodes() {
+            if governing.rules.dependencies == Dependencies::None {
                 continue;
             }
             let by = match self.csvs[root].upgrade_from {
                 Some(_) => RequiredBy::Upgrade,
                 None => RequiredBy::FirstInstall,
             };
-            let stopped = self.walk(root, governor, by, &mut seen);
+            let stopped = self.walk(root, governing, by, &mut seen);
             // The next policy may allow what this one did not.
             if stopped {
                 seen.fill(false);
@@ -221,25 +221,25 @@ impl<'a, 'n> Grants<'a, 'n> {
     /// What an installed operator requires may be installed, but is upgraded only if its policy
     /// follows it.
     fn allow_dependencies_of_installed(&mut self) {
-        let (scene, graph) = (self.scene, self.graph);
+        let (index, graph) = (self.index, self.graph);
         let installed = graph.installed().filter_map(|at| {
-            let (node, governor) = (&graph.nodes[at], *scene.governors.get(graph.package(at)?)?);
+            let (node, governing) = (&graph.nodes[at], *index.governors.get(graph.package(at)?)?);
             // An operator at a version that its policy refuses earns nothing for its dependencies.
-            let is_allowed = governor.rules.allow(node.name, node.bundle.version());
-            is_allowed.then_some((at, governor))
+            let is_allowed = governing.rules.allow(node.name, node.bundle.version());
+            is_allowed.then_some((at, governing))
         });
-        for (root, governor) in self.allowed_nodes().into_iter().chain(installed) {
+        for (root, governing) in self.allowed_nodes().into_iter().chain(installed) {
             if !self.any_open() {
                 return;
             }
             let mut seen = vec![false; graph.nodes.len()];
-            self.walk(root, governor, RequiredBy::Installed, &mut seen);
+            self.walk(root, governing, RequiredBy::Installed, &mut seen);
         }
     }
 
     fn allow_neighbors(&mut self) {
-        if let Some(governor) = neighbors::host(self.scene) {
-            self.allow_automatic(governor.claim);
+        if let Some(governing) = neighbors::host(self.index) {
+            self.allow_automatic(governing.claim);
         }
     }
 
@@ -254,7 +254,7 @@ impl<'a, 'n> Grants<'a, 'n> {
     /// Beside a veto alone, the `Automatic` operators and what they bring in go on as they would
     /// under OLM.
     fn allow_in_olms_place(&mut self) {
-        let Some(claim) = neighbors::only_veto(self.scene) else {
+        let Some(claim) = neighbors::only_veto(self.index) else {
             return;
         };
         if !self.any_open() {
@@ -282,7 +282,7 @@ impl<'a, 'n> Grants<'a, 'n> {
     fn walk(
         &mut self,
         root: usize,
-        governor: Governor<'a>,
+        governing: GoverningPolicy<'a>,
         by: RequiredBy,
         seen: &mut [bool],
     ) -> bool {
@@ -292,10 +292,10 @@ impl<'a, 'n> Grants<'a, 'n> {
                 if seen[required] {
                     continue;
                 }
-                if !self.reaches(governor, node, required) {
+                if !self.reaches(governing, node, required) {
                     stopped |= self.derived[required];
                     if self.is_open(required)
-                        && let Some(hold) = self.out_of_reach(governor, required)
+                        && let Some(hold) = self.out_of_reach(governing, required)
                     {
                         self.note_refusal(required, vec![hold]);
                     }
@@ -303,7 +303,7 @@ impl<'a, 'n> Grants<'a, 'n> {
                 }
                 seen[required] = true;
                 if self.is_open(required) {
-                    stopped |= !self.grant_dependency(required, governor, by);
+                    stopped |= !self.grant_dependency(required, governing, by);
                 }
                 let passable = match self.csvs.get(required) {
                     Some(csv) => {
@@ -320,9 +320,14 @@ impl<'a, 'n> Grants<'a, 'n> {
     }
 
     /// Returns whether it is allowed.
-    fn grant_dependency(&mut self, at: usize, governor: Governor<'a>, by: RequiredBy) -> bool {
+    fn grant_dependency(
+        &mut self,
+        at: usize,
+        governing: GoverningPolicy<'a>,
+        by: RequiredBy,
+    ) -> bool {
         if by == RequiredBy::Installed
-            && let Some(why) = unrequested(governor, &self.csvs[at])
+            && let Some(why) = unrequested(governing, &self.csvs[at])
         {
             self.note_refusal(at, vec![Hold::DependencyNotAllowed(why)]);
             return false;
@@ -331,31 +336,34 @@ impl<'a, 'n> Grants<'a, 'n> {
             RequiredBy::FirstInstall | RequiredBy::Installed => Timing::ByPolicy,
             RequiredBy::Upgrade => Timing::Exempt,
         };
-        self.grant(at, governor.claim, Basis::Dependency, timing)
+        self.grant(at, governing.claim, Basis::Dependency, timing)
     }
 
     /// Whether the policy's grant goes along this edge.
-    fn reaches(&self, governor: Governor, node: usize, required: usize) -> bool {
+    fn reaches(&self, governing: GoverningPolicy, node: usize, required: usize) -> bool {
         let (Some(package), true) = (self.graph.package(required), self.derived[required]) else {
             return false;
         };
-        let subscription = self.scene.package(package).subscriptions.first();
+        let subscription = self.index.package(package).subscriptions.first();
         let rests_on_an_owner =
             self.graph.only_owns(node, required) || subscription.is_some_and(|s| !s.is_generated());
-        !rests_on_an_owner || governor.rules.parts.contain(package)
+        !rests_on_an_owner || governing.rules.parts.contain(package)
     }
 
     /// For a CSV that the grant does not reach: the hold that says how to change that, if a person
     /// can.
-    fn out_of_reach(&self, governor: Governor, required: usize) -> Option<Hold> {
-        let (policy, package) = (governor.claim.policy.clone(), self.graph.package(required)?);
+    fn out_of_reach(&self, governing: GoverningPolicy, required: usize) -> Option<Hold> {
+        let (policy, package) = (
+            governing.claim.policy.clone(),
+            self.graph.package(required)?,
+        );
         if self.derived[required] {
             return Some(Hold::DependencyNotAllowed(Unrequested::NotAPart {
                 policy,
                 package: package.to_owned(),
             }));
         }
-        let subscription = self.scene.package(package).subscriptions.first()?;
+        let subscription = self.index.package(package).subscriptions.first()?;
         let has_a_parent = subscription.is_generated() || subscription.is_owned();
         (has_a_parent && subscription.was_claimed()).then(|| Hold::OnceClaimed {
             parent: policy,
@@ -378,9 +386,9 @@ impl<'a, 'n> Grants<'a, 'n> {
 }
 
 /// What `spec.dependencies` has against a CSV that an installed operator requires.
-fn unrequested(governor: Governor, csv: &JudgedCsv) -> Option<Unrequested> {
-    let (policy, upgrade) = (governor.claim.policy.clone(), csv.upgrade_from.is_some());
-    match governor.rules.dependencies {
+fn unrequested(governing: GoverningPolicy, csv: &JudgedCsv) -> Option<Unrequested> {
+    let (policy, upgrade) = (governing.claim.policy.clone(), csv.upgrade_from.is_some());
+    match governing.rules.dependencies {
         Dependencies::None => Some(Unrequested::Refused { policy, upgrade }),
         Dependencies::Required if upgrade => Some(Unrequested::NotFollowed { policy }),
         Dependencies::Required | Dependencies::Follow => None,

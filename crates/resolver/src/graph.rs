@@ -7,7 +7,7 @@ use plangate_api::{
     plan::Plan,
 };
 
-use crate::scene::Scene;
+use crate::index::PackageIndex;
 
 pub(crate) struct Node<'a> {
     pub name: &'a str,
@@ -37,14 +37,14 @@ pub(crate) struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(scene: &Scene<'a>, plan: &'a Plan) -> Self {
-        let replaced: Vec<_> = scene
+    pub fn new(index: &PackageIndex<'a>, plan: &'a Plan) -> Self {
+        let replaced: Vec<_> = index
             .csvs
             .iter()
             .map(|csv| csv.replaces.as_str())
             .filter(|name| !name.is_empty())
             .collect();
-        let installed = scene
+        let installed = index
             .csvs
             .iter()
             .filter(|csv| !csv.meta.is_deleting() && !replaced.contains(&csv.meta.name.as_str()));
@@ -71,7 +71,7 @@ impl<'a> Graph<'a> {
             planned: plan.csvs.len(),
             by_package,
             by_api,
-            owned: owned_packages(scene),
+            owned: owned_packages(index),
         }
     }
 
@@ -177,12 +177,12 @@ fn listed<'m>(index: &'m HashMap<&str, Vec<usize>>, key: &str) -> &'m [usize] {
 
 /// Suites such as OpenShift Data Foundation install their parts by creating Subscriptions that they
 /// own.
-fn owned_packages<'a>(scene: &Scene<'a>) -> HashMap<&'a str, Vec<&'a str>> {
-    let subscriptions = scene
+fn owned_packages<'a>(index: &PackageIndex<'a>) -> HashMap<&'a str, Vec<&'a str>> {
+    let subscriptions = index
         .subscriptions
         .iter()
         .map(|s| (s.meta.uid.as_str(), s.spec.package.as_str()));
-    let csvs = scene
+    let csvs = index
         .csvs
         .iter()
         .filter_map(|csv| Some((csv.meta.uid.as_str(), csv.bundle.package()?)));
@@ -191,7 +191,7 @@ fn owned_packages<'a>(scene: &Scene<'a>) -> HashMap<&'a str, Vec<&'a str>> {
         .filter(|(uid, _)| !uid.is_empty())
         .collect();
     let mut owned = HashMap::<_, Vec<_>>::new();
-    for subscription in scene.subscriptions {
+    for subscription in index.subscriptions {
         for owner in subscription
             .meta
             .owner_references
@@ -209,10 +209,10 @@ fn owned_packages<'a>(scene: &Scene<'a>) -> HashMap<&'a str, Vec<&'a str>> {
 
 /// `None` when only running a CEL rule could tell.
 fn meets(requirement: &Requirement, bundle: &Bundle) -> Option<bool> {
-    // Whether some part gives `wanted`; `None` when none is known to, but one might.
-    let some = |parts: &[Requirement], wanted: bool| {
+    // Whether some part gives `desired`; `None` when none is known to, but one might.
+    let some = |parts: &[Requirement], desired: bool| {
         let results: Vec<_> = parts.iter().map(|part| meets(part, bundle)).collect();
-        let found = results.contains(&Some(wanted));
+        let found = results.contains(&Some(desired));
         (found || !results.contains(&None)).then_some(found)
     };
     match requirement {

@@ -1,7 +1,7 @@
 //! Every reason for which a planned CSV is not approved.
 
 use jiff::Timestamp;
-use plangate_api::{Name, status::HoldReason};
+use plangate_api::{ObjectKey, status::HoldReason};
 use semver::Version;
 
 use crate::fact::Fact;
@@ -22,32 +22,32 @@ pub enum Hold {
         names: Vec<String>,
     },
     OverlappingPolicies {
-        policies: Vec<Name>,
+        policies: Vec<ObjectKey>,
     },
     Outdated(Staleness),
     InvalidPolicy {
-        policy: Name,
+        policy: ObjectKey,
         problem: String,
     },
     UnresolvedPolicy {
-        policy: Name,
+        policy: ObjectKey,
         waiting_for: String,
     },
     Forbidden {
-        policy: Name,
+        policy: ObjectKey,
     },
     /// Its Subscription is missing, unmarked, or not as the policy states.
     NotGoverned {
-        policy: Name,
+        policy: ObjectKey,
         why: String,
     },
     ProvidedElsewhere {
-        policy: Name,
+        policy: ObjectKey,
         namespace: String,
         subscription: Option<String>,
     },
     VersionNotAllowed {
-        policy: Name,
+        policy: ObjectKey,
         version: Version,
         refusal: Refusal,
         /// A higher version of the channel that the policy does allow.
@@ -56,22 +56,22 @@ pub enum Hold {
         also: Option<Box<Hold>>,
     },
     UpgradesDisabled {
-        policy: Name,
+        policy: ObjectKey,
         also: Option<Box<Hold>>,
     },
     /// `until` is later than `of_age` when no window is open then.
     TooYoung {
-        policy: Name,
+        policy: ObjectKey,
         of_age: Timestamp,
         until: Timestamp,
     },
     OutsideWindow {
-        policy: Name,
+        policy: ObjectKey,
         until: Timestamp,
     },
     /// A gate cannot tell without this fact.
     Unchecked {
-        policy: Name,
+        policy: ObjectKey,
         fact: Fact,
     },
     DependencyNotAllowed(Unrequested),
@@ -82,18 +82,18 @@ pub enum Hold {
     /// It would pass as a dependency, had no policy ever claimed its Subscription. With the
     /// annotations that show it.
     OnceClaimed {
-        parent: Name,
+        parent: ObjectKey,
         subscription: String,
         annotations: Vec<&'static str>,
     },
     /// The policy that claimed its package is gone, and may be about to come back.
     PolicyRemoved {
-        policy: Name,
+        policy: ObjectKey,
         until: Timestamp,
     },
     /// The policy, or its operator, is in this Namespace, which is being deleted.
     Closing {
-        policy: Name,
+        policy: ObjectKey,
         namespace: String,
     },
     /// With the Namespace that carries the annotation.
@@ -107,7 +107,7 @@ pub enum Hold {
     SharedPlan {
         plan: String,
         held: Vec<String>,
-        policy: Name,
+        policy: ObjectKey,
         splitting: bool,
         obstacle: Option<String>,
     },
@@ -135,7 +135,7 @@ pub enum Staleness {
     Subscribed(String),
     /// The Subscription wants this CSV instead, or none.
     OtherCsv(Option<String>),
-    OtherCatalog(Name),
+    OtherCatalog(ObjectKey),
     /// Another plan has installed this CSV of the package meanwhile, which the planned one would
     /// not replace.
     Overtaken(String),
@@ -144,19 +144,19 @@ pub enum Staleness {
     /// this time.
     Retargeted(Timestamp),
     /// The Subscription's channel in this catalog does not list it any more.
-    Withdrawn(Name),
+    Withdrawn(ObjectKey),
 }
 
 /// Why a CSV that another one requires is not allowed for that reason.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unrequested {
     /// The policy says `dependencies: None`. For an `upgrade`, `Required` may not be enough.
-    Refused { policy: Name, upgrade: bool },
+    Refused { policy: ObjectKey, upgrade: bool },
     /// It is an upgrade that comes without its parent, and the policy does not say
     /// `dependencies: Follow`.
-    NotFollowed { policy: Name },
+    NotFollowed { policy: ObjectKey },
     /// Its Subscription has an owner, and the policy's `parts` do not name its package.
-    NotAPart { policy: Name, package: String },
+    NotAPart { policy: ObjectKey, package: String },
     /// Only this held CSV requires it.
     ParentHeld { csv: String },
 }
@@ -239,7 +239,7 @@ impl Hold {
     }
 
     /// The policy behind it, where there is exactly one.
-    pub fn policy(&self) -> Option<&Name> {
+    pub fn policy(&self) -> Option<&ObjectKey> {
         match self {
             Self::InvalidPolicy { policy, .. }
             | Self::UnresolvedPolicy { policy, .. }

@@ -10,39 +10,39 @@ use plangate_api::{
 use semver::Version;
 
 use crate::{
-    claim::{Claim, Stance},
+    claim::{Claim, ClaimKind},
     gates::withdrawn,
     hold::{Hold, Staleness},
-    package::{Governor, Package},
+    index::PackageIndex,
+    package::{GoverningPolicy, Package},
     refusal::refusal,
     replan::RETARGET_MARGIN,
-    scene::Scene,
     verdict::{Basis, JudgedCsv, Verdict},
 };
 
 /// A CSV that none of these verdicts fits comes back held with [`Hold::NoPolicy`]. One that comes
 /// back allowed has yet to pass the gates.
-pub(crate) fn judge(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
-    let mut csv = describe(scene, plan, planned);
+pub(crate) fn judge(index: &PackageIndex, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
+    let mut csv = describe(index, plan, planned);
     if let Some(release) = &planned.bundle.release {
-        let package = scene.package(&release.package);
-        csv.verdict = match liveness(scene, plan, planned, package) {
+        let package = index.package(&release.package);
+        csv.verdict = match staleness_verdict(index, plan, planned, package) {
             Some(verdict) => verdict,
-            None => by_claims(scene, plan, release, &csv),
+            None => by_claims(index, plan, release, &csv),
         };
     }
     csv
 }
 
-fn by_claims(scene: &Scene, plan: &Plan, release: &Release, csv: &JudgedCsv) -> Verdict {
-    let package = scene.package(&release.package);
-    if let Some(removed) = scene.removed.get(&release.package) {
+fn by_claims(index: &PackageIndex, plan: &Plan, release: &Release, csv: &JudgedCsv) -> Verdict {
+    let package = index.package(&release.package);
+    if let Some(removed) = index.removed.get(&release.package) {
         return Verdict::Held(Hold::PolicyRemoved {
             policy: removed.policy.clone(),
             until: removed.until,
         });
     }
-    let Some(claim) = scene
+    let Some(claim) = index
         .vague_claim(&release.package)
         .or(package.claims.first().copied())
     else {
@@ -52,17 +52,17 @@ fn by_claims(scene: &Scene, plan: &Plan, release: &Release, csv: &JudgedCsv) -> 
             .any(|subscription| subscription.is_meant_automatic());
         return Verdict::Held(Hold::NoPolicy { automatic });
     };
-    match claimed(scene, plan, claim, package, csv, &release.version) {
+    match claimed(index, plan, claim, package, csv, &release.version) {
         // Only an outdated plan is replaced, so a withdrawn CSV must count as that even where its
         // policy refuses it.
-        Verdict::Held(hold) => Verdict::Held(withdrawn(scene, plan, csv).unwrap_or(hold)),
+        Verdict::Held(hold) => Verdict::Held(withdrawn(index, plan, csv).unwrap_or(hold)),
         verdict => verdict,
     }
 }
 
 /// The facts about a planned CSV, held as unreadable until it is judged.
-pub(crate) fn describe(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
-    let package = planned.bundle.package().map(|name| scene.package(name));
+pub(crate) fn describe(index: &PackageIndex, plan: &Plan, planned: &PlannedCsv) -> JudgedCsv {
+    let package = planned.bundle.package().map(|name| index.package(name));
     let subscription = package.and_then(|package| package.subscriptions.first().copied());
     JudgedCsv {
         name: planned.name.clone(),
@@ -72,7 +72,7 @@ pub(crate) fn describe(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> Judg
         upgrade_from: package
             .and_then(|package| package.upgraded_by(&planned.name))
             .map(str::to_owned),
-        offered: scene.offered(&planned.name, subscription),
+        offered: index.offered(&planned.name, subscription),
         requires: Vec::new(),
         further_holds: Vec::new(),
         verdict: Verdict::Held(if planned.unpacking {
@@ -86,8 +86,8 @@ pub(crate) fn describe(scene: &Scene, plan: &Plan, planned: &PlannedCsv) -> Judg
 }
 
 /// `None` when the CSV is what its Subscription wants, and is not there yet.
-fn liveness(
-    scene: &Scene,
+fn staleness_verdict(
+    index: &PackageIndex,
     plan: &Plan,
     planned: &PlannedCsv,
     package: &Package,
@@ -126,7 +126,7 @@ fn liveness(
     } else if planned.subscribes {
         outdated(Staleness::Subscribed(subscription.meta.name.clone()))
     } else if tracked
-        && scene
+        && index
             .csv(&planned.name)
             .is_some_and(|csv| !csv.meta.is_deleting())
     {
@@ -137,10 +137,10 @@ fn liveness(
         ))
     } else if subscription.catalog() != planned.catalog {
         outdated(Staleness::OtherCatalog(subscription.catalog()))
-    } else if let Some(csv) = overtaken_by(scene, subscription, package) {
+    } else if let Some(csv) = overtaken_by(index, subscription, package) {
         outdated(Staleness::Overtaken(csv.to_owned()))
     } else {
-        retargeted_since(scene, plan, subscription)
+        retargeted_since(index, plan, subscription)
             .and_then(|at| outdated(Staleness::Retargeted(at)))
     }
 }
@@ -148,7 +148,7 @@ fn liveness(
 /// OLM can plan again while an approved plan has yet to create its CSV. The Subscription then never
 /// notes that one, and the new plan would put a second CSV beside it.
 fn overtaken_by<'a>(
-    scene: &Scene,
+    index: &PackageIndex,
     subscription: &Subscription,
     package: &Package<'a>,
 ) -> Option<&'a str> {
@@ -160,25 +160,29 @@ fn overtaken_by<'a>(
     let mut newest = newest.filter(|name| package.csvs.iter().all(|other| other.replaces != *name));
     newest.find(|name| {
         subscription.installed_csv() != Some(name)
-            && scene
+            && index
                 .plans
                 .iter()
                 .any(|plan| plan.approved && plan.csv(name).is_some())
     })
 }
 
-fn retargeted_since(scene: &Scene, plan: &Plan, subscription: &Subscription) -> Option<Timestamp> {
+fn retargeted_since(
+    index: &PackageIndex,
+    plan: &Plan,
+    subscription: &Subscription,
+) -> Option<Timestamp> {
     let too_close = |at: &Timestamp| {
         plan.meta
             .creation_timestamp
             .is_none_or(|planned| planned.duration_since(*at) <= RETARGET_MARGIN)
     };
-    Some(subscription.retargeted_at()?.unwrap_or(scene.given.now)).filter(too_close)
+    Some(subscription.retargeted_at()?.unwrap_or(index.input.now)).filter(too_close)
 }
 
 /// The claimant alone decides.
 fn claimed(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
     claim: &Claim,
     package: &Package,
@@ -186,32 +190,32 @@ fn claimed(
     version: &Version,
 ) -> Verdict {
     let policy = claim.policy.clone();
-    let hold = match &claim.stance {
-        Stance::Invalid(problem) => Hold::InvalidPolicy {
+    let hold = match &claim.claim_kind {
+        ClaimKind::Invalid(problem) => Hold::InvalidPolicy {
             policy,
             problem: problem.clone(),
         },
-        Stance::Unresolved(what) => Hold::UnresolvedPolicy {
+        ClaimKind::Unresolved(what) => Hold::UnresolvedPolicy {
             policy,
             waiting_for: what.clone(),
         },
-        Stance::Forbids(_) => Hold::Forbidden { policy },
-        Stance::ProvidedFrom(namespace, _) => Hold::ProvidedElsewhere {
+        ClaimKind::Forbids(_) => Hold::Forbidden { policy },
+        ClaimKind::ProvidedFrom(namespace, _) => Hold::ProvidedElsewhere {
             policy,
             namespace: namespace.clone(),
             subscription: csv.subscription.clone(),
         },
-        Stance::Wants(_) if let Some(namespace) = &claim.closing => Hold::Closing {
+        ClaimKind::Wants(_) if let Some(namespace) = &claim.closing => Hold::Closing {
             policy,
             namespace: namespace.clone(),
         },
-        Stance::Wants(rules) => {
-            let governor = package.governor();
-            if governor.is_ok() && claim.is_exact() && rules.allow(&csv.name, Some(version)) {
+        ClaimKind::Wants(rules) => {
+            let governing = package.governing();
+            if governing.is_ok() && claim.is_exact() && rules.allow(&csv.name, Some(version)) {
                 return Verdict::Allowed(claim.grant(Basis::Policy));
             }
-            let why = governor.err().unwrap_or_default();
-            refusal(scene, plan, Governor { claim, rules }, csv, version)
+            let why = governing.err().unwrap_or_default();
+            refusal(index, plan, GoverningPolicy { claim, rules }, csv, version)
                 .unwrap_or(Hold::NotGoverned { policy, why })
         }
     };

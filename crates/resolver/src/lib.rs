@@ -2,9 +2,9 @@
 //! action out.
 //!
 //! ```text
-//! Situation ─► Scene ─► per waiting plan: own verdicts ─► grants ─► gates ─► the part to split
-//!                │                                                    └──► Decision
-//!                └──► per Subscription: its operator's state, and what blocks it
+//! DecisionInput ─► PackageIndex ─► per waiting plan: verdicts ─► grants ─► gates ─► the split
+//!                     │                                                       └──► Decision
+//!                     └──► per Subscription: its operator's state, and what blocks it
 //! ```
 //!
 //! The controller and the command line both get every verdict, and its wording, from [`decide`].
@@ -17,20 +17,20 @@ mod conflict;
 mod decision;
 pub mod equivalence;
 mod fact;
+mod force_resolve;
 mod gates;
 mod grants;
 mod graph;
 mod hold;
+mod index;
 mod judge;
 mod neighbors;
-mod nudge;
 mod objections;
 mod package;
 pub mod range;
 mod refusal;
-mod regroup;
 mod replan;
-mod scene;
+mod repoint;
 mod split;
 mod starts;
 mod state;
@@ -39,16 +39,16 @@ mod vetoes;
 pub mod window;
 mod wording;
 
-pub use action::{Action, Mark};
+pub use action::{Action, AnnotationPatch};
 pub use blockers::{Blocker, Conflict, Operator};
-pub use claim::{Claim, Parts, Rules, Stance, Versions, Wanted};
+pub use claim::{Claim, ClaimKind, DesiredSubscription, Parts, Rules, Versions};
 pub use conflict::Unmet;
 pub use decision::{Decision, decide};
 pub use fact::Fact;
 pub use hold::{Hold, Refusal, Staleness, Unrequested};
+pub use index::{DecisionInput, Listing, Listings};
 pub use objections::objections;
 pub use refusal::{better_channel, upgrades};
-pub use scene::{Listing, Listings, Situation};
 pub use starts::{Start, has_begun};
 pub use state::{Cause, Failure, GIVE_UP_AFTER, State};
 pub use verdict::{Basis, Grant, JudgedCsv, JudgedPlan, Part, Verdict};

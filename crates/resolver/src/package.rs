@@ -2,7 +2,7 @@
 
 use plangate_api::olm::{Csv, Subscription};
 
-use crate::claim::{Claim, Rules, Stance};
+use crate::claim::{Claim, ClaimKind, Rules};
 
 /// What the namespace has for one package.
 #[derive(Default)]
@@ -15,17 +15,17 @@ pub(crate) struct Package<'a> {
 
 /// A claim, with the rules under which it governs its Subscription.
 #[derive(Clone, Copy)]
-pub(crate) struct Governor<'a> {
+pub(crate) struct GoverningPolicy<'a> {
     pub claim: &'a Claim,
     pub rules: &'a Rules,
 }
 
 impl<'a> Package<'a> {
     /// The claim that governs the package's Subscription, or why none does.
-    pub fn governor(&self) -> Result<Governor<'a>, String> {
+    pub fn governing(&self) -> Result<GoverningPolicy<'a>, String> {
         let [
             claim @ Claim {
-                stance: Stance::Wants(rules),
+                claim_kind: ClaimKind::Wants(rules),
                 ..
             },
         ] = self.claims[..]
@@ -51,7 +51,7 @@ impl<'a> Package<'a> {
             Some((field, _)) => Err(format!(
                 "spec.{field} of Subscription {name} is not as the policy states"
             )),
-            None => Ok(Governor { claim, rules }),
+            None => Ok(GoverningPolicy { claim, rules }),
         }
     }
 

@@ -1,7 +1,7 @@
 //! What a policy's own rules have against a CSV of its package.
 
 use plangate_api::{
-    catalog::{Channel, Offer},
+    catalog::{CatalogPackage, Channel},
     plan::Plan,
 };
 use semver::Version;
@@ -10,21 +10,21 @@ use crate::{
     claim::Rules,
     gates::{Candidate, Timing, timing_hold},
     hold::{Hold, Refusal},
-    package::Governor,
-    scene::Scene,
+    index::PackageIndex,
+    package::GoverningPolicy,
     verdict::{Basis, JudgedCsv},
 };
 
 pub(crate) fn refusal(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
-    governor: Governor,
+    governing: GoverningPolicy,
     csv: &JudgedCsv,
     version: &Version,
 ) -> Option<Hold> {
-    let Governor { claim, rules } = governor;
+    let GoverningPolicy { claim, rules } = governing;
     let as_an_upgrade = timing_hold(&Candidate {
-        scene,
+        index,
         plan,
         csv,
         claim,
@@ -35,7 +35,7 @@ pub(crate) fn refusal(
         return as_an_upgrade;
     }
     let package = csv.package.as_deref().unwrap_or_default();
-    let channel = scene
+    let channel = index
         .channel(package)
         .filter(|channel| !channel.entries.is_empty());
     let later = match (channel, &csv.upgrade_from) {
@@ -45,7 +45,7 @@ pub(crate) fn refusal(
         _ => None,
     };
     let jump = match channel {
-        Some(channel) if later.is_none() && rules.upgrades => jump(scene, rules, channel, csv),
+        Some(channel) if later.is_none() && rules.upgrades => jump(index, rules, channel, csv),
         _ => None,
     };
     let refusal = match jump {
@@ -68,17 +68,27 @@ pub(crate) fn refusal(
 }
 
 /// `None` unless OLM passes over allowed upgrades on its way to the refused `csv`.
-fn jump(scene: &Scene, rules: &Rules, channel: &Channel, csv: &JudgedCsv) -> Option<Refusal> {
+fn jump(
+    index: &PackageIndex,
+    rules: &Rules,
+    channel: &Channel,
+    csv: &JudgedCsv,
+) -> Option<Refusal> {
     let from = csv.upgrade_from.as_deref()?;
-    let installed = (from, scene.csv(from)?.bundle.version()?);
+    let installed = (from, index.csv(from)?.bundle.version()?);
     let skipped = upgrades(rules, channel, installed);
     if skipped.is_empty() {
         return None;
     }
-    let offer = scene.given.listings.get(csv.package.as_deref()?)?.offer;
+    let catalog_package = index
+        .input
+        .listings
+        .get(csv.package.as_deref()?)?
+        .catalog_package;
     Some(Refusal::JumpsOver {
         skipped,
-        channel: offer.and_then(|offer| better_channel(rules, offer, channel, installed)),
+        channel: catalog_package
+            .and_then(|catalog_package| better_channel(rules, catalog_package, channel, installed)),
     })
 }
 
@@ -106,7 +116,7 @@ pub fn upgrades(rules: &Rules, channel: &Channel, (csv, version): (&str, &Versio
 /// Another channel that has the installed CSV, and ends at an allowed upgrade.
 pub fn better_channel(
     rules: &Rules,
-    offer: &Offer,
+    catalog_package: &CatalogPackage,
     current: &Channel,
     installed: (&str, &Version),
 ) -> Option<String> {
@@ -120,7 +130,7 @@ pub fn better_channel(
             .entry(&channel.head)
             .and_then(|head| head.version.clone())
     };
-    offer
+    catalog_package
         .channels
         .iter()
         .filter(leads_on)

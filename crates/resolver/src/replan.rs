@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
-    marks,
+    keys,
     olm::Subscription,
     plan::{Phase, Plan},
     status::HoldReason,
@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    action::Mark,
+    action::AnnotationPatch,
     hold::{Hold, Staleness},
-    scene::Scene,
+    index::PackageIndex,
     verdict::{JudgedCsv, JudgedPlan},
 };
 
@@ -30,10 +30,10 @@ pub(crate) enum Replan {
     Now(String),
     At(Timestamp),
     /// Once this is recorded.
-    After(Mark),
+    After(AnnotationPatch),
 }
 
-/// The stored form of [`marks::REPLANNED`]. The UID lets a deletion that a crash prevented go ahead
+/// The stored form of [`keys::REPLANNED`]. The UID lets a deletion that a crash prevented go ahead
 /// afterwards.
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Replanned {
@@ -43,7 +43,7 @@ pub(crate) struct Replanned {
 }
 
 pub(crate) fn last_replan(subscription: &Subscription) -> Option<Replanned> {
-    serde_json::from_str(subscription.meta.annotations.get(marks::REPLANNED)?).ok()
+    serde_json::from_str(subscription.meta.annotations.get(keys::REPLANNED)?).ok()
 }
 
 /// The record of deleting this plan for this CSV.
@@ -53,42 +53,42 @@ fn replanned(subscription: &Subscription, csv: &str, head: &str, plan: &Plan) ->
         head: head.to_owned(),
         plan: plan.meta.uid.clone(),
     };
-    Replan::After(Mark::new(
+    Replan::After(AnnotationPatch::new(
         subscription,
-        marks::REPLANNED,
+        keys::REPLANNED,
         Some(json!(record).to_string()),
     ))
 }
 
 pub(crate) fn replan(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
     judged: &JudgedPlan,
     outdated: Option<Timestamp>,
 ) -> Option<Replan> {
-    let referring: Vec<_> = scene
+    let referring: Vec<_> = index
         .subscriptions
         .iter()
         .filter(|subscription| subscription.refers_to(plan))
         .collect();
     let waits = |s: &&Subscription| {
-        !s.status.current_csv.is_empty() && scene.csv(&s.status.current_csv).is_none()
+        !s.status.current_csv.is_empty() && index.csv(&s.status.current_csv).is_none()
     };
-    if !is_safe_to_delete(scene, plan, judged, &referring) || !referring.iter().any(waits) {
+    if !is_safe_to_delete(index, plan, judged, &referring) || !referring.iter().any(waits) {
         return None;
     }
     if let Some(since) = outdated {
-        return replace_outdated(scene, plan, judged, since);
+        return replace_outdated(index, plan, judged, since);
     }
     referring
         .into_iter()
         .filter(waits)
-        .find_map(|s| moved_on(scene, plan, judged.csv(&s.status.current_csv)?, s))
+        .find_map(|s| moved_on(index, plan, judged.csv(&s.status.current_csv)?, s))
 }
 
 /// `referring` are the Subscriptions that refer to the plan.
 fn is_safe_to_delete(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
     judged: &JudgedPlan,
     referring: &[&Subscription],
@@ -101,17 +101,17 @@ fn is_safe_to_delete(
         )
     });
     // While resolution fails, a deleted plan is not made again.
-    let resolution_fails = scene
+    let resolution_fails = index
         .subscriptions
         .iter()
         .any(|subscription| subscription.shows("ResolutionFailed").is_some());
     let survives_it = |subscription: &&Subscription| {
         // OLM would forget an arriving CSV along with the plan, then fail the namespace for having
         // it.
-        !is_arriving(scene, plan, subscription)
+        !is_arriving(index, plan, subscription)
 // OLM clears a reference to a deleted plan only where that changes the conditions.
 && subscription.shows("InstallPlanPending").is_some()
-&& !subscription.meta.annotations.has(marks::OLM_GENERATED_BY)
+&& !subscription.meta.annotations.has(keys::OLM_GENERATED_BY)
     };
     judged.delay.is_none()
         && !is_unreadable
@@ -120,7 +120,7 @@ fn is_safe_to_delete(
 }
 
 fn replace_outdated(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
     judged: &JudgedPlan,
     since: Timestamp,
@@ -138,8 +138,8 @@ fn replace_outdated(
             }
             Hold::Outdated(Staleness::Withdrawn(_)) => {
                 let package = csv.package.as_deref()?;
-                let subscription = scene.package(package).subscriptions.first()?;
-                let head = scene.channel(package).map_or("", |channel| &channel.head);
+                let subscription = index.package(package).subscriptions.first()?;
+                let head = index.channel(package).map_or("", |channel| &channel.head);
                 match last_replan(subscription)
                     .filter(|last| last.csv == csv.name && last.head == head)
                 {
@@ -151,7 +151,7 @@ fn replace_outdated(
             _ => {}
         }
     }
-    if due > scene.given.now {
+    if due > index.input.now {
         return Some(Replan::At(due));
     }
     let (csv, hold) = judged
@@ -162,12 +162,12 @@ fn replace_outdated(
 
 /// Another plan has installed the Subscription's CSV, and OLM, which can take a minute, has not
 /// noted that yet.
-fn is_arriving(scene: &Scene, plan: &Plan, subscription: &Subscription) -> bool {
+fn is_arriving(index: &PackageIndex, plan: &Plan, subscription: &Subscription) -> bool {
     let ran =
         |part: &&Plan| part.split_from() == Some(&plan.meta.name) && part.phase == Phase::Complete;
     subscription.pending_csv().is_some_and(|csv| {
-        scene.csv(csv).is_some()
-            || scene
+        index.csv(csv).is_some()
+            || index
                 .plans
                 .iter()
                 .filter(ran)
@@ -177,7 +177,7 @@ fn is_arriving(scene: &Scene, plan: &Plan, subscription: &Subscription) -> bool 
 
 /// The catalog has an allowed version past the refused one, which a new plan might reach directly.
 fn moved_on(
-    scene: &Scene,
+    index: &PackageIndex,
     plan: &Plan,
     csv: &JudgedCsv,
     subscription: &Subscription,
@@ -189,8 +189,8 @@ fn moved_on(
         return None;
     };
     let package = subscription.spec.package.as_str();
-    scene.governors.get(package)?;
-    let head = &scene.channel(package)?.head;
+    index.governors.get(package)?;
+    let head = &index.channel(package)?.head;
     match last_replan(subscription).filter(|last| last.csv == csv.name && last.head == *head) {
         Some(last) => (last.plan == plan.meta.uid).then(|| {
             Replan::Now(format!(

@@ -15,7 +15,7 @@ use crate::{
     fact::Fact,
     grants::{Grants, PlanInput},
     graph::Graph,
-    scene::Scene,
+    index::PackageIndex,
     verdict::{JudgedPlan, Part},
 };
 
@@ -33,7 +33,7 @@ pub(crate) fn part(
     let mut trial = Trial::new(input.graph, allowed.collect());
     for (at, csv) in judged.csvs.iter().enumerate() {
         if trial.running[at]
-            && let Some(why) = obstacle(input.scene, input.plan, judged, &csv.name)
+            && let Some(why) = obstacle(input.index, input.plan, judged, &csv.name)
         {
             trial.leave_out(at, why);
         }
@@ -68,14 +68,14 @@ pub(crate) fn part(
 }
 
 /// What speaks against splitting a CSV off, whatever it requires.
-fn obstacle(scene: &Scene, plan: &Plan, judged: &JudgedPlan, csv: &str) -> Option<String> {
+fn obstacle(index: &PackageIndex, plan: &Plan, judged: &JudgedPlan, csv: &str) -> Option<String> {
     if judged.is_outdated() {
         return Some("the plan is outdated".into());
     }
     if plan.csvs.iter().any(|csv| csv.unpacking) {
         return Some("the plan is not complete yet".into());
     }
-    scene.plans.iter().find_map(|other| {
+    index.plans.iter().find_map(|other| {
         let name = &other.meta.name;
         let tried = other.approved && other.split_from().is_some() && other.csv(csv).is_some();
         if other.is_running() {

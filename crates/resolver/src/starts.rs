@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 
 use plangate_api::{
-    bundle::BundleRange, catalog::Entry, marks, olm::Subscription, plan::Plan, text::digest,
+    bundle::BundleRange, catalog::Entry, keys, olm::Subscription, plan::Plan, text::digest,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{conflict::Clauses, scene::Scene};
+use crate::{conflict::Clauses, index::PackageIndex};
 
 /// Each takes OLM some seconds, and all are kept in one annotation.
 const CLASHES_TRIED: usize = 64;
@@ -19,7 +19,7 @@ const SEARCH_STEPS: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Start {
-    /// Give the Subscription this `startingCSV`, and this value of [`marks::CLASHES`].
+    /// Give the Subscription this `startingCSV`, and this value of [`keys::CLASHES`].
     Again {
         subscription: String,
         csv: String,
@@ -38,7 +38,7 @@ struct Clash {
     unless: Option<(String, String)>,
 }
 
-/// The stored form of [`marks::CLASHES`].
+/// The stored form of [`keys::CLASHES`].
 #[derive(Deserialize, Serialize)]
 struct Record {
     /// A digest of all else that OLM resolves by. When that changes, what was learned no longer
@@ -57,25 +57,25 @@ struct Choice<'a> {
 /// By package.
 type Combination<'a> = BTreeMap<&'a str, &'a Entry>;
 
-pub(crate) fn choose_again(scene: &Scene) -> Option<Start> {
-    let failure = scene
+pub(crate) fn choose_again(index: &PackageIndex) -> Option<Start> {
+    let failure = index
         .subscriptions
         .iter()
         .find_map(|subscription| subscription.shows("ResolutionFailed"))?;
-    let choices: Vec<_> = scene
+    let choices: Vec<_> = index
         .subscriptions
         .iter()
-        .filter_map(|subscription| choice(scene, subscription))
+        .filter_map(|subscription| choice(index, subscription))
         .collect();
     // A CSV that belongs to no Subscription fails the namespace whatever the starts are.
     if failure.unreferenced().next().is_some() {
         return None;
     }
     let clash = learn(&choices, &Clauses::of(&failure.message))?;
-    let among = circumstances(scene, &choices);
+    let among = circumstances(index, &choices);
     let records = choices
         .iter()
-        .filter_map(|choice| choice.subscription.meta.annotations.get(marks::CLASHES));
+        .filter_map(|choice| choice.subscription.meta.annotations.get(keys::CLASHES));
     let records = records.filter_map(|json| serde_json::from_str::<Record>(json).ok());
     let longest = records
         .filter(|record| record.among == among)
@@ -104,21 +104,21 @@ pub(crate) fn choose_again(scene: &Scene) -> Option<Start> {
     })
 }
 
-fn choice<'a>(scene: &Scene<'a>, subscription: &'a Subscription) -> Option<Choice<'a>> {
+fn choice<'a>(index: &PackageIndex<'a>, subscription: &'a Subscription) -> Option<Choice<'a>> {
     let (package, start) = (
         subscription.spec.package.as_str(),
         &subscription.spec.starting_csv,
     );
-    let rules = scene.governors.get(package)?.rules;
+    let rules = index.governors.get(package)?.rules;
     let annotations = &subscription.meta.annotations;
     let is_ours = rules.subscription.starting_csv.is_none()
         && rules.subscription.restart_at.as_ref() != Some(start)
-        && (annotations.has(marks::CREATED_BY) || annotations.has(marks::RETARGETED_AT));
-    let has_csv = !scene.package(package).csvs.is_empty();
-    if !is_ours || has_begun(subscription, has_csv, scene.plans) {
+        && (annotations.has(keys::CREATED_BY) || annotations.has(keys::RETARGETED_AT));
+    let has_csv = !index.package(package).csvs.is_empty();
+    if !is_ours || has_begun(subscription, has_csv, index.plans) {
         return None;
     }
-    let allowed = rules.allowed(scene.channel(package)?);
+    let allowed = rules.allowed(index.channel(package)?);
     allowed
         .iter()
         .any(|entry| entry.name == *start)
@@ -181,13 +181,13 @@ fn is_in(entry: &Entry, range: &str) -> bool {
         .is_none_or(|(range, version)| range.contains(version))
 }
 
-fn circumstances(scene: &Scene, choices: &[Choice]) -> String {
-    let mut parts: Vec<&str> = scene
+fn circumstances(index: &PackageIndex, choices: &[Choice]) -> String {
+    let mut parts: Vec<&str> = index
         .csvs
         .iter()
         .map(|csv| csv.meta.name.as_str())
         .collect();
-    for subscription in scene.subscriptions {
+    for subscription in index.subscriptions {
         let spec = &subscription.spec;
         let is_chosen = choices
             .iter()
@@ -199,10 +199,10 @@ fn circumstances(scene: &Scene, choices: &[Choice]) -> String {
             if is_chosen { "" } else { &spec.starting_csv },
         ]);
     }
-    let catalogs = scene.subscriptions.iter().map(Subscription::catalog);
+    let catalogs = index.subscriptions.iter().map(Subscription::catalog);
     let catalogs = catalogs.filter_map(|name| {
-        scene
-            .given
+        index
+            .input
             .inventory
             .catalogs
             .get(&name.namespace, &name.name)

@@ -3,12 +3,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
-    marks,
+    keys,
     olm::{Csv, CsvStatus, Subscription},
     plan::{Phase, Plan},
 };
 
-use crate::scene::Scene;
+use crate::index::PackageIndex;
 
 /// A CSV or a plan that has not succeeded after this long counts as failed.
 pub const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(10);
@@ -94,15 +94,15 @@ impl State {
 
 /// One Subscription beside the CSVs of its package.
 struct Installation<'a> {
-    scene: &'a Scene<'a>,
+    index: &'a PackageIndex<'a>,
     subscription: &'a Subscription,
     /// Without those that are on their way out.
     csvs: Vec<&'a Csv>,
 }
 
-pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
+pub(crate) fn state(index: &PackageIndex, subscription: &Subscription) -> State {
     let staying = |csv: &&Csv| !csv.meta.is_deleting() && csv.status.phase != "Deleting";
-    let csvs = scene
+    let csvs = index
         .package(&subscription.spec.package)
         .csvs
         .iter()
@@ -110,7 +110,7 @@ pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
         .filter(staying)
         .collect();
     let installation = Installation {
-        scene,
+        index,
         subscription,
         csvs,
     };
@@ -122,8 +122,8 @@ pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
     }
     let running = subscription
         .pending_csv()
-        .filter(|csv| scene.csv(csv).is_none())
-        .and_then(|csv| running_plan(scene, csv));
+        .filter(|csv| index.csv(csv).is_none())
+        .and_then(|csv| running_plan(index, csv));
     let deadline = running
         .filter(|plan| !is_forbidden(plan))
         .and_then(|plan| after(plan.started, GIVE_UP_AFTER));
@@ -139,8 +139,8 @@ pub(crate) fn state(scene: &Scene, subscription: &Subscription) -> State {
 }
 
 /// The approved plan that is putting this CSV in place.
-pub(crate) fn running_plan<'a>(scene: &Scene<'a>, csv: &str) -> Option<&'a Plan> {
-    scene
+pub(crate) fn running_plan<'a>(index: &PackageIndex<'a>, csv: &str) -> Option<&'a Plan> {
+    index
         .plans
         .iter()
         .find(|plan| plan.is_running() && plan.csv(csv).is_some())
@@ -153,14 +153,14 @@ pub(crate) fn is_forbidden(plan: &Plan) -> bool {
 
 /// The plan that failed with this CSV in it, unless another has been run for it since.
 pub(crate) fn failed_plan<'a>(
-    scene: &Scene<'a>,
+    index: &PackageIndex<'a>,
     subscription: &Subscription,
     csv: &str,
 ) -> Option<&'a Plan> {
     let tried = |plan: &&Plan| {
         plan.approved || (plan.phase == Phase::Failed && subscription.refers_to(plan))
     };
-    let plans = scene
+    let plans = index
         .plans
         .iter()
         .filter(|plan| plan.csv(csv).is_some())
@@ -216,7 +216,7 @@ impl<'a> Installation<'a> {
     fn failure(&self, csv: &str, cause: Cause, words: &str, since: Option<Timestamp>) -> Failure {
         let (new, previous) = (self.csv(csv), self.previous(csv));
         let approved = self
-            .scene
+            .index
             .plans
             .iter()
             .filter(|plan| plan.approved)
@@ -257,12 +257,12 @@ impl<'a> Installation<'a> {
             .iter()
             .find(|csv| csv.status.phase == "Replacing" && self.successor(csv).is_none());
         let awaits_in_vain = |csv: &str| {
-            let mut plans = self.scene.plans.iter();
+            let mut plans = self.index.plans.iter();
             subscription.status.current_csv == csv
                 && plans.any(|plan| plan.approved && subscription.refers_to(plan))
         };
         let csv = match (
-            subscription.meta.annotations.get(marks::RECOVERING),
+            subscription.meta.annotations.get(keys::RECOVERING),
             stranded,
         ) {
             (Some(csv), _) if self.csv(csv).is_some() => return None,
@@ -271,7 +271,7 @@ impl<'a> Installation<'a> {
             }
             // "being replaced by csv: <name>"
             (_, Some(old)) => lost_track.or(old.status.message.rsplit(' ').next())?,
-            _ if self.is_ahead_of_its_csv()? <= self.scene.given.now => lost_track?,
+            _ if self.is_ahead_of_its_csv()? <= self.index.input.now => lost_track?,
             _ => return None,
         };
         Some(self.failure(
@@ -290,7 +290,7 @@ impl<'a> Installation<'a> {
             return None;
         };
         let named = self
-            .scene
+            .index
             .plans
             .iter()
             .find_map(|plan| plan.csv(installed)?.bundle.version())?;
@@ -306,9 +306,9 @@ impl<'a> Installation<'a> {
             .subscription
             .pending_csv()
             .filter(|csv| self.csv(csv).is_none())?;
-        if let Some(plan) = running_plan(self.scene, csv).filter(|plan| !is_forbidden(plan)) {
+        if let Some(plan) = running_plan(self.index, csv).filter(|plan| !is_forbidden(plan)) {
             let deadline = after(plan.started, GIVE_UP_AFTER)
-                .filter(|deadline| *deadline <= self.scene.given.now)?;
+                .filter(|deadline| *deadline <= self.index.input.now)?;
             return Some(self.failure(csv, Cause::TimedOut, &plan.problem, Some(deadline)));
         }
         self.plan_failure(csv)
@@ -317,7 +317,7 @@ impl<'a> Installation<'a> {
     /// Steps run in order, so a plan that stopped at another operator's step is not this one's
     /// fault.
     fn plan_failure(&self, csv: &str) -> Option<Failure> {
-        let plan = failed_plan(self.scene, self.subscription, csv)?;
+        let plan = failed_plan(self.index, self.subscription, csv)?;
         let is_at_fault = match &plan.stopped_at {
             Some(stopped_at) => stopped_at == csv,
             None => plan.csv(csv).is_some_and(|own| !own.finished) || plan.csvs.len() == 1,
@@ -342,7 +342,7 @@ impl<'a> Installation<'a> {
         }
         let began = status.released.or(csv.meta.creation_timestamp);
         let has_a_plan = self
-            .scene
+            .index
             .plans
             .iter()
             .any(|plan| plan.approved && plan.csv(name).is_some());
@@ -361,7 +361,7 @@ impl<'a> Installation<'a> {
             due.push((after(began, GIVE_UP_AFTER), Cause::TimedOut));
         }
         let deadline = due.iter().filter_map(|(at, _)| *at).min();
-        let is_past = |at: Option<Timestamp>| at.is_some_and(|at| at <= self.scene.given.now);
+        let is_past = |at: Option<Timestamp>| at.is_some_and(|at| at <= self.index.input.now);
         match due.into_iter().find(|(at, _)| is_past(*at)) {
             Some((_, cause)) => State::Failed(self.failure(name, cause, &status.message, deadline)),
             None if previous.is_some() => State::Upgrading { deadline },

@@ -1,7 +1,7 @@
 //! What was decided of each CSV and each plan.
 
 use jiff::Timestamp;
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use semver::Version;
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ pub enum Verdict {
 /// Which policy allowed a CSV. Its JSON form is stored on the approved plan.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Grant {
-    pub policy: Name,
+    pub policy: ObjectKey,
     pub generation: i64,
     #[serde(rename = "as")]
     pub basis: Basis,

@@ -8,11 +8,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
-use plangate_api::{Name, marks, olm::Subscription, spec::SharedPlans};
+use plangate_api::{ObjectKey, keys, olm::Subscription, spec::SharedPlans};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    claim::{Claim, Stance},
+    claim::{Claim, ClaimKind},
     package::Package,
 };
 
@@ -21,7 +21,7 @@ pub const VETO_OUTLIVES_POLICY: SignedDuration = SignedDuration::from_mins(2);
 /// A claim whose policy was deleted, aimed elsewhere or turned `inform`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemovedClaim {
-    pub policy: Name,
+    pub policy: ObjectKey,
     pub package: String,
     pub until: Timestamp,
     /// It kept OLM from approving by itself, and goes on doing so.
@@ -33,7 +33,7 @@ pub struct RemovedClaim {
     pub was_marked: bool,
 }
 
-/// The stored form of [`marks::VETOES`], by package.
+/// The stored form of [`keys::VETOES`], by package.
 pub(crate) type Records = BTreeMap<String, Record>;
 
 #[derive(Deserialize, Serialize)]
@@ -46,7 +46,7 @@ pub(crate) struct Record {
 }
 
 fn records(subscription: &Subscription) -> Records {
-    let json = subscription.meta.annotations.get(marks::VETOES);
+    let json = subscription.meta.annotations.get(keys::VETOES);
     json.and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default()
 }
@@ -61,7 +61,7 @@ pub(crate) fn standing(
     let latest = now.checked_add(VETO_OUTLIVES_POLICY).unwrap_or(now);
     let mut removed = BTreeMap::new();
     for (package, record) in subscriptions.iter().flat_map(records) {
-        let Some(policy) = Name::from_dotted(&record.policy) else {
+        let Some(policy) = ObjectKey::from_dotted(&record.policy) else {
             continue;
         };
         let until = record.until.map_or(latest, |until| until.min(latest));
@@ -106,14 +106,14 @@ pub(crate) fn standing(
 pub(crate) fn lapsed_veto(subscriptions: &[Subscription]) -> Option<Claim> {
     let policy = subscriptions
         .iter()
-        .find_map(|s| Name::from_dotted(s.meta.annotations.get(marks::MANUAL_FOR)?))?;
-    let stance = Stance::Forbids(SharedPlans::Split);
+        .find_map(|s| ObjectKey::from_dotted(s.meta.annotations.get(keys::MANUAL_FOR)?))?;
+    let claim_kind = ClaimKind::Forbids(SharedPlans::Split);
     Some(Claim {
         policy,
         generation: 0,
         package: None,
         namespace: None,
-        stance,
+        claim_kind,
         closing: None,
     })
 }

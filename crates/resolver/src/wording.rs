@@ -1,7 +1,7 @@
 //! Each hold in words, with its remedy. A test follows every remedy to the letter.
 
 use plangate_api::{
-    Name, marks,
+    ObjectKey, keys,
     status::HoldStatus,
     text::{list, list_some},
 };
@@ -248,11 +248,11 @@ impl Hold {
 pub fn resume(namespace: &str) -> String {
     format!(
         "remove the annotation {} from Namespace {namespace}",
-        marks::PAUSED
+        keys::PAUSED
     )
 }
 
-fn lift_the_veto(policy: &Name) -> String {
+fn lift_the_veto(policy: &ObjectKey) -> String {
     format!(
         "if it is wanted here after all, delete policy {policy}; its veto ends two minutes later"
     )
@@ -278,7 +278,7 @@ impl Refusal {
         &self,
         csv: &str,
         version: &Version,
-        policy: &Name,
+        policy: &ObjectKey,
         later: Option<&str>,
     ) -> (String, String) {
         let refused = format!("{csv} is not allowed by policy {policy}");
@@ -367,7 +367,7 @@ impl Staleness {
             Self::Subscribed(name) => {
                 format!("it would create a second Subscription beside {name}")
             }
-            Self::OtherCsv(Some(wanted)) => format!("its Subscription now wants {wanted}"),
+            Self::OtherCsv(Some(desired)) => format!("its Subscription now wants {desired}"),
             Self::OtherCsv(None) => "its Subscription does not ask for it".into(),
             Self::OtherCatalog(catalog) => {
                 format!("its Subscription now uses the catalog {catalog}")

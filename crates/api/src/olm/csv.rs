@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use crate::{
     bundle::{Bundle, Requirement, api_key},
+    keys,
     kind::object,
-    marks,
     meta::Meta,
 };
 
@@ -92,19 +92,19 @@ impl Csv {
             None => self
                 .meta
                 .labels
-                .has(&marks::operator_label(package, &self.meta.namespace)),
+                .has(&keys::operator_label(package, &self.meta.namespace)),
         }
     }
 
     /// OLM copies a CSV into each namespace that its operator serves.
     pub fn is_copy(&self) -> bool {
-        self.meta.labels.has(marks::OLM_COPIED_FROM) || self.status.reason == "Copied"
+        self.meta.labels.has(keys::OLM_COPIED_FROM) || self.status.reason == "Copied"
     }
 
     /// Whether its OperatorGroup makes the operator watch `namespace`.
     pub fn serves(&self, namespace: &str) -> bool {
         let refused = self.status.phase == "Failed" && self.status.reason.contains("OperatorGroup");
-        let targets = self.meta.annotations.get(marks::OLM_TARGET_NAMESPACES);
+        let targets = self.meta.annotations.get(keys::OLM_TARGET_NAMESPACES);
         !refused
             && targets.is_some_and(|list| {
                 list.is_empty() || list.split(',').any(|target| target == namespace)
@@ -113,7 +113,7 @@ impl Csv {
 }
 
 object!(Csv, ClusterServiceVersion, |metadata, _| {
-    let has_properties = metadata.annotations.has(marks::OLM_PROPERTIES);
+    let has_properties = metadata.annotations.has(keys::OLM_PROPERTIES);
     let mut csv = Self::from(WireCsv {
         metadata,
         ..WireCsv::default()
@@ -132,7 +132,7 @@ impl From<WireCsv> for Csv {
             status,
         }: WireCsv,
     ) -> Self {
-        let bundle = match meta.annotations.take(marks::OLM_PROPERTIES) {
+        let bundle = match meta.annotations.take(keys::OLM_PROPERTIES) {
             Some(properties) => Bundle::from_properties(&properties),
             // Applied by hand, or older than the annotation.
             None => {

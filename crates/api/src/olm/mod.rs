@@ -11,7 +11,7 @@ pub use self::{
     subscription::{PlanRef, Subscription, SubscriptionSpec, SubscriptionStatus},
 };
 pub use crate::condition::Condition;
-use crate::{kind::object, marks, meta::Meta};
+use crate::{keys, kind::object, meta::Meta};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -84,7 +84,7 @@ impl Crd {
             .labels
             .iter()
             .map(|(key, _)| key)
-            .filter(|key| key.starts_with(marks::OLM_OPERATOR_PREFIX))
+            .filter(|key| key.starts_with(keys::OLM_OPERATOR_PREFIX))
     }
 }
 
@@ -107,7 +107,7 @@ impl Namespace {
         };
         self.meta
             .annotations
-            .get(marks::PAUSED)
+            .get(keys::PAUSED)
             .is_some_and(|value| !is_no(value))
     }
 }

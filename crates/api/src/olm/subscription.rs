@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::{
     condition::Condition,
+    keys,
     kind::object,
-    marks,
-    meta::{Meta, Name},
+    meta::{Meta, ObjectKey},
     plan::Plan,
 };
 
@@ -58,8 +58,8 @@ pub struct PlanRef {
 }
 
 impl Subscription {
-    pub fn catalog(&self) -> Name {
-        Name::new(&self.spec.source_namespace, &self.spec.source)
+    pub fn catalog(&self) -> ObjectKey {
+        ObjectKey::new(&self.spec.source_namespace, &self.spec.source)
     }
 
     /// OLM takes anything but `Manual` as automatic.
@@ -94,7 +94,7 @@ impl Subscription {
 
     /// It is `Manual` only because plangate made it so for a veto on another package.
     pub fn is_manual_for_a_veto(&self) -> bool {
-        self.is_manual() && self.meta.annotations.has(marks::MANUAL_FOR)
+        self.is_manual() && self.meta.annotations.has(keys::MANUAL_FOR)
     }
 
     /// Whoever made it wants it upgraded without asking.
@@ -104,8 +104,8 @@ impl Subscription {
 
     /// OLM generated it for a dependency.
     pub fn is_generated(&self) -> bool {
-        self.meta.annotations.has(marks::OLM_GENERATED_BY)
-            || self.meta.annotations.has(marks::GENERATED_BY)
+        self.meta.annotations.has(keys::OLM_GENERATED_BY)
+            || self.meta.annotations.has(keys::GENERATED_BY)
     }
 
     pub fn is_owned(&self) -> bool {
@@ -114,7 +114,7 @@ impl Subscription {
 
     /// Those of its annotations that show that a policy claims it, or once did.
     pub fn signs_of_a_claim(&self) -> impl Iterator<Item = &'static str> {
-        [marks::ORIGINAL_APPROVAL, marks::CREATED_BY, marks::MANAGED]
+        [keys::ORIGINAL_APPROVAL, keys::CREATED_BY, keys::MANAGED]
             .into_iter()
             .filter(|key| self.meta.annotations.has(key))
     }
@@ -129,21 +129,21 @@ impl Subscription {
     }
 
     /// The policy that its annotation names. Anyone can write that, so it proves nothing alone.
-    pub fn marked_by(&self) -> Option<Name> {
+    pub fn marked_by(&self) -> Option<ObjectKey> {
         self.meta
             .annotations
-            .get(marks::MANAGED)
-            .and_then(Name::from_dotted)
+            .get(keys::MANAGED)
+            .and_then(ObjectKey::from_dotted)
     }
 
-    pub fn carries_marks_of(&self, policy: &Name) -> bool {
-        self.meta.labels.has(marks::MANAGED) && self.marked_by().as_ref() == Some(policy)
+    pub fn carries_marks_of(&self, policy: &ObjectKey) -> bool {
+        self.meta.labels.has(keys::MANAGED) && self.marked_by().as_ref() == Some(policy)
     }
 
     pub fn retargeted_at(&self) -> Option<Result<Timestamp, jiff::Error>> {
         self.meta
             .annotations
-            .get(marks::RETARGETED_AT)
+            .get(keys::RETARGETED_AT)
             .map(str::parse)
     }
 }

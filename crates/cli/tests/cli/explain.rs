@@ -183,7 +183,7 @@ fn an_old_plan_that_nobody_waits_on_is_shown_but_fails_nothing() {
 #[test]
 fn a_dump_that_lacks_its_policies_gets_a_warning() {
     let mut objects = recording(SHARED_PLAN);
-    subscription(&mut objects, "acorn")["metadata"]["annotations"][plangate_api::marks::MANAGED] =
+    subscription(&mut objects, "acorn")["metadata"]["annotations"][plangate_api::keys::MANAGED] =
         json!("policies.acorn");
     assert!(
         run("explain", objects.clone(), [])

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plangate_api::olm::Subscription;
 use plangate_api::plan::{Phase, Plan};
-use plangate_api::status::Truth;
+use plangate_api::status::ConditionStatus;
 use plangate_k8s::Client;
 use plangate_policy::DEGRADED;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
@@ -82,7 +82,7 @@ impl Scraper {
         let help = "Whether the last pass for the policy failed";
         let degraded = Gauges::register(registry, "plangate_policy_degraded", help);
         for entry in index.policies.iter() {
-            let key = &entry.reading.name;
+            let key = &entry.resolved.name;
             let (name, namespace) = (
                 ("policy", &*key.name),
                 ("policy_namespace", &*key.namespace),
@@ -92,13 +92,13 @@ impl Scraper {
                 Some("NonCompliant") => 1,
                 _ => -1,
             };
-            let severity = ("severity", &*entry.reading.severity);
+            let severity = ("severity", &*entry.resolved.severity);
             governance
                 .with(&[("kind", "OperatorPolicy"), name, namespace, severity])
                 .set(verdict);
 
             let stored = entry.policy.status.condition(DEGRADED);
-            let is_degraded = stored.is_some_and(|it| it.status == Truth::True)
+            let is_degraded = stored.is_some_and(|it| it.status == ConditionStatus::True)
                 || entry.unreported.failure.is_some()
                 || self.reporter.is_failing(key);
             degraded.with(&[name, namespace]).set(is_degraded.into());

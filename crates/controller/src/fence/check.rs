@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
-use plangate_policy::OfferKey;
+use plangate_policy::PackageQuery;
 use tokio::time::{Instant, timeout};
 
 use super::error::FenceError;
@@ -73,7 +73,7 @@ impl Fence {
     pub async fn confirm(
         &self,
         facts: &BTreeMap<Fact, Instant>,
-        policy: Option<&Name>,
+        policy: Option<&ObjectKey>,
     ) -> Result<(), FenceError> {
         let checks = facts
             .iter()
@@ -99,7 +99,7 @@ impl Fence {
         &'a self,
         fact: &'a Fact,
         as_of: Instant,
-        policy: Option<&'a Name>,
+        policy: Option<&'a ObjectKey>,
     ) -> BoxFuture<'a, Result<(), FenceError>> {
         match fact {
             Fact::Policies => self.policies.run(as_of, policy).boxed(),
@@ -115,7 +115,11 @@ impl Fence {
         }
     }
 
-    async fn ask_package_server(&self, key: &OfferKey, as_of: Instant) -> Result<(), FenceError> {
+    async fn ask_package_server(
+        &self,
+        key: &PackageQuery,
+        as_of: Instant,
+    ) -> Result<(), FenceError> {
         self.index.lock().packages.ask_at(key, as_of);
         self.work.wake([Wake::Catalog(CatalogQuery::of(key))]);
         let asked = self.work.until(Topic::Packages, || {
@@ -128,7 +132,7 @@ impl Fence {
             .map_err(|_| FenceError::PackagesNotAsked)
     }
 
-    async fn repeat_lookups(&self, policy: &Name, as_of: Instant) -> Result<(), FenceError> {
+    async fn repeat_lookups(&self, policy: &ObjectKey, as_of: Instant) -> Result<(), FenceError> {
         if self.templates.means_the_same_afresh(policy, as_of).await {
             Ok(())
         } else {

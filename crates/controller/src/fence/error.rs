@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_k8s::Error;
 
 use crate::index::WATCHED;
@@ -18,7 +18,7 @@ pub(crate) enum FenceError {
     #[error("the API server has gone back in time")]
     WentBackInTime,
     #[error("what policy {0} looks up has changed, or cannot be read")]
-    LookupChanged(Name),
+    LookupChanged(ObjectKey),
     #[error("the package server has not been asked in time")]
     PackagesNotAsked,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plangate_api::{Kind, Meta, Name};
+use plangate_api::{Kind, Meta, ObjectKey};
 use plangate_k8s::List;
 
 use crate::index::{Index, WentBackInTime};
@@ -11,9 +11,9 @@ use crate::index::{Index, WentBackInTime};
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct CacheLag {
     /// With the resource version that the index must reach.
-    changed: Vec<(Name, u64)>,
+    changed: Vec<(ObjectKey, u64)>,
     /// With their UIDs.
-    deleted: Vec<(Name, String)>,
+    deleted: Vec<(ObjectKey, String)>,
 }
 
 impl CacheLag {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use kube::api::Patch;
 use plangate_api::text::printable;
-use plangate_api::{Kind, Meta, Name, Policy};
+use plangate_api::{Kind, Meta, ObjectKey, Policy};
 use plangate_k8s::{Client, Collection, DEADLINE, Error};
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -58,7 +58,7 @@ enum MarkerError {
 
 impl PolicyCheck {
     /// `marked` is a policy that the caller acts for, if there is one.
-    pub async fn run(&self, as_of: Instant, marked: Option<&Name>) -> Result<(), FenceError> {
+    pub async fn run(&self, as_of: Instant, marked: Option<&ObjectKey>) -> Result<(), FenceError> {
         let mut history = self.history.lock().await;
         if Fact::Policies.is_current(&self.index.lock(), as_of) {
             return Ok(());
@@ -77,7 +77,11 @@ impl PolicyCheck {
         outcome
     }
 
-    async fn check(&self, history: &mut History, marked: Option<&Name>) -> Result<(), FenceError> {
+    async fn check(
+        &self,
+        history: &mut History,
+        marked: Option<&ObjectKey>,
+    ) -> Result<(), FenceError> {
         let is_resting = history
             .marker_failed
             .is_some_and(|at| at.elapsed() <= MARKER_REST);
@@ -104,7 +108,7 @@ impl PolicyCheck {
     }
 
     /// The policy's next status takes the marker out again.
-    async fn by_marker(&self, policy: &Name) -> Result<(), MarkerError> {
+    async fn by_marker(&self, policy: &ObjectKey) -> Result<(), MarkerError> {
         let marker = Some(format!("{:032x}", fastrand::u128(..)));
         let patch = Patch::Merge(json!({"status": {"watchMarker": marker}}));
         let writing = self

@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 use plangate_api::status::Status;
-use plangate_api::{Meta, Policy, marks};
-use plangate_policy::Reading;
+use plangate_api::{Meta, Policy, keys};
+use plangate_policy::ResolvedPolicy;
 use tokio::time::Instant;
 
 pub(crate) struct Entry {
     pub policy: Policy,
     /// With its namespace filled in from its status or the catalog, if it states none.
-    pub reading: Reading,
-    /// For a policy that states no namespace: the reading before that was filled in.
-    pub(super) unlocated: Option<Box<Reading>>,
-    /// As of when fresh answers to its look-ups are known to give `reading`.
+    pub resolved: ResolvedPolicy,
+    /// For a policy that states no namespace: what it resolved to before that was filled in.
+    pub(super) unlocated: Option<Box<ResolvedPolicy>>,
+    /// As of when fresh answers to its look-ups are known to give `resolved`.
     pub lookups_confirmed: Option<Instant>,
     pub unreported: Unreported,
 }
@@ -30,10 +30,10 @@ pub(crate) struct Unreported {
 }
 
 impl Entry {
-    pub(super) fn new(policy: Policy, reading: Reading) -> Self {
+    pub(super) fn new(policy: Policy, resolved: ResolvedPolicy) -> Self {
         Self {
             policy,
-            reading,
+            resolved,
             unlocated: None,
             lookups_confirmed: None,
             unreported: Unreported::default(),
@@ -54,8 +54,8 @@ impl Entry {
         let same_annotation = |key| known.annotations.get(key) == meta.annotations.get(key);
         known.uid == meta.uid
             && known.generation == meta.generation
-            && same_annotation(marks::SPEC)
-            && same_annotation(marks::DISABLE_TEMPLATES)
+            && same_annotation(keys::SPEC)
+            && same_annotation(keys::DISABLE_TEMPLATES)
     }
 
     /// The spec is compared too, since another CRD can drop fields without a new generation.

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_k8s::Error;
-use plangate_policy::{Answered, Availability, OfferKey, Offers};
+use plangate_policy::{Answered, PackageCache, PackageLookup, PackageQuery};
 use tokio::time::Instant;
 
 use crate::now::Now;
@@ -21,15 +21,15 @@ const ASK_AFTER_A_CHANGE: [Duration; 4] = [
 
 #[derive(Default)]
 pub(crate) struct Packages {
-    pub offers: Offers,
-    questions: HashMap<CatalogQuery, HashMap<OfferKey, Question>>,
+    pub catalog_packages: PackageCache,
+    questions: HashMap<CatalogQuery, HashMap<PackageQuery, Question>>,
     /// OLM's one namespace whose catalogs every other sees, once an answer has shown it.
     global_namespace: Option<String>,
 }
 
 #[derive(Default)]
 struct Question {
-    policies: BTreeSet<Name>,
+    policies: BTreeSet<ObjectKey>,
     /// When it is to be asked.
     due: Vec<Instant>,
     /// The latest moment that the last try speaks for. One that failed speaks for its whole length.
@@ -47,12 +47,12 @@ pub(super) enum News {
 
 impl Packages {
     /// Whether the package server was asked at `as_of` or later, with an answer or without.
-    pub fn was_asked(&self, key: &OfferKey, as_of: Instant) -> bool {
+    pub fn was_asked(&self, key: &PackageQuery, as_of: Instant) -> bool {
         self.question(key).is_some_and(|it| it.tried >= Some(as_of))
     }
 
     /// The policies that need the answer.
-    pub fn policies(&self, key: &OfferKey) -> impl Iterator<Item = &Name> {
+    pub fn policies(&self, key: &PackageQuery) -> impl Iterator<Item = &ObjectKey> {
         self.question(key).into_iter().flat_map(|it| &it.policies)
     }
 
@@ -65,15 +65,15 @@ impl Packages {
         self.questions.keys()
     }
 
-    fn question(&self, key: &OfferKey) -> Option<&Question> {
+    fn question(&self, key: &PackageQuery) -> Option<&Question> {
         self.questions.get(&CatalogQuery::of(key))?.get(key)
     }
 
-    fn question_mut(&mut self, key: &OfferKey) -> Option<&mut Question> {
+    fn question_mut(&mut self, key: &PackageQuery) -> Option<&mut Question> {
         self.questions.get_mut(&CatalogQuery::of(key))?.get_mut(key)
     }
 
-    pub(super) fn add_policy(&mut self, key: &OfferKey, policy: &Name, now: Instant) {
+    pub(super) fn add_policy(&mut self, key: &PackageQuery, policy: &ObjectKey, now: Instant) {
         let questions = self.questions.entry(CatalogQuery::of(key)).or_default();
         let question = questions.entry(key.clone()).or_insert_with(|| Question {
             due: vec![now],
@@ -83,25 +83,25 @@ impl Packages {
     }
 
     /// The answer stays until [`Self::take_due`], so that a policy that is only edited keeps it.
-    pub(super) fn remove_policy(&mut self, key: &OfferKey, policy: &Name) {
+    pub(super) fn remove_policy(&mut self, key: &PackageQuery, policy: &ObjectKey) {
         if let Some(question) = self.question_mut(key) {
             question.policies.remove(policy);
         }
     }
 
-    pub fn ask_at(&mut self, key: &OfferKey, at: Instant) {
+    pub fn ask_at(&mut self, key: &PackageQuery, at: Instant) {
         if let Some(question) = self.question_mut(key) {
             question.due.push(at);
         }
     }
 
     /// Drops what nobody needs any more, and returns the questions to ask now.
-    pub fn take_due(&mut self, query: &CatalogQuery, now: Instant) -> Vec<OfferKey> {
+    pub fn take_due(&mut self, query: &CatalogQuery, now: Instant) -> Vec<PackageQuery> {
         let Some(questions) = self.questions.get_mut(query) else {
             return Vec::new();
         };
         for (key, _) in questions.extract_if(|_, question| question.policies.is_empty()) {
-            self.offers.remove(&key);
+            self.catalog_packages.remove(&key);
         }
         let mut due = Vec::new();
         for (key, question) in questions.iter_mut() {
@@ -118,12 +118,16 @@ impl Packages {
     }
 
     /// Has the questions that this catalog can answer asked again, and returns them.
-    pub(super) fn catalog_changed(&mut self, catalog: &Name, now: Instant) -> Vec<OfferKey> {
-        let may_see = |key: &OfferKey| match &self.global_namespace {
+    pub(super) fn catalog_changed(
+        &mut self,
+        catalog: &ObjectKey,
+        now: Instant,
+    ) -> Vec<PackageQuery> {
+        let may_see = |key: &PackageQuery| match &self.global_namespace {
             _ if key.namespace == catalog.namespace => true,
             Some(global) => *global == catalog.namespace,
             // No answer so far has come from a global catalog, so only a lacking one could.
-            None => !self.offers.get(key).is_some_and(has_offers),
+            None => !self.catalog_packages.get(key).is_some_and(has_offers),
         };
         let mut concerned = Vec::new();
         for (query, questions) in &mut self.questions {
@@ -141,8 +145,8 @@ impl Packages {
     /// Takes in the outcome of a request that `began` then.
     pub(super) fn answer(
         &mut self,
-        key: &OfferKey,
-        outcome: Result<Availability, Error>,
+        key: &PackageQuery,
+        outcome: Result<PackageLookup, Error>,
         began: Now,
         ended: Instant,
     ) -> News {
@@ -154,29 +158,34 @@ impl Packages {
         } else {
             ended
         });
-        let known = self.offers.get(key).map(|known| &known.availability);
-        let availability = match (outcome, known) {
-            (Ok(availability), _) => availability,
+        let known = self
+            .catalog_packages
+            .get(key)
+            .map(|known| &known.package_lookup);
+        let package_lookup = match (outcome, known) {
+            (Ok(package_lookup), _) => package_lookup,
             // An outage takes nothing away.
-            (Err(_), Some(Availability::Known(_))) => return News::None,
-            (Err(error), _) => Availability::Failed(error.to_string()),
+            (Err(_), Some(PackageLookup::Known(_))) => return News::None,
+            (Err(error), _) => PackageLookup::Failed(error.to_string()),
         };
-        let news = if known == Some(&availability) {
+        let news = if known == Some(&package_lookup) {
             News::Renewed
         } else {
             News::Changed
         };
-        if let Availability::Known(offers) = &availability {
-            let mut namespaces = offers.iter().map(|offer| &offer.catalog_source_namespace);
+        if let PackageLookup::Known(catalog_packages) = &package_lookup {
+            let mut namespaces = catalog_packages
+                .iter()
+                .map(|catalog_package| &catalog_package.catalog_source_namespace);
             if let Some(other) = namespaces.find(|name| **name != key.namespace) {
                 self.global_namespace = Some(other.clone());
             }
         }
         let asked = began.wall;
-        self.offers.insert(
+        self.catalog_packages.insert(
             key.clone(),
             Answered {
-                availability,
+                package_lookup,
                 asked,
             },
         );
@@ -185,5 +194,5 @@ impl Packages {
 }
 
 fn has_offers(answered: &Answered) -> bool {
-    matches!(&answered.availability, Availability::Known(offers) if !offers.is_empty())
+    matches!(&answered.package_lookup, PackageLookup::Known(catalog_packages) if !catalog_packages.is_empty())
 }

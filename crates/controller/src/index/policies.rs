@@ -2,29 +2,29 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use plangate_api::Name;
-use plangate_policy::Reading;
+use plangate_api::ObjectKey;
+use plangate_policy::ResolvedPolicy;
 
 use super::entry::Entry;
 
 #[derive(Default)]
 pub(crate) struct Policies {
-    entries: HashMap<Name, Box<Entry>>,
-    by_namespace: HashMap<String, BTreeSet<Name>>,
+    entries: HashMap<ObjectKey, Box<Entry>>,
+    by_namespace: HashMap<String, BTreeSet<ObjectKey>>,
     /// Those whose namespace is not known.
-    unresolved: BTreeSet<Name>,
-    by_package: HashMap<String, BTreeSet<Name>>,
-    must_not_have: BTreeSet<Name>,
-    with_templated_namespace: BTreeSet<Name>,
+    unresolved: BTreeSet<ObjectKey>,
+    by_package: HashMap<String, BTreeSet<ObjectKey>>,
+    must_not_have: BTreeSet<ObjectKey>,
+    with_templated_namespace: BTreeSet<ObjectKey>,
 }
 
 impl Policies {
-    pub fn get(&self, name: &Name) -> Option<&Entry> {
+    pub fn get(&self, name: &ObjectKey) -> Option<&Entry> {
         self.entries.get(name).map(Box::as_ref)
     }
 
-    /// The reading must stay as it is, since it is indexed.
-    pub(super) fn get_mut(&mut self, name: &Name) -> Option<&mut Entry> {
+    /// `Entry::resolved` must stay as it is, since it is indexed.
+    pub(super) fn get_mut(&mut self, name: &ObjectKey) -> Option<&mut Entry> {
         self.entries.get_mut(name).map(Box::as_mut)
     }
 
@@ -32,7 +32,7 @@ impl Policies {
         self.entries.values().map(Box::as_ref)
     }
 
-    pub fn names(&self) -> impl ExactSizeIterator<Item = &Name> {
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &ObjectKey> {
         self.entries.keys()
     }
 
@@ -68,7 +68,7 @@ impl Policies {
 
     fn entries_of<'a>(
         &'a self,
-        names: Option<&'a BTreeSet<Name>>,
+        names: Option<&'a BTreeSet<ObjectKey>>,
     ) -> impl Iterator<Item = &'a Entry> {
         names
             .into_iter()
@@ -78,38 +78,38 @@ impl Policies {
 
     /// It must have none of that name.
     pub(super) fn insert(&mut self, entry: Box<Entry>) {
-        let Reading {
+        let ResolvedPolicy {
             name,
             namespace,
             package,
             ..
-        } = &entry.reading;
-        let neighbors = match namespace.known() {
+        } = &entry.resolved;
+        let neighbors = match namespace.named() {
             Some(namespace) => self.by_namespace.entry(namespace.to_owned()).or_default(),
             None => &mut self.unresolved,
         };
         neighbors.insert(name.clone());
-        if let Some(package) = package.known() {
+        if let Some(package) = package.named() {
             let same_package = self.by_package.entry(package.to_owned()).or_default();
             same_package.insert(name.clone());
         }
-        if !entry.reading.must_have {
+        if !entry.resolved.must_have {
             self.must_not_have.insert(name.clone());
         }
-        if entry.reading.namespace_is_templated {
+        if entry.resolved.namespace_is_templated {
             self.with_templated_namespace.insert(name.clone());
         }
         self.entries.insert(name.clone(), entry);
     }
 
-    pub(super) fn remove(&mut self, name: &Name) -> Option<Box<Entry>> {
+    pub(super) fn remove(&mut self, name: &ObjectKey) -> Option<Box<Entry>> {
         let entry = self.entries.remove(name)?;
         unlist(
             &mut self.by_namespace,
-            entry.reading.namespace.known(),
+            entry.resolved.namespace.named(),
             name,
         );
-        unlist(&mut self.by_package, entry.reading.package.known(), name);
+        unlist(&mut self.by_package, entry.resolved.package.named(), name);
         self.unresolved.remove(name);
         self.must_not_have.remove(name);
         self.with_templated_namespace.remove(name);
@@ -117,7 +117,7 @@ impl Policies {
     }
 }
 
-fn unlist(index: &mut HashMap<String, BTreeSet<Name>>, key: Option<&str>, name: &Name) {
+fn unlist(index: &mut HashMap<String, BTreeSet<ObjectKey>>, key: Option<&str>, name: &ObjectKey) {
     let Some(key) = key else { return };
     let Some(names) = index.get_mut(key) else {
         return;

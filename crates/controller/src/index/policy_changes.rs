@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use plangate_api::{Kind, Name, Policy};
+use plangate_api::{Kind, ObjectKey, Policy};
 use plangate_k8s::Change;
 use plangate_k8s::packages::PackageAnswer;
-use plangate_policy::{Aim, Problem, Reading, State, Templates, read};
+use plangate_policy::{Problem, ResolvedPolicy, Target, Templates, Validity, resolve};
 use plangate_resolver::{RemovedClaim, VETO_OUTLIVES_POLICY};
 use tokio::time::Instant;
 
@@ -92,38 +92,42 @@ impl Index {
             wakes = vec![reconcile_for(entry), Wake::Status(name.clone())];
         }
         if is_edited && let Some(entry) = self.policies.get(&name) {
-            let reading = self.unrendered(&entry.policy, Some(&entry.reading));
-            if reading.templated || entry.reading.templated {
+            let resolved = self.unrendered(&entry.policy, Some(&entry.resolved));
+            if resolved.templated || entry.resolved.templated {
                 wakes.push(Wake::Render(name));
             }
-            wakes.extend(self.set_reading(reading, now));
+            wakes.extend(self.set_reading(resolved, now));
         }
         wakes
     }
 
     fn add_policy(&mut self, policy: Policy, now: Now) -> Vec<Wake> {
-        let reading = self.unrendered(&policy, None);
+        let resolved = self.unrendered(&policy, None);
         let mut wakes = Vec::new();
-        if reading.templated {
-            wakes.push(Wake::Render(reading.name.clone()));
+        if resolved.templated {
+            wakes.push(Wake::Render(resolved.name.clone()));
         }
         if self.watches.lasting_outage().is_some() {
-            wakes.push(Wake::Status(reading.name.clone()));
+            wakes.push(Wake::Status(resolved.name.clone()));
         }
         let default_namespace = self.options.default_namespace.as_deref();
-        let located = reading.locate(&policy.status, &self.packages.offers, default_namespace);
+        let located = resolved.locate(
+            &policy.status,
+            &self.packages.catalog_packages,
+            default_namespace,
+        );
         let mut entry = Box::new(Entry::new(policy, located));
-        entry.unlocated = unlocated(reading);
+        entry.unlocated = unlocated(resolved);
         wakes.extend(self.insert(entry, now));
         wakes
     }
 
-    fn remove_policy(&mut self, name: &Name, now: Now) -> Vec<Wake> {
+    fn remove_policy(&mut self, name: &ObjectKey, now: Now) -> Vec<Wake> {
         let Some((entry, mut wakes)) = self.take_out(name) else {
             return Vec::new();
         };
-        self.remember_claim(&entry.reading, now);
-        if entry.reading.templated {
+        self.remember_claim(&entry.resolved, now);
+        if entry.resolved.templated {
             wakes.push(Wake::Render(name.clone()));
         }
         wakes
@@ -131,49 +135,53 @@ impl Index {
 
     /// What a policy means before its templates are rendered. Until then it blocks whatever it
     /// could turn out to claim.
-    fn unrendered(&self, policy: &Policy, previous: Option<&Reading>) -> Reading {
-        let mut reading = read(policy, Templates::Defer, previous);
-        if !self.options.in_scope(&reading.name) {
+    fn unrendered(&self, policy: &Policy, previous: Option<&ResolvedPolicy>) -> ResolvedPolicy {
+        let mut resolved = resolve(policy, Templates::Defer, previous);
+        if !self.options.in_scope(&resolved.name) {
             let namespaces = self.options.policy_namespaces.join(", ");
             let message = format!(
                 "plangate ignores this policy: it was started with --policy-namespaces {namespaces}"
             );
-            reading = reading.disregarded(Problem::new("metadata.namespace", message));
+            resolved = resolved.disregarded(Problem::new("metadata.namespace", message));
         }
-        if reading.templated {
-            reading.state = State::Pending("its templates");
+        if resolved.templated {
+            resolved.validity = Validity::Pending("its templates");
         }
-        reading
+        resolved
     }
 
     /// Takes in what the stored policy has turned out to mean.
     #[must_use]
-    pub fn set_reading(&mut self, reading: Reading, now: Now) -> Vec<Wake> {
+    pub fn set_reading(&mut self, resolved: ResolvedPolicy, now: Now) -> Vec<Wake> {
         let default_namespace = self.options.default_namespace.as_deref();
-        let Some(entry) = self.policies.get_mut(&reading.name) else {
+        let Some(entry) = self.policies.get_mut(&resolved.name) else {
             return Vec::new();
         };
-        let located = reading.locate(entry.status(), &self.packages.offers, default_namespace);
-        entry.unlocated = unlocated(reading);
-        if located == entry.reading {
+        let located = resolved.locate(
+            entry.status(),
+            &self.packages.catalog_packages,
+            default_namespace,
+        );
+        entry.unlocated = unlocated(resolved);
+        if located == entry.resolved {
             return Vec::new();
         }
         let Some((mut entry, mut wakes)) = self.take_out(&located.name) else {
             return Vec::new();
         };
-        if entry.reading.exact_claim() != located.exact_claim() {
-            self.remember_claim(&entry.reading, now);
+        if entry.resolved.exact_claim() != located.exact_claim() {
+            self.remember_claim(&entry.resolved, now);
         }
-        entry.reading = located;
+        entry.resolved = located;
         entry.lookups_confirmed = None;
         wakes.extend(self.insert(entry, now));
         wakes
     }
 
-    /// Notes that look-ups made as of then still give this reading.
-    pub fn confirm_lookups(&mut self, reading: &Reading, as_of: Instant) {
-        if let Some(entry) = self.policies.get_mut(&reading.name)
-            && entry.reading == *reading
+    /// Notes that look-ups made as of then still give this result.
+    pub fn confirm_lookups(&mut self, resolved: &ResolvedPolicy, as_of: Instant) {
+        if let Some(entry) = self.policies.get_mut(&resolved.name)
+            && entry.resolved == *resolved
         {
             entry.lookups_confirmed = entry.lookups_confirmed.max(Some(as_of));
         }
@@ -199,8 +207,8 @@ impl Index {
                 if news == News::Changed || (news == News::Renewed && has_a_csv_waiting) {
                     wakes.push(reconcile_for(entry));
                     // The catalog may suggest a namespace now.
-                    if let Some(reading) = entry.unlocated.as_deref().cloned() {
-                        wakes.extend(self.set_reading(reading, now));
+                    if let Some(resolved) = entry.unlocated.as_deref().cloned() {
+                        wakes.extend(self.set_reading(resolved, now));
                     }
                 }
             }
@@ -209,60 +217,60 @@ impl Index {
     }
 
     fn insert(&mut self, entry: Box<Entry>, now: Now) -> Vec<Wake> {
-        let reading = &entry.reading;
-        if let Some((namespace, package)) = reading.exact_claim() {
+        let resolved = &entry.resolved;
+        if let Some((namespace, package)) = resolved.exact_claim() {
             self.removed_claims
-                .forget(namespace, &reading.name, package);
+                .forget(namespace, &resolved.name, package);
         }
-        if let Some(key) = &reading.offer_key {
-            self.packages.add_policy(key, &reading.name, now.instant);
+        if let Some(key) = &resolved.package_query {
+            self.packages.add_policy(key, &resolved.name, now.instant);
         }
-        let wakes = self.concerned_by(reading);
+        let wakes = self.concerned_by(resolved);
         self.policies.insert(entry);
         wakes
     }
 
-    fn take_out(&mut self, name: &Name) -> Option<(Box<Entry>, Vec<Wake>)> {
+    fn take_out(&mut self, name: &ObjectKey) -> Option<(Box<Entry>, Vec<Wake>)> {
         let entry = self.policies.remove(name)?;
-        if let Some(key) = &entry.reading.offer_key {
+        if let Some(key) = &entry.resolved.package_query {
             self.packages.remove_policy(key, name);
         }
-        let wakes = self.concerned_by(&entry.reading);
+        let wakes = self.concerned_by(&entry.resolved);
         Some((entry, wakes))
     }
 
     /// What follows from a policy starting or ceasing to mean this.
-    fn concerned_by(&self, reading: &Reading) -> Vec<Wake> {
-        let mut wakes = vec![Wake::Reconcile(ReconcileKey::of(reading))];
+    fn concerned_by(&self, resolved: &ResolvedPolicy) -> Vec<Wake> {
+        let mut wakes = vec![Wake::Reconcile(ReconcileKey::of(resolved))];
         if !self.has_started {
             wakes.push(Wake::Waiters(Topic::Startup));
         }
         // It could turn out to be aimed anywhere.
-        if reading.namespace.known().is_none() && reading.package != Aim::Unstated {
+        if resolved.namespace.named().is_none() && resolved.package != Target::Omitted {
             wakes.extend(self.everywhere());
         }
-        if let Some(key) = &reading.offer_key {
+        if let Some(key) = &resolved.package_query {
             wakes.push(Wake::Catalog(CatalogQuery::of(key)));
         }
         wakes
     }
 
     /// The policy, which has been taken out, has stopped making this claim.
-    fn remember_claim(&mut self, reading: &Reading, now: Now) {
-        let Some((namespace, package)) = reading.exact_claim() else {
+    fn remember_claim(&mut self, resolved: &ResolvedPolicy, now: Now) {
+        let Some((namespace, package)) = resolved.exact_claim() else {
             return;
         };
         let overlapped = (self.policies.aimed_at(Some(namespace)))
-            .any(|other| other.reading.exact_claim() == reading.exact_claim());
+            .any(|other| other.resolved.exact_claim() == resolved.exact_claim());
         let mut subscriptions = self.inventory.subscriptions.in_namespace(namespace).iter();
         let claim = RemovedClaim {
-            policy: reading.name.clone(),
+            policy: resolved.name.clone(),
             package: package.to_owned(),
             until: now
                 .wall
                 .checked_add(VETO_OUTLIVES_POLICY)
                 .unwrap_or(now.wall),
-            restricted: reading.restricts(),
+            restricted: resolved.restricts(),
             overlapped,
             was_marked: subscriptions
                 .any(|it| it.spec.package == package && it.was_claimed() && it.is_manual()),
@@ -272,6 +280,6 @@ impl Index {
 }
 
 /// It is kept only if the namespace may have to be found again.
-fn unlocated(reading: Reading) -> Option<Box<Reading>> {
-    (reading.namespace == Aim::Unstated).then(|| Box::new(reading))
+fn unlocated(resolved: ResolvedPolicy) -> Option<Box<ResolvedPolicy>> {
+    (resolved.namespace == Target::Omitted).then(|| Box::new(resolved))
 }

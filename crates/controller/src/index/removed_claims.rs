@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use jiff::Timestamp;
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_resolver::RemovedClaim;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl RemovedClaims {
     }
 
     /// The policy makes this claim again.
-    pub(super) fn forget(&mut self, namespace: &str, policy: &Name, package: &str) {
+    pub(super) fn forget(&mut self, namespace: &str, policy: &ObjectKey, package: &str) {
         self.retain(namespace, |it| {
             it.policy != *policy || it.package != package
         });

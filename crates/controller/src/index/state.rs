@@ -106,5 +106,5 @@ impl Index {
 
 /// A reconcile of the namespace at which the policy is aimed.
 pub(super) fn reconcile_for(entry: &Entry) -> Wake {
-    Wake::Reconcile(ReconcileKey::of(&entry.reading))
+    Wake::Reconcile(ReconcileKey::of(&entry.resolved))
 }

@@ -4,7 +4,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::status::Status;
-use plangate_api::{Kind, Meta, Name};
+use plangate_api::{Kind, Meta, ObjectKey};
 use plangate_policy::{Assessment, report};
 use tokio::time::Instant;
 
@@ -20,7 +20,7 @@ impl Index {
     #[must_use]
     pub fn record(
         &mut self,
-        policy: &Name,
+        policy: &ObjectKey,
         assessment: &Assessment,
         now: Timestamp,
     ) -> Option<Wake> {
@@ -41,7 +41,7 @@ impl Index {
     }
 
     #[must_use]
-    pub fn set_failure(&mut self, policy: &Name, failure: Option<String>) -> Option<Wake> {
+    pub fn set_failure(&mut self, policy: &ObjectKey, failure: Option<String>) -> Option<Wake> {
         let unreported = &mut self.policies.get_mut(policy)?.unreported;
         if unreported.failure == failure {
             return None;
@@ -51,14 +51,14 @@ impl Index {
     }
 
     /// The compliance records up to that time have been sent.
-    pub fn records_sent(&mut self, policy: &Name, up_to: Timestamp) {
+    pub fn records_sent(&mut self, policy: &ObjectKey, up_to: Timestamp) {
         if let Some(entry) = self.policies.get_mut(policy) {
             entry.unreported.records.retain(|(at, _)| *at > up_to);
         }
     }
 
     /// This status has been written, though perhaps a newer one waits by now.
-    pub fn status_sent(&mut self, policy: &Name, sent: &Status) {
+    pub fn status_sent(&mut self, policy: &ObjectKey, sent: &Status) {
         if let Some(entry) = self.policies.get_mut(policy) {
             entry
                 .unreported

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use plangate_api::catalog::{CatalogSource, Offer};
+use plangate_api::catalog::{CatalogPackage, CatalogSource};
 use plangate_api::olm::{Crd, Csv, Namespace, Subscription};
 use plangate_api::plan::Plan;
-use plangate_api::{Kind, marks};
+use plangate_api::{Kind, keys};
 use plangate_k8s::{Change, Error, List, Scope};
-use plangate_policy::{Assessment, Availability, Write};
+use plangate_policy::{Assessment, PackageLookup, Write};
 use serde_json::json;
 use tokio::time::{Instant, advance};
 
@@ -88,7 +88,7 @@ async fn each_change_wakes_what_it_concerns_and_no_more() {
         (
             "a copied CSV",
             |it| {
-                let labels = json!({"metadata": {"labels": {marks::OLM_COPIED_FROM: "far"}}});
+                let labels = json!({"metadata": {"labels": {keys::OLM_COPIED_FROM: "far"}}});
                 it.see::<Csv>(&with(csv("2.0.0", 11), labels))
             },
             "",
@@ -334,7 +334,7 @@ async fn a_claim_is_remembered_however_its_policy_stops_making_it() {
 
 #[tokio::test(start_paused = true)]
 async fn only_an_approval_that_is_not_ours_is_kept_for_a_check() {
-    for (annotations, expected) in [(json!({}), 1), (json!({marks::APPROVAL: "{}"}), 0)] {
+    for (annotations, expected) in [(json!({}), 1), (json!({keys::APPROVAL: "{}"}), 0)] {
         let mut index = Index::with_an_allowed_upgrade();
         let approved =
             json!({"metadata": {"annotations": annotations}, "spec": {"approved": true}});
@@ -366,17 +366,17 @@ async fn a_catalog_is_asked_about_again_only_for_the_namespaces_that_can_see_it(
             let stated = json!({"namespace": tenant, "source": null, "sourceNamespace": null});
             index.see_policy(&edited(policy(tenant, 1), json!({"subscription": stated})));
             let entry = index.policies.get(&policy_name(tenant)).unwrap();
-            keys.push(entry.reading.offer_key.clone().unwrap());
+            keys.push(entry.resolved.package_query.clone().unwrap());
         }
         let query = CatalogQuery::of(&keys[0]);
         assert_eq!(index.packages.take_due(&query, Instant::now()).len(), 3);
         let answers = keys.into_iter().zip(answering).map(|(key, namespace)| {
             let catalog_source_namespace = namespace.into();
-            let offer = Offer {
+            let catalog_package = CatalogPackage {
                 catalog_source_namespace,
-                ..Offer::default()
+                ..CatalogPackage::default()
             };
-            (key, Ok(Availability::Known(vec![offer])))
+            (key, Ok(PackageLookup::Known(vec![catalog_package])))
         });
         let _ = (
             index.apply_packages(answers.collect(), now(), now()),

@@ -3,7 +3,7 @@
 use plangate_api::catalog::CatalogSource;
 use plangate_api::olm::{Crd, Csv, Deployment, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
-use plangate_api::{Stored, marks};
+use plangate_api::{Stored, keys};
 use plangate_k8s::View;
 
 use super::state::{Index, reconcile_for};
@@ -74,7 +74,7 @@ impl Indexed for Plan {
             && is_let_through(change.object)
             && !change.old.is_some_and(is_let_through);
         if is_newly_approved
-            && !meta.annotations.has(marks::APPROVAL)
+            && !meta.annotations.has(keys::APPROVAL)
             && index.has_started
             && index.policies.any_aimed_at(Some(&meta.namespace))
         {
@@ -94,7 +94,7 @@ impl Indexed for Crd {
         let mut wakes = Vec::new();
         for crd in change.old.into_iter().chain([change.object]) {
             for label in crd.operator_labels() {
-                let key = label.trim_start_matches(marks::OLM_OPERATOR_PREFIX);
+                let key = label.trim_start_matches(keys::OLM_OPERATOR_PREFIX);
                 let package = key.split('.').next().unwrap_or_default();
                 wakes.extend(index.policies.for_package(package).map(reconcile_for));
             }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::PostParams;
 use parking_lot::Mutex;
-use plangate_api::{Kind, Name};
+use plangate_api::{Kind, ObjectKey};
 use plangate_k8s::{Change, Client, Collection, Error, View, WriteRequest, requests, watch};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -57,7 +57,10 @@ impl Elector {
     }
 
     fn collection(&self) -> Collection {
-        Collection::one(Kind::Lease, &Name::new(&self.options.own_namespace, NAME))
+        Collection::one(
+            Kind::Lease,
+            &ObjectKey::new(&self.options.own_namespace, NAME),
+        )
     }
 
     fn take_in(&self, change: Change<Lease>) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -72,7 +72,7 @@ impl Fights {
         self.0.values().filter(|fight| fight.count >= REPEATS)
     }
 
-    pub fn about(&self, policy: &Name) -> Option<String> {
+    pub fn about(&self, policy: &ObjectKey) -> Option<String> {
         let concerning = self.ongoing().filter(|fight| fight.attempt.is_for(policy));
         concerning.map(Fight::message).min()
     }
@@ -140,9 +140,9 @@ mod tests {
     use crate::reconcile::key::PolicyGeneration;
 
     fn attempt(content: &str) -> Attempt {
-        let policy = Name::new("policies", "acorn");
+        let policy = ObjectKey::new("policies", "acorn");
         Attempt {
-            key: WriteKey::Approve(Name::new("operators", "install-1")),
+            key: WriteKey::Approve(ObjectKey::new("operators", "install-1")),
             resource_versions: Vec::new(),
             content: content.into(),
             policies: vec![PolicyGeneration {
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn only_equal_writes_in_a_row_are_a_fight() {
-        let (mut fights, policy) = (Fights::default(), Name::new("policies", "acorn"));
+        let (mut fights, policy) = (Fights::default(), ObjectKey::new("policies", "acorn"));
         let now = Instant::now();
         for content in ["a", "b"].repeat(20) {
             assert_eq!(fights.wrote(attempt(content), None, now), None);

@@ -1,6 +1,6 @@
 //! One request that a round wants made, and what follows from its success.
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_policy::{Assessment, Seen, Write};
 
 use super::key::Attempt;
@@ -27,14 +27,14 @@ pub(super) enum Read {
     /// The kind of this CRD, on which its deletion depends.
     Crd(String),
     /// The steps of this plan as it was judged, which a split copies.
-    Steps(Name, Seen),
+    Steps(ObjectKey, Seen),
 }
 
 #[derive(Debug)]
 pub(super) enum Sequel {
     Log,
     /// The write repairs a violation of this policy, which goes on record before and after it.
-    Report(Name, Box<Assessment>),
+    Report(ObjectKey, Box<Assessment>),
     Approved(Event),
     Replanned(Event),
     /// The split plan has its steps now.

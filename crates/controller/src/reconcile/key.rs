@@ -3,7 +3,7 @@
 use std::fmt;
 
 use plangate_api::text::digest;
-use plangate_api::{Kind, Name, marks};
+use plangate_api::{Kind, ObjectKey, keys};
 use plangate_policy::{Operation, Write};
 use plangate_resolver::Claim;
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub(super) struct Attempt {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct PolicyGeneration {
-    pub policy: Name,
+    pub policy: ObjectKey,
     pub generation: i64,
 }
 
@@ -33,13 +33,13 @@ pub(super) enum WriteKey {
         purpose: Purpose,
         verb: Verb,
         kind: Kind,
-        target: Name,
+        target: ObjectKey,
     },
-    Approve(Name),
-    Split(Name),
-    DeletePlan(Name),
-    Regroup {
-        subscription: Name,
+    Approve(ObjectKey),
+    Split(ObjectKey),
+    DeletePlan(ObjectKey),
+    RepointSubscription {
+        subscription: ObjectKey,
     },
     /// A read, but it fails and is retried like a write.
     ReadCrd(String),
@@ -47,7 +47,7 @@ pub(super) enum WriteKey {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Purpose {
-    Policy(Name),
+    Policy(ObjectKey),
     Guard,
     Annotations,
     Release,
@@ -76,7 +76,7 @@ impl Attempt {
         }
     }
 
-    pub fn is_for(&self, policy: &Name) -> bool {
+    pub fn is_for(&self, policy: &ObjectKey) -> bool {
         self.policies.iter().any(|it| it.policy == *policy)
     }
 }
@@ -101,7 +101,7 @@ fn content(body: &Value) -> String {
     digest([
         &*body["spec"].to_string(),
         &body["metadata"]["labels"].to_string(),
-        &without(&body["metadata"]["annotations"], marks::RETARGETED_AT),
+        &without(&body["metadata"]["annotations"], keys::RETARGETED_AT),
         &without(&body["status"], "lastUpdated"),
     ])
 }
@@ -157,7 +157,7 @@ impl fmt::Display for WriteKey {
             Self::Approve(plan) => write!(f, "approve InstallPlan {plan}"),
             Self::Split(plan) => write!(f, "split InstallPlan {plan}"),
             Self::DeletePlan(plan) => write!(f, "delete InstallPlan {plan}"),
-            Self::Regroup { subscription } => {
+            Self::RepointSubscription { subscription } => {
                 write!(
                     f,
                     "refer Subscription {subscription} to a newer InstallPlan"

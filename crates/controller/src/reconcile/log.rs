@@ -47,7 +47,7 @@ fn add_changes(path: &str, value: &Value, changes: &mut Vec<String>) {
 #[cfg(test)]
 mod tests {
     use plangate_api::olm::Subscription;
-    use plangate_api::{Kind, Name};
+    use plangate_api::{Kind, ObjectKey};
     use serde_json::json;
 
     use super::*;
@@ -77,7 +77,7 @@ mod tests {
             (
                 Write::create(
                     Kind::Namespace,
-                    Name::cluster_scoped("operators"),
+                    ObjectKey::cluster_scoped("operators"),
                     json!({}),
                 ),
                 "created Namespace operators",

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_api::text::list;
-use plangate_policy::{Assessment, Evaluation, Member, Surroundings, Troubles, Write, evaluate};
+use plangate_policy::{
+    Assessment, Evaluation, EvaluationInput, PolicyInput, Troubles, Write, evaluate,
+};
 use plangate_resolver::{Claim, Decision};
 
 use super::key::PolicyGeneration;
@@ -15,7 +17,7 @@ use crate::events::{Event, EventReason};
 pub(super) struct Outcome {
     pub decision: Decision,
     pub claims: Vec<Claim>,
-    pub assessments: Vec<(Name, Assessment)>,
+    pub assessments: Vec<(ObjectKey, Assessment)>,
     /// The writes that keep OLM from approving past this policy's veto.
     pub guards: Option<(PolicyGeneration, Vec<Write>)>,
     pub releases: Vec<Write>,
@@ -41,17 +43,17 @@ impl Outcome {
         if namespace.is_some() {
             entries.extend(index.policies.aimed_at(None));
         }
-        let policies = entries.iter().map(|entry| Member {
-            reading: &entry.reading,
+        let policies = entries.iter().map(|entry| PolicyInput {
+            resolved: &entry.resolved,
             status: entry.status(),
         });
         let policies: Vec<_> = policies.collect();
-        let evaluation = evaluate(Surroundings {
+        let evaluation = evaluate(EvaluationInput {
             namespace,
             inventory: &index.inventory,
             policies: &policies,
             removed_claims: namespace.map_or(&[], |name| index.removed_claims.in_namespace(name)),
-            offers: &index.packages.offers,
+            catalog_packages: &index.packages.catalog_packages,
             own_namespace: Some(&index.options.own_namespace),
             outdated_since,
             now: now.wall,

@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use plangate_api::plan::Plan;
 use plangate_api::text::list;
-use plangate_api::{Kind, Name, marks};
+use plangate_api::{Kind, ObjectKey, keys};
 use plangate_policy::{Seen, Write};
-use plangate_resolver::{Action, Basis, Grant, JudgedCsv, Stance, Verdict};
+use plangate_resolver::{Action, Basis, ClaimKind, Grant, JudgedCsv, Verdict};
 use serde_json::{Value, json};
 
 use super::job::{Job, Read, Sequel, Task, unconfirmed};
@@ -39,7 +39,7 @@ impl PlanJobs<'_> {
         let (plan, grants): (_, &Grants) = match action {
             Action::Approve { plan, grants } | Action::Split { plan, grants, .. } => (plan, grants),
             Action::Replan { plan, .. }
-            | Action::Regroup { plan, .. }
+            | Action::RepointSubscription { plan, .. }
             | Action::Discard { plan } => (plan, &[]),
         };
         let plan = self.view.plan(plan)?;
@@ -61,12 +61,12 @@ impl PlanJobs<'_> {
                 WriteKey::DeletePlan(name),
                 Task::Write(Write::delete(plan), Sequel::Log),
             ),
-            Action::Regroup { subscription, .. } => {
+            Action::RepointSubscription { subscription, .. } => {
                 let subscription = self.view.subscription(subscription)?;
                 let write = Write::patch_status(subscription, reference_to(plan));
                 let subscription = subscription.meta.full_name();
                 (
-                    WriteKey::Regroup { subscription },
+                    WriteKey::RepointSubscription { subscription },
                     Task::Write(write, Sequel::Log),
                 )
             }
@@ -188,7 +188,7 @@ impl PlanJobs<'_> {
             .iter()
             .find(|claim| claim.policy == *policy);
         let passes_as_an_upgrade = claim.is_some_and(
-            |claim| matches!(&claim.stance, Stance::Wants(rules) if rules.upgrade_at_any_time()),
+            |claim| matches!(&claim.claim_kind, ClaimKind::Wants(rules) if rules.upgrade_at_any_time()),
         );
         (csv.upgrade_from.is_none() && !passes_as_an_upgrade) || self.may_be_overtaken(csv)
     }
@@ -217,7 +217,7 @@ impl PlanJobs<'_> {
 fn approval(plan: &Plan, grants: &Grants) -> Task<Write> {
     let record: BTreeMap<_, _> = grants.iter().map(|(csv, grant)| (csv, grant)).collect();
     let patch = json!({
-        "metadata": {"annotations": {marks::APPROVAL: json!(record).to_string()}},
+        "metadata": {"annotations": {keys::APPROVAL: json!(record).to_string()}},
         "spec": {"approved": true},
     });
     let why =
@@ -238,7 +238,7 @@ fn approval(plan: &Plan, grants: &Grants) -> Task<Write> {
 fn empty_split(source: &Plan, name: &str, csvs: &[&str]) -> Write {
     let plan = json!({
         "metadata": {
-            "annotations": {marks::SPLIT_FROM: source.meta.name},
+            "annotations": {keys::SPLIT_FROM: source.meta.name},
             "ownerReferences": source.meta.owner_references,
         },
         "spec": {
@@ -250,7 +250,7 @@ fn empty_split(source: &Plan, name: &str, csvs: &[&str]) -> Write {
     });
     Write::create(
         Kind::InstallPlan,
-        Name::new(&source.meta.namespace, name),
+        ObjectKey::new(&source.meta.namespace, name),
         plan,
     )
 }

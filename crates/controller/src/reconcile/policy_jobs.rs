@@ -61,7 +61,7 @@ pub(super) fn for_policies(view: NamespaceView, outcome: &Outcome) -> Vec<Job> {
 /// One patch for each Subscription whose annotations the resolver wants changed.
 pub(super) fn for_annotations(view: NamespaceView, outcome: &Outcome) -> Vec<Job> {
     let mut by_subscription = BTreeMap::<_, Value>::new();
-    for mark in &outcome.decision.marks {
+    for mark in &outcome.decision.annotation_patches {
         by_subscription.entry(&mark.subscription).or_default()[mark.key] = json!(mark.value);
     }
     let mut jobs = Vec::new();

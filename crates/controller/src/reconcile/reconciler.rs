@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use plangate_api::marks;
+use plangate_api::keys;
 use plangate_resolver::{Hold, JudgedPlan, Staleness};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -249,7 +249,7 @@ impl Reconciler {
                 .find(|claim| claim.package == csv.package);
             let entry = claim.and_then(|claim| index.policies.get(&claim.policy));
             let lately = now.checked_sub(ASK_AGAIN).unwrap_or(now);
-            if let Some(key) = entry.and_then(|entry| entry.reading.offer_key.clone())
+            if let Some(key) = entry.and_then(|entry| entry.resolved.package_query.clone())
                 && !index.packages.was_asked(&key, lately)
             {
                 index.packages.ask_at(&key, now);
@@ -264,7 +264,7 @@ impl Reconciler {
         for event in std::mem::take(&mut state.unanswered_approvals) {
             match view.plan(&event.object.name) {
                 Some(plan) if !plan.approved => state.unanswered_approvals.push(event),
-                Some(plan) if plan.meta.annotations.has(marks::APPROVAL) => {
+                Some(plan) if plan.meta.annotations.has(keys::APPROVAL) => {
                     self.tasks.announce_approval(event);
                 }
                 _ => {}

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_k8s::Backoff;
 use tokio::time::Instant;
 
@@ -86,7 +86,7 @@ impl Retries {
         self.0.retain(|key, _| wanted.contains(key));
     }
 
-    pub fn about(&self, policy: &Name) -> Option<String> {
+    pub fn about(&self, policy: &ObjectKey) -> Option<String> {
         let concerning = self.0.values().filter(|retry| retry.attempt.is_for(policy));
         concerning.filter_map(|retry| retry.message.clone()).min()
     }

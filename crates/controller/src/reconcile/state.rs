@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_policy::Seen;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -29,7 +29,7 @@ pub(super) struct NamespaceState {
 
 impl NamespaceState {
     /// What the policy's `Degraded` condition says.
-    pub fn failure_of(&self, policy: &Name) -> Option<String> {
+    pub fn failure_of(&self, policy: &ObjectKey) -> Option<String> {
         self.fights
             .about(policy)
             .or_else(|| self.retries.about(policy))

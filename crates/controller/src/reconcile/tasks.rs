@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plangate_api::olm::Crd;
 use plangate_api::text::printable;
-use plangate_api::{Kind, Meta, Name};
+use plangate_api::{Kind, Meta, ObjectKey};
 use plangate_k8s::Collection;
 use plangate_policy::{Operation, Seen, Write};
 use serde_json::Value;
@@ -167,7 +167,10 @@ impl TaskRunner {
     }
 
     async fn read_crd(&self, name: &str) -> Result<Done, ReconcileError> {
-        let crd = Collection::one(Kind::CustomResourceDefinition, &Name::cluster_scoped(name));
+        let crd = Collection::one(
+            Kind::CustomResourceDefinition,
+            &ObjectKey::cluster_scoped(name),
+        );
         let whole = self.writer.client.list::<Crd>(&crd).await?.items.pop();
         match whole.is_some_and(|crd| self.index.lock().apply_crd_kind(crd)) {
             true => Ok(Done::ReadCrd),
@@ -175,7 +178,7 @@ impl TaskRunner {
         }
     }
 
-    async fn read_steps(&self, name: &Name, judged: &Seen) -> Result<Done, ReconcileError> {
+    async fn read_steps(&self, name: &ObjectKey, judged: &Seen) -> Result<Done, ReconcileError> {
         let mut plan: Value = self.writer.client.get(Kind::InstallPlan, name).await?;
         if plan["metadata"]["resourceVersion"] != *judged.resource_version {
             return Err(ReconcileError::Changed);

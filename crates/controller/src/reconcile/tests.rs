@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use plangate_api::marks;
+use plangate_api::keys;
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_k8s::{Change, Error, List, Scope};
-use plangate_policy::Availability;
+use plangate_policy::PackageLookup;
 use serde_json::json;
 use tokio::time::{Instant, advance};
 
@@ -93,7 +93,7 @@ impl Reconcile {
                 Fact::Objects(Rechecked::Plans, scope) => self.recheck::<Plan>(&scope),
                 Fact::Objects(Rechecked::Subscriptions, it) => self.recheck::<Subscription>(&it),
                 Fact::Package(key) => {
-                    let answer = (key, Ok(Availability::Failed(String::new())));
+                    let answer = (key, Ok(PackageLookup::Failed(String::new())));
                     let _ = self.index.apply_packages(vec![answer], now(), now());
                 }
                 Fact::Lookups(_) => unreachable!("no policy has templates"),
@@ -338,7 +338,7 @@ async fn an_approval_is_one_write_on_the_plan_as_it_was_judged() {
     };
     let grant = r#"{"acorn.v1.1.0":{"as":"policy","generation":1,"policy":"policies/acorn"}}"#;
     let patch =
-        json!({"metadata": {"annotations": {marks::APPROVAL: grant}}, "spec": {"approved": true}});
+        json!({"metadata": {"annotations": {keys::APPROVAL: grant}}, "spec": {"approved": true}});
     let judged: Plan = read(&plan("install-1", "1.1.0", 10));
     assert_eq!(
         confirmed.write().operation,

@@ -1,6 +1,6 @@
 //! What one round of a reconcile sees.
 
-use plangate_api::marks;
+use plangate_api::keys;
 use plangate_api::olm::Subscription;
 use plangate_api::plan::Plan;
 use tokio::time::Instant;
@@ -44,10 +44,10 @@ impl<'a> NamespaceView<'a> {
     pub fn is_managed(&self) -> bool {
         let is_marked = |subscription: &Subscription| {
             let has = |key| subscription.meta.annotations.has(key);
-            [marks::MANAGED, marks::MANUAL_FOR, marks::VETOES]
+            [keys::MANAGED, keys::MANUAL_FOR, keys::VETOES]
                 .into_iter()
                 .any(has)
-                || (has(marks::CREATED_BY) && subscription.installed_csv().is_none())
+                || (has(keys::CREATED_BY) && subscription.installed_csv().is_none())
         };
         let is_half_made = |plan: &Plan| plan.split_from().is_some() && !plan.approved;
         self.index.policies.any_aimed_at(self.namespace)

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use plangate_api::status::{Condition, Status};
-use plangate_policy::{DEGRADED, Finding, condition};
+use plangate_policy::{ConditionUpdate, DEGRADED, condition};
 
 use crate::index::{Entry, Index};
 
@@ -54,14 +54,14 @@ pub(super) fn next_degraded(
 }
 
 fn degraded(stored: Option<&Condition>, failure: Option<String>, now: Timestamp) -> Condition {
-    let finding = match failure {
+    let update = match failure {
         Some(failure) => {
             let message = format!("{failure}; plangate keeps trying");
-            Finding::new(DEGRADED, true, "PassFailed", message)
+            ConditionUpdate::new(DEGRADED, true, "PassFailed", message)
         }
-        None => Finding::new(DEGRADED, false, "AsExpected", "the last pass succeeded"),
+        None => ConditionUpdate::new(DEGRADED, false, "AsExpected", "the last pass succeeded"),
     };
-    condition(stored, &finding, now)
+    condition(stored, &update, now)
 }
 
 pub(super) fn put(status: &mut Status, condition: Condition) {
@@ -83,7 +83,7 @@ mod tests {
         let made = |status: bool, second| {
             condition(
                 None,
-                &Finding::new("Available", status, "Reason", "words"),
+                &ConditionUpdate::new("Available", status, "Reason", "words"),
                 at(second),
             )
         };

@@ -10,7 +10,7 @@ use kube::api::Patch;
 use parking_lot::Mutex;
 use plangate_api::status::Status;
 use plangate_api::text::{list, printable};
-use plangate_api::{Kind, Name};
+use plangate_api::{Kind, ObjectKey};
 use plangate_k8s::Backoff;
 use serde_json::json;
 use tokio::time::Instant;
@@ -33,7 +33,7 @@ pub(crate) struct StatusReporter {
     pub leadership: Arc<Leadership>,
     pub metrics: Arc<Metrics>,
     /// For the policies whose last report failed.
-    pub retries: Mutex<HashMap<Name, Retry>>,
+    pub retries: Mutex<HashMap<ObjectKey, Retry>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,14 +73,14 @@ impl Step {
 
 impl StatusReporter {
     /// A status that cannot be written cannot say so itself.
-    pub fn is_failing(&self, policy: &Name) -> bool {
+    pub fn is_failing(&self, policy: &ObjectKey) -> bool {
         self.retries
             .lock()
             .get(policy)
             .is_some_and(|it| it.not_before.is_some())
     }
 
-    pub async fn report(self: Arc<Self>, name: Name) {
+    pub async fn report(self: Arc<Self>, name: ObjectKey) {
         self.work.give_way().await;
         if !self.leadership.leads() || self.read(&name, |_| Some(())).is_none() {
             self.retries.lock().remove(&name);
@@ -104,7 +104,7 @@ impl StatusReporter {
         self.work.statuses.push_at(name, at);
     }
 
-    async fn write_all(&self, name: &Name) -> Option<Failure> {
+    async fn write_all(&self, name: &ObjectKey) -> Option<Failure> {
         let of_records = Step::Records.failure(self.send_records(name).await);
         let of_status = Step::Status.failure(self.write_status(name).await);
         let failure = of_status.or(of_records);
@@ -121,11 +121,11 @@ impl StatusReporter {
         failure.or(of_degraded)
     }
 
-    fn read<T>(&self, name: &Name, pick: impl FnOnce(&Entry) -> Option<T>) -> Option<T> {
+    fn read<T>(&self, name: &ObjectKey, pick: impl FnOnce(&Entry) -> Option<T>) -> Option<T> {
         self.index.lock().policies.get(name).and_then(pick)
     }
 
-    async fn send_records(&self, name: &Name) -> Result<(), WriteError> {
+    async fn send_records(&self, name: &ObjectKey) -> Result<(), WriteError> {
         let oldest = |entry: &Entry| {
             let record = entry.unreported.records.front()?;
             Some((record.clone(), entry.policy.meta.clone()))
@@ -137,7 +137,7 @@ impl StatusReporter {
         Ok(())
     }
 
-    async fn write_status(&self, name: &Name) -> Result<(), WriteError> {
+    async fn write_status(&self, name: &ObjectKey) -> Result<(), WriteError> {
         let unwritten = self.read(name, |entry| {
             let (wanted, stored) = (entry.unreported.status.clone()?, &entry.policy.status);
             let status = following(stored, (*wanted).clone(), self.writer.client.now());
@@ -177,7 +177,11 @@ impl StatusReporter {
         Ok(())
     }
 
-    async fn write_degraded(&self, name: &Name, failure: Option<String>) -> Result<(), WriteError> {
+    async fn write_degraded(
+        &self,
+        name: &ObjectKey,
+        failure: Option<String>,
+    ) -> Result<(), WriteError> {
         let due = {
             let index = self.index.lock();
             index.policies.get(name).and_then(|entry| {

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_template::{Answer, LookupError, Query};
 
 /// `W` is what keeps an answer current. It is dropped with the look-up's last policy.
 pub(super) struct Answers<W> {
     lookups: HashMap<Query, Lookup<W>>,
-    by_policy: HashMap<Name, HashSet<Query>>,
+    by_policy: HashMap<ObjectKey, HashSet<Query>>,
     bytes: usize,
     budget: usize,
 }
@@ -16,7 +16,7 @@ pub(super) struct Answers<W> {
 pub(super) struct Lookup<W> {
     pub answer: Answer,
     pub watch: W,
-    policies: HashSet<Name>,
+    policies: HashSet<ObjectKey>,
     bytes: usize,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Lookup<W> {
 #[derive(Default)]
 pub(super) struct Consequences {
     /// The policies to render again.
-    pub policies: Vec<Name>,
+    pub policies: Vec<ObjectKey>,
     /// The look-ups that had to make room, and whose watches must let go of what they hold.
     pub refused: Vec<Query>,
 }
@@ -43,7 +43,7 @@ impl<W> Answers<W> {
         self.lookups.get_mut(query)
     }
 
-    pub fn used_by(&self, policy: &Name) -> Vec<Query> {
+    pub fn used_by(&self, policy: &ObjectKey) -> Vec<Query> {
         self.by_policy
             .get(policy)
             .into_iter()
@@ -53,7 +53,7 @@ impl<W> Answers<W> {
     }
 
     /// Notes that the policy uses the look-up. `watch` is called if it is the first to.
-    pub fn ask(&mut self, policy: &Name, query: &Query, watch: impl FnOnce() -> W) -> Answer {
+    pub fn ask(&mut self, policy: &ObjectKey, query: &Query, watch: impl FnOnce() -> W) -> Answer {
         let lookup = self.lookups.entry(query.clone()).or_insert_with(|| Lookup {
             answer: Answer::Pending,
             watch: watch(),
@@ -69,7 +69,7 @@ impl<W> Answers<W> {
     }
 
     /// The policy uses only these from now on.
-    pub fn retain(&mut self, policy: &Name, used: &[Query]) {
+    pub fn retain(&mut self, policy: &ObjectKey, used: &[Query]) {
         let Some(queries) = self.by_policy.get_mut(policy) else {
             return;
         };
@@ -155,8 +155,8 @@ mod tests {
         Answer::Found(["x".repeat(bytes).into()].into())
     }
 
-    fn policy(name: &str) -> Name {
-        Name::new("policies", name)
+    fn policy(name: &str) -> ObjectKey {
+        ObjectKey::new("policies", name)
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use plangate_api::Name;
+use plangate_api::ObjectKey;
 use plangate_k8s::lookup::{Found, LookupClient, Source};
 use plangate_k8s::{Backoff, Change, Client, Collection, watch};
 use plangate_template::{Answer, LOOKUP_BYTES, LookupError, Query};
@@ -66,7 +66,7 @@ async fn watch_objects(
     refused: &Notify,
     publish: &mut impl FnMut(Answer),
 ) {
-    let mut objects = BTreeMap::<Name, Arc<str>>::new();
+    let mut objects = BTreeMap::<ObjectKey, Arc<str>>::new();
     let take_in = |change: Change<Found>| {
         match change {
             Change::Listed {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use plangate_api::{Name, Policy};
+use plangate_api::{ObjectKey, Policy};
 use plangate_k8s::lookup::LookupClient;
 use plangate_k8s::{Backoff, Client};
-use plangate_policy::{Aim, Reading, State, read};
+use plangate_policy::{ResolvedPolicy, Target, Validity, resolve};
 use plangate_template::{ALL_LOOKUP_BYTES, Answer, Lookups, Query};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::{AbortHandle, spawn_blocking};
@@ -36,7 +36,7 @@ pub(crate) struct Templates {
     requests: Semaphore,
     threads: Semaphore,
     /// For the policies whose last rendering ran out of time.
-    timed_out: Mutex<HashMap<Name, Backoff>>,
+    timed_out: Mutex<HashMap<ObjectKey, Backoff>>,
 }
 
 struct LookupWatch {
@@ -64,7 +64,7 @@ impl Templates {
         })
     }
 
-    pub async fn render(self: Arc<Self>, name: Name) {
+    pub async fn render(self: Arc<Self>, name: ObjectKey) {
         let mut backoff = self.timed_out.lock().remove(&name).unwrap_or_default();
         let Some((policy, previous)) = self.stored(&name).filter(|(_, it)| it.templated) else {
             return self.answers.lock().retain(&name, &[]);
@@ -74,7 +74,7 @@ impl Templates {
             policy: name.clone(),
             asked: Mutex::default(),
         });
-        let reading = self.read(policy.clone(), previous, watched.clone()).await;
+        let resolved = self.read(policy.clone(), previous, watched.clone()).await;
 
         let mut index = self.index.lock();
         if !index
@@ -84,21 +84,21 @@ impl Templates {
         {
             return self.work.wake([Wake::Render(name)]);
         }
-        if reading.timed_out {
+        if resolved.timed_out {
             let wait = backoff.next_wait() * TIMED_OUT_BACKOFF_FACTOR;
             self.work.renders.push_after(name.clone(), wait);
             self.timed_out.lock().insert(name, backoff);
-        } else if !matches!(reading.state, State::Pending(_)) {
+        } else if !matches!(resolved.validity, Validity::Pending(_)) {
             // Only a rendering that has come to its end has asked all its questions.
             self.answers.lock().retain(&name, &watched.asked.lock());
         }
         self.work
-            .wake(index.set_reading(reading, Now::read(&self.client.client)));
+            .wake(index.set_reading(resolved, Now::read(&self.client.client)));
     }
 
     /// Whether the policy means what the index says when its look-ups are made as of then: a pin
     /// that is kept in a ConfigMap must not be overtaken by a plan either.
-    pub async fn means_the_same_afresh(self: &Arc<Self>, name: &Name, as_of: Instant) -> bool {
+    pub async fn means_the_same_afresh(self: &Arc<Self>, name: &ObjectKey, as_of: Instant) -> bool {
         let Some((policy, judged)) = self.stored(name) else {
             return true;
         };
@@ -110,8 +110,8 @@ impl Templates {
             .read(policy, judged.clone(), Arc::new(Fetched(answers)))
             .await;
         let same_namespace =
-            fresh.namespace == Aim::Unstated || fresh.namespace == judged.namespace;
-        if same_namespace && fresh.package == judged.package && fresh.state == judged.state {
+            fresh.namespace == Target::Omitted || fresh.namespace == judged.namespace;
+        if same_namespace && fresh.package == judged.package && fresh.validity == judged.validity {
             self.index.lock().confirm_lookups(&judged, as_of);
             return true;
         }
@@ -143,23 +143,28 @@ impl Templates {
         answer
     }
 
-    fn stored(&self, name: &Name) -> Option<(Policy, Reading)> {
+    fn stored(&self, name: &ObjectKey) -> Option<(Policy, ResolvedPolicy)> {
         let index = self.index.lock();
         let entry = index.policies.get(name)?;
-        Some((entry.policy.clone(), entry.reading.clone()))
+        Some((entry.policy.clone(), entry.resolved.clone()))
     }
 
     /// On another thread, since it can take a second.
-    async fn read(&self, policy: Policy, previous: Reading, lookups: Arc<dyn Lookups>) -> Reading {
+    async fn read(
+        &self,
+        policy: Policy,
+        previous: ResolvedPolicy,
+        lookups: Arc<dyn Lookups>,
+    ) -> ResolvedPolicy {
         let _thread = self.threads.acquire().await;
-        let reading = spawn_blocking(move || {
-            read(
+        let resolved = spawn_blocking(move || {
+            resolve(
                 &policy,
                 plangate_policy::Templates::Render(&lookups),
                 Some(&previous),
             )
         });
-        reading
+        resolved
             .await
             .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
     }
@@ -193,7 +198,7 @@ impl Templates {
 /// Answers from the watches, and starts those that are missing.
 struct Watched {
     templates: Arc<Templates>,
-    policy: Name,
+    policy: ObjectKey,
     asked: Mutex<Vec<Query>>,
 }
 

@@ -2,32 +2,35 @@
 //! channels.
 
 use plangate_api::{
-    Kind, Name,
-    catalog::Offer,
+    Kind, ObjectKey,
+    catalog::CatalogPackage,
     text::{cut, list},
 };
 
-use super::case::Case;
+use super::context::AssessContext;
 use crate::{
     assessment::{Assessment, passes},
     condition::{CATALOG, DEPRECATIONS, MINOR_CHANNEL},
     recorded,
 };
 
-pub(super) fn health(case: &Case, out: &mut Assessment) {
-    let wanted = &case.intent.rules.subscription;
-    let default = case
-        .subject
+pub(super) fn health(ctx: &AssessContext, out: &mut Assessment) {
+    let desired = &ctx.validated.rules.subscription;
+    let default = ctx
+        .policy
         .subscription()
         .map(|s| s.catalog())
-        .or(case.subject.offer.map(Offer::catalog))
+        .or(ctx.policy.catalog_package.map(CatalogPackage::catalog))
         .unwrap_or_default();
-    let name = Name::new(
-        wanted.source_namespace.clone().unwrap_or(default.namespace),
-        wanted.source.clone().unwrap_or(default.name),
+    let name = ObjectKey::new(
+        desired
+            .source_namespace
+            .clone()
+            .unwrap_or(default.namespace),
+        desired.source.clone().unwrap_or(default.name),
     );
-    let tolerated = passes(case.intent.compliance.catalog_source_unhealthy);
-    let source = case.inventory.catalogs.get(&name.namespace, &name.name);
+    let tolerated = passes(ctx.validated.compliance.catalog_source_unhealthy);
+    let source = ctx.inventory.catalogs.get(&name.namespace, &name.name);
     let state = source.map(|source| {
         source
             .status
@@ -47,22 +50,22 @@ pub(super) fn health(case: &Case, out: &mut Assessment) {
     };
     let message = format!("CatalogSource {name} {words}");
     let unknown = state == Some(None);
-    out.findings.extend(recorded::catalog_state_unknown(
-        case.subject.status,
+    out.updates.extend(recorded::catalog_state_unknown(
+        ctx.policy.status,
         unknown,
         &message,
     ));
-    out.find(CATALOG, !passing, reason, message);
+    out.set_condition(CATALOG, !passing, reason, message);
     out.relate_absent(Kind::CatalogSource, name, passing && !unknown, words);
 }
 
 /// The channel that the Subscription follows or will follow; empty for the default one.
-fn channel_name<'a>(case: &'a Case) -> &'a str {
-    let live = case
-        .subject
+fn channel_name<'a>(ctx: &'a AssessContext) -> &'a str {
+    let live = ctx
+        .policy
         .subscription()
         .map(|subscription| &subscription.spec.channel);
-    case.intent
+    ctx.validated
         .rules
         .subscription
         .channel
@@ -71,14 +74,14 @@ fn channel_name<'a>(case: &'a Case) -> &'a str {
         .map_or("", String::as_str)
 }
 
-pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
-    if !passes(case.intent.compliance.deprecations_present) {
+pub(super) fn deprecations(ctx: &AssessContext, out: &mut Assessment) {
+    if !passes(ctx.validated.compliance.deprecations_present) {
         out.also_counted.push(DEPRECATIONS);
     }
-    let Some(offer) = case.subject.offer else {
+    let Some(catalog_package) = ctx.policy.catalog_package else {
         return;
     };
-    let channel = offer.channel(channel_name(case));
+    let channel = catalog_package.channel(channel_name(ctx));
     let installed = out.installed_csv.clone();
     let entry = channel.and_then(|channel| {
         channel
@@ -87,10 +90,10 @@ pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
             .find(|entry| Some(&entry.name) == installed.as_ref())
     });
     let found = [
-        offer.deprecation.as_ref().map(|d| {
+        catalog_package.deprecation.as_ref().map(|d| {
             (
                 "PackageDeprecated",
-                format!("the package {}", case.subject.package),
+                format!("the package {}", ctx.policy.package),
                 d,
             )
         }),
@@ -111,7 +114,7 @@ pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
     ];
     match found.into_iter().flatten().next() {
         Some((reason, what, deprecation)) => {
-            out.find(
+            out.set_condition(
                 DEPRECATIONS,
                 false,
                 reason,
@@ -121,7 +124,7 @@ pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
                 ),
             );
         }
-        None if installed.is_some() => out.find(
+        None if installed.is_some() => out.set_condition(
             DEPRECATIONS,
             true,
             "Recommended",
@@ -131,13 +134,14 @@ pub(super) fn deprecations(case: &Case, out: &mut Assessment) {
     }
 }
 
-pub(super) fn minor_channels(case: &Case, out: &mut Assessment) {
-    let tolerated = passes(case.intent.compliance.minor_channel_upgrade_available);
+pub(super) fn minor_channels(ctx: &AssessContext, out: &mut Assessment) {
+    let tolerated = passes(ctx.validated.compliance.minor_channel_upgrade_available);
     if !tolerated {
         out.also_counted.push(MINOR_CHANNEL);
     }
-    let (Some(offer), true) = (case.subject.offer, case.intent.rules.upgrades) else {
-        return out.find(
+    let (Some(catalog_package), true) = (ctx.policy.catalog_package, ctx.validated.rules.upgrades)
+    else {
+        return out.set_condition(
             MINOR_CHANNEL,
             true,
             "Skipped",
@@ -145,10 +149,10 @@ pub(super) fn minor_channels(case: &Case, out: &mut Assessment) {
              that can be read",
         );
     };
-    let current = offer
-        .channel(channel_name(case))
-        .map_or(channel_name(case), |channel| &channel.name);
-    let mut newer: Vec<_> = offer
+    let current = catalog_package
+        .channel(channel_name(ctx))
+        .map_or(channel_name(ctx), |channel| &channel.name);
+    let mut newer: Vec<_> = catalog_package
         .channels
         .iter()
         .map(|c| c.name.as_str())
@@ -156,14 +160,14 @@ pub(super) fn minor_channels(case: &Case, out: &mut Assessment) {
         .collect();
     newer.sort_unstable();
     if newer.is_empty() {
-        out.find(
+        out.set_condition(
             MINOR_CHANNEL,
             true,
             "Recommended",
             "there is no channel for a newer minor release",
         );
     } else {
-        out.find(
+        out.set_condition(
             MINOR_CHANNEL,
             tolerated,
             "UpgradeAvailable",

@@ -1,18 +1,18 @@
 //! Whether another installation uses a CRD. Deleting it would delete that one's data.
 
 use plangate_api::{
-    Name,
+    ObjectKey,
     bundle::{Bundle, Requirement},
-    marks,
+    keys,
     olm::Crd,
 };
 
-use super::case::Case;
+use super::context::AssessContext;
 
 pub(super) enum Use {
-    By(Name),
+    By(ObjectKey),
     /// This one has a requirement that cannot be read, such as a CEL rule.
-    PerhapsBy(Name),
+    PerhapsBy(ObjectKey),
     /// Another operator names the CRD's group, so its kind decides.
     KindNeeded,
 }
@@ -31,21 +31,21 @@ impl Use {
     }
 }
 
-pub(super) fn other_use(case: &Case, crd: &Crd) -> Option<Use> {
-    let (inventory, own_package) = (case.inventory, case.subject.package);
+pub(super) fn other_use(ctx: &AssessContext, crd: &Crd) -> Option<Use> {
+    let (inventory, own_package) = (ctx.inventory, ctx.policy.package);
     let is_own =
-        |package: &str, namespace: &str| (package, namespace) == (own_package, case.namespace);
+        |package: &str, namespace: &str| (package, namespace) == (own_package, ctx.namespace);
     let shares = |package: &str, namespace: &str| {
         package == own_package
             || crd
                 .meta
                 .labels
-                .has(&marks::operator_label(package, namespace))
+                .has(&keys::operator_label(package, namespace))
     };
     let mut bundles = Vec::new();
     for csv in inventory.csvs.iter() {
         let namespace = &csv.meta.namespace;
-        if namespace == case.namespace && csv.belongs_to(own_package) {
+        if namespace == ctx.namespace && csv.belongs_to(own_package) {
             continue;
         }
         if crd
@@ -88,11 +88,11 @@ pub(super) fn other_use(case: &Case, crd: &Crd) -> Option<Use> {
         if kinds.clone().any(|kind| crd.kind() == Some(kind))
             || packages.iter().any(|p| is_own(p, namespace))
         {
-            return Some(Use::By(Name::new(namespace, name)));
+            return Some(Use::By(ObjectKey::new(namespace, name)));
         } else if crd.kind().is_none() && kinds.next().is_some() {
             doubt = Some(Use::KindNeeded);
         } else if opaque {
-            doubt.get_or_insert(Use::PerhapsBy(Name::new(namespace, name)));
+            doubt.get_or_insert(Use::PerhapsBy(ObjectKey::new(namespace, name)));
         }
     }
     doubt

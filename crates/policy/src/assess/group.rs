@@ -1,38 +1,38 @@
 //! The OperatorGroup of a `musthave` policy.
 
 use plangate_api::{
-    Kind, Name,
+    Kind, ObjectKey,
     olm::OperatorGroup,
     text::{digest, list},
 };
 use plangate_resolver::equivalence;
 use serde_json::{Map, Value, json};
 
-use super::case::Case;
+use super::context::AssessContext;
 use crate::{
     assessment::Assessment,
     condition::GROUP,
     evaluation::Evaluation,
-    intent::WantedGroup,
-    reading::State,
     recorded::ObjectState,
+    resolved::Validity,
+    validated::DesiredGroup,
     write::{Write, replacing},
 };
 
 /// What the enforced policies of one namespace want of its one OperatorGroup.
 pub(crate) struct Groups<'a> {
     /// Sorted by policy.
-    stated: Vec<(&'a Name, &'a WantedGroup)>,
+    stated: Vec<(&'a ObjectKey, &'a DesiredGroup)>,
 }
 
 impl<'a> Groups<'a> {
     pub fn new(evaluation: &'a Evaluation) -> Self {
         let installing = evaluation
-            .subjects
+            .policies
             .iter()
-            .filter(|s| s.reading.enforced && s.reading.must_have && s.provider.is_none());
-        let stated = installing.filter_map(|subject| match &subject.state {
-            State::Valid(intent) => Some((&subject.reading.name, intent.group.as_ref()?)),
+            .filter(|s| s.resolved.enforced && s.resolved.must_have && s.provider.is_none());
+        let stated = installing.filter_map(|policy| match &policy.validity {
+            Validity::Valid(validated) => Some((&policy.resolved.name, validated.group.as_ref()?)),
             _ => None,
         });
         Self {
@@ -41,15 +41,15 @@ impl<'a> Groups<'a> {
     }
 
     /// The policies that want the group of this name with another value in some field.
-    fn disagreeing(&self, wanted: &WantedGroup) -> Vec<&Name> {
-        let contradicts = |other: &WantedGroup| {
+    fn disagreeing(&self, desired: &DesiredGroup) -> Vec<&ObjectKey> {
+        let contradicts = |other: &DesiredGroup| {
             let differs = |(key, value)| {
                 other
                     .spec
                     .get(key)
                     .is_some_and(|theirs| !equivalence::same(value, theirs))
             };
-            other.name == wanted.name && wanted.spec.iter().any(differs)
+            other.name == desired.name && desired.spec.iter().any(differs)
         };
         self.stated
             .iter()
@@ -60,7 +60,7 @@ impl<'a> Groups<'a> {
 
     /// The policy that creates the group. A second group would stop OLM in the whole namespace, so
     /// there is only one.
-    fn creator(&self) -> Option<&Name> {
+    fn creator(&self) -> Option<&ObjectKey> {
         self.stated
             .iter()
             .rev()
@@ -69,19 +69,19 @@ impl<'a> Groups<'a> {
     }
 }
 
-pub(super) fn is_named_right(case: &Case, group: &OperatorGroup) -> bool {
-    match &case.intent.group {
-        Some(wanted) => wanted.name == group.meta.name,
-        None => group.meta.generate_name.strip_suffix('-') == Some(case.namespace),
+pub(super) fn is_named_right(ctx: &AssessContext, group: &OperatorGroup) -> bool {
+    match &ctx.validated.group {
+        Some(desired) => desired.name == group.meta.name,
+        None => group.meta.generate_name.strip_suffix('-') == Some(ctx.namespace),
     }
 }
 
-pub(super) fn wanted_name(case: &Case) -> Name {
-    case.here(
-        case.intent
+pub(super) fn wanted_name(ctx: &AssessContext) -> ObjectKey {
+    ctx.here(
+        ctx.validated
             .group
             .as_ref()
-            .map_or("-", |wanted| &wanted.name),
+            .map_or("-", |desired| &desired.name),
     )
 }
 
@@ -91,7 +91,7 @@ pub(super) fn too_many(groups: &[OperatorGroup], out: &mut Assessment) {
     let message = format!(
         "the namespace has several OperatorGroups ({names}), so OLM installs nothing there"
     );
-    out.find(
+    out.set_condition(
         GROUP,
         false,
         "TooManyOperatorGroups",
@@ -102,15 +102,15 @@ pub(super) fn too_many(groups: &[OperatorGroup], out: &mut Assessment) {
     }
 }
 
-pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
+pub(super) fn assess(ctx: &AssessContext, groups: &Groups, out: &mut Assessment) {
     const KIND: Kind = Kind::OperatorGroup;
-    let wanted = case.intent.group.as_ref();
-    let disagreeing = match wanted {
-        Some(wanted) if case.subject.reading.enforced => groups.disagreeing(wanted),
+    let desired = ctx.validated.group.as_ref();
+    let disagreeing = match desired {
+        Some(desired) if ctx.policy.resolved.enforced => groups.disagreeing(desired),
         _ => Vec::new(),
     };
-    let live = case.inventory.groups.in_namespace(case.namespace);
-    match (live, wanted) {
+    let live = ctx.inventory.groups.in_namespace(ctx.namespace);
+    match (live, desired) {
         ([_, _, ..], _) => too_many(live, out),
         _ if !disagreeing.is_empty() => {
             let others = list(disagreeing);
@@ -118,42 +118,42 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
                 "spec.operatorGroup contradicts that of {others}, so neither is applied; make \
                  them agree"
             );
-            out.find_of(KIND, false, ObjectState::Mismatch, message);
+            out.set_condition_of(KIND, false, ObjectState::Mismatch, message);
             match live.first() {
                 Some(group) => out.relate(group, false, "wanted differently by another policy"),
                 None => out.relate_absent(
                     KIND,
-                    wanted_name(case),
+                    wanted_name(ctx),
                     false,
                     "wanted differently by another policy",
                 ),
             }
         }
         ([], _) => {
-            out.find_of(
+            out.set_condition_of(
                 KIND,
                 false,
                 ObjectState::Missing,
                 "the namespace has no OperatorGroup, so OLM installs nothing there",
             );
-            out.relate_absent(KIND, wanted_name(case), false, "not found");
+            out.relate_absent(KIND, wanted_name(ctx), false, "not found");
             if groups
                 .creator()
-                .is_none_or(|creator| *creator == case.subject.reading.name)
+                .is_none_or(|creator| *creator == ctx.policy.resolved.name)
             {
-                out.want(create(case));
+                out.want(create(ctx));
             }
         }
         ([group], None) => {
-            if is_named_right(case, group) {
-                out.find_of(
+            if is_named_right(ctx, group) {
+                out.set_condition_of(
                     KIND,
                     true,
                     ObjectState::Matches,
                     "the OperatorGroup is as the policy wants it",
                 );
             } else {
-                out.find(
+                out.set_condition(
                     GROUP,
                     true,
                     "PreexistingOperatorGroupFound",
@@ -162,28 +162,28 @@ pub(super) fn assess(case: &Case, groups: &Groups, out: &mut Assessment) {
             }
             out.relate(group, true, "found as expected");
         }
-        ([group], Some(wanted)) if wanted.name != group.meta.name => {
-            let (is, should) = (&group.meta.name, &wanted.name);
+        ([group], Some(desired)) if desired.name != group.meta.name => {
+            let (is, should) = (&group.meta.name, &desired.name);
             let message = format!(
                 "the namespace has the OperatorGroup {is}, not {should}; delete it, or name it in \
                  the policy"
             );
-            out.find_of(KIND, false, ObjectState::Mismatch, message);
+            out.set_condition_of(KIND, false, ObjectState::Mismatch, message);
             out.relate(group, false, "not the one that the policy names");
-            out.relate_absent(KIND, wanted_name(case), false, "not found");
+            out.relate_absent(KIND, wanted_name(ctx), false, "not found");
         }
-        ([group], Some(wanted)) => compare(group, wanted, out),
+        ([group], Some(desired)) => compare(group, desired, out),
     }
 }
 
-fn compare(group: &OperatorGroup, wanted: &WantedGroup, out: &mut Assessment) {
-    let changes: Map<_, _> = (wanted.spec.iter())
+fn compare(group: &OperatorGroup, desired: &DesiredGroup, out: &mut Assessment) {
+    let changes: Map<_, _> = (desired.spec.iter())
         .map(|(key, stated)| (key, stated, group.spec.get(key).unwrap_or(&Value::Null)))
         .filter(|(_, stated, live)| !equivalence::same(stated, live))
         .map(|(key, stated, live)| (key.clone(), replacing(live, stated)))
         .collect();
     if changes.is_empty() {
-        out.find_of(
+        out.set_condition_of(
             Kind::OperatorGroup,
             true,
             ObjectState::Matches,
@@ -195,23 +195,23 @@ fn compare(group: &OperatorGroup, wanted: &WantedGroup, out: &mut Assessment) {
         "the OperatorGroup differs from the policy in {}",
         list(changes.keys())
     );
-    out.find_of(Kind::OperatorGroup, false, ObjectState::Mismatch, message);
+    out.set_condition_of(Kind::OperatorGroup, false, ObjectState::Mismatch, message);
     out.relate(group, false, "differs from the policy");
     out.want(Write::patch(group, json!({"spec": changes})));
 }
 
-fn create(case: &Case) -> Write {
-    let namespace = case.namespace;
-    match &case.intent.group {
-        Some(wanted) => Write::create(
+fn create(ctx: &AssessContext) -> Write {
+    let namespace = ctx.namespace;
+    match &ctx.validated.group {
+        Some(desired) => Write::create(
             Kind::OperatorGroup,
-            wanted_name(case),
-            json!({"spec": wanted.spec}),
+            wanted_name(ctx),
+            json!({"spec": desired.spec}),
         ),
         // The name is fixed, so that a retry after a lost reply cannot make a second group.
         None => Write::create(
             Kind::OperatorGroup,
-            case.here(&format!("{namespace}-{}", &digest([namespace])[..5])),
+            ctx.here(&format!("{namespace}-{}", &digest([namespace])[..5])),
             json!({"metadata": {"generateName": format!("{namespace}-")}, "spec": {}}),
         ),
     }

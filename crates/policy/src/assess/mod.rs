@@ -1,7 +1,7 @@
 //! Compares one policy with the cluster, one kind of object at a time.
 
-mod case;
 mod catalog;
+mod context;
 mod crd_users;
 pub(crate) mod group;
 mod operator;
@@ -11,89 +11,93 @@ mod resolution;
 mod subscription;
 mod summary;
 
-use plangate_api::{Kind, Name, status::Truth};
+use plangate_api::{Kind, ObjectKey, status::ConditionStatus};
 use serde_json::json;
 
-use self::{case::Case, group::Groups};
+use self::{context::AssessContext, group::Groups};
 use crate::{
-    assessment::{Assessment, Bearing},
+    assessment::{Assessment, ObjectCompliance},
     condition::{CATALOG, CRD, CSV, DEPLOYMENT, GROUP, MINOR_CHANNEL, PLAN, SUBSCRIPTION, VALID},
     evaluation::Evaluation,
     modes::make_manual,
-    problem,
-    reading::State,
-    recorded,
-    subject::Subject,
+    problem, recorded,
+    resolved::Validity,
+    with_objects::PolicyWithObjects,
     write::Write,
 };
 
-pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject) -> Assessment {
-    let (namespace, inventory, reading) = (
-        evaluation.given.namespace,
-        evaluation.given.inventory,
-        subject.reading,
+pub(crate) fn assess(
+    evaluation: &Evaluation,
+    groups: &Groups,
+    policy: &PolicyWithObjects,
+) -> Assessment {
+    let (namespace, inventory, resolved) = (
+        evaluation.input.namespace,
+        evaluation.input.inventory,
+        policy.resolved,
     );
-    let subscription = subject.subscription();
+    let subscription = policy.subscription();
     let mut out = Assessment {
-        generation: reading.generation,
-        package: reading.package.known().map(str::to_owned),
-        operator_key: reading
+        generation: resolved.generation,
+        package: resolved.package.named().map(str::to_owned),
+        operator_key: resolved
             .package
-            .known()
-            .zip(reading.namespace.known())
+            .named()
+            .zip(resolved.namespace.named())
             .map(|(p, n)| recorded::operator_key(p, n)),
-        installed_csv: subject
+        installed_csv: policy
             .provider
-            .or(subject.installed())
+            .or(policy.installed())
             .map(|csv| csv.meta.name.clone()),
         pending_csv: subscription
             .and_then(|subscription| subscription.pending_csv())
             .map(str::to_owned),
-        overlapping: subject.overlapping_names(),
-        holds: plan::holds(evaluation, subject),
-        provisional: reading.offer_key.is_some() && subject.availability.is_none(),
+        overlapping: policy.overlapping_names(),
+        holds: plan::holds(evaluation, policy),
+        provisional: resolved.package_query.is_some() && policy.package_lookup.is_none(),
         ..Assessment::default()
     };
-    out.findings
-        .extend(reading.extensions.finding(subject.status));
-    match (&subject.state, namespace) {
-        (State::Pending(_), _) | (State::Valid(_), None) => out.provisional = true,
-        (State::Invalid(problems), _) => {
-            blind(&mut out, subject, namespace, problem::summary(problems))
+    out.updates
+        .extend(resolved.extensions.update(policy.status));
+    match (&policy.validity, namespace) {
+        (Validity::Pending(_), _) | (Validity::Valid(_), None) => out.provisional = true,
+        (Validity::Invalid(problems), _) => {
+            validation_only(&mut out, policy, namespace, problem::summary(problems))
         }
-        (State::Valid(intent), Some(namespace)) => {
-            let case = Case {
+        (Validity::Valid(validated), Some(namespace)) => {
+            let ctx = AssessContext {
                 evaluation,
-                subject,
-                intent,
+                policy,
+                validated,
                 namespace,
                 inventory,
             };
-            out.find(VALID, true, "PolicyValidated", "the policy is valid");
-            if reading.must_have {
-                must_have(&case, groups, &mut out)
+            out.set_condition(VALID, true, "PolicyValidated", "the policy is valid");
+            if resolved.must_have {
+                must_have(&ctx, groups, &mut out)
             } else {
-                removal::assess(&case, &mut out)
+                removal::assess(&ctx, &mut out)
             }
-            summary::assess(&case, &mut out);
+            summary::assess(&ctx, &mut out);
         }
     }
-    if !reading.enforced || evaluation.paused_by.is_some() || reading.closing(inventory).is_some() {
+    if !resolved.enforced || evaluation.paused_by.is_some() || resolved.closing(inventory).is_some()
+    {
         out.write = None;
     }
     // Whatever else is going on, OLM must not approve by itself what a claim restricts.
-    if reading.enforced && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
+    if resolved.enforced && (evaluation.decision.restricted || evaluation.paused_by.is_some()) {
         // The API server may refuse a change to the spec for ever, which would leave OLM approving.
         // So `Manual` gets a patch of its own, unless the wanted one has only marks beside it.
         let mends_it = |write: &Write| {
             write.kind == Kind::Subscription
                 && !write.reported
-                && reading.must_have
-                && subject.provider.is_none()
+                && resolved.must_have
+                && policy.provider.is_none()
         };
-        let alone = subject.subscriptions.len() == 1;
+        let alone = policy.subscriptions.len() == 1;
         if !(alone && out.write.as_ref().is_some_and(mends_it)) {
-            out.write = subject
+            out.write = policy
                 .subscriptions
                 .iter()
                 .copied()
@@ -104,60 +108,70 @@ pub(crate) fn assess(evaluation: &Evaluation, groups: &Groups, subject: &Subject
     out
 }
 
-fn must_have(case: &Case, groups: &Groups, out: &mut Assessment) {
-    if case.inventory.namespace(case.namespace).is_none() {
+fn must_have(ctx: &AssessContext, groups: &Groups, out: &mut Assessment) {
+    if ctx.inventory.namespace(ctx.namespace).is_none() {
         let message = format!(
             "spec.subscription.namespace: the namespace {} does not exist",
-            case.namespace
+            ctx.namespace
         );
-        out.find(VALID, false, "InvalidPolicySpec", message);
+        out.set_condition(VALID, false, "InvalidPolicySpec", message);
         out.want(
             Write::create(
                 Kind::Namespace,
-                Name::cluster_scoped(case.namespace),
+                ObjectKey::cluster_scoped(ctx.namespace),
                 json!({}),
             )
             .unreported(),
         );
     }
-    if let Some(provider) = case.subject.provider {
-        operator::provided(case, provider, out);
+    if let Some(provider) = ctx.policy.provider {
+        operator::provided(ctx, provider, out);
     } else {
-        group::assess(case, groups, out);
-        subscription::assess(case, out);
-        plan::assess(case, out);
-        operator::assess(case, out);
-        catalog::health(case, out);
+        group::assess(ctx, groups, out);
+        subscription::assess(ctx, out);
+        plan::assess(ctx, out);
+        operator::assess(ctx, out);
+        catalog::health(ctx, out);
     }
-    catalog::deprecations(case, out);
-    catalog::minor_channels(case, out);
+    catalog::deprecations(ctx, out);
+    catalog::minor_channels(ctx, out);
 }
 
 /// An invalid policy looks at nothing.
-fn blind(out: &mut Assessment, subject: &Subject, namespace: Option<&str>, problem: String) {
+fn validation_only(
+    out: &mut Assessment,
+    policy: &PolicyWithObjects,
+    namespace: Option<&str>,
+    problem: String,
+) {
     const UNCHECKED: &str = "not checked, because the policy is invalid";
-    out.blind = true;
-    out.find(VALID, false, "InvalidPolicySpec", problem);
+    out.validation_only = true;
+    out.set_condition(VALID, false, "InvalidPolicySpec", problem);
     for r#type in [GROUP, SUBSCRIPTION, PLAN, CATALOG, summary::AVAILABLE] {
-        out.find(r#type, Truth::Unknown, "InvalidPolicySpec", UNCHECKED);
+        out.set_condition(
+            r#type,
+            ConditionStatus::Unknown,
+            "InvalidPolicySpec",
+            UNCHECKED,
+        );
     }
-    out.find(CSV, false, "RelevantCSVNotFound", UNCHECKED);
-    out.find(CRD, true, "RelevantCRDNotFound", UNCHECKED);
-    out.find(DEPLOYMENT, true, "NoRelevantDeployments", UNCHECKED);
-    out.find(MINOR_CHANNEL, true, "Skipped", UNCHECKED);
-    out.find(
+    out.set_condition(CSV, false, "RelevantCSVNotFound", UNCHECKED);
+    out.set_condition(CRD, true, "RelevantCRDNotFound", UNCHECKED);
+    out.set_condition(DEPLOYMENT, true, "NoRelevantDeployments", UNCHECKED);
+    out.set_condition(MINOR_CHANNEL, true, "Skipped", UNCHECKED);
+    out.set_condition(
         summary::PROGRESSING,
         false,
         "InvalidPolicySpec",
         "nothing is done while the policy is invalid",
     );
-    if !subject.reading.must_have {
+    if !policy.resolved.must_have {
         removal::not_applicable(out);
     }
     out.relate_absent(
         Kind::ClusterServiceVersion,
-        Name::new(namespace.unwrap_or_default(), "-"),
-        Bearing::Inapplicable,
+        ObjectKey::new(namespace.unwrap_or_default(), "-"),
+        ObjectCompliance::Inapplicable,
         UNCHECKED,
     );
 }

@@ -2,32 +2,32 @@
 //! written.
 
 use plangate_api::{
-    Kind, Name, marks,
+    Kind, ObjectKey, keys,
     olm::{Crd, Csv},
     text::{cut, list},
 };
 
-use super::{case::Case, subscription::is_being_installed};
+use super::{context::AssessContext, subscription::is_being_installed};
 use crate::{
-    assessment::{Assessment, Bearing, passes},
+    assessment::{Assessment, ObjectCompliance, passes},
     condition::{CATALOG, CRD, CSV, DEPLOYMENT, GROUP, PLAN, SUBSCRIPTION, token},
     recorded::ObjectState,
     write::Write,
 };
 
-pub(super) fn assess(case: &Case, out: &mut Assessment) {
-    match case.subject.installed() {
+pub(super) fn assess(ctx: &AssessContext, out: &mut Assessment) {
+    match ctx.policy.installed() {
         Some(csv) => {
-            installed(case, csv, out);
-            deployments(case, csv, out);
+            installed(ctx, csv, out);
+            deployments(ctx, csv, out);
         }
-        None => not_installed(case, out),
+        None => not_installed(ctx, out),
     }
-    let crds = crds(case);
+    let crds = crds(ctx);
     if crds.is_empty() {
         return no_crds(out);
     }
-    out.find(
+    out.set_condition(
         CRD,
         true,
         "RelevantCRDFound",
@@ -38,15 +38,15 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
     }
 }
 
-pub(super) fn crds<'a>(case: &Case<'a, '_>) -> Vec<&'a Crd> {
-    case.inventory
+pub(super) fn crds<'a>(ctx: &AssessContext<'a, '_>) -> Vec<&'a Crd> {
+    ctx.inventory
         .crds
-        .indexed(&marks::operator_label(case.subject.package, case.namespace))
+        .indexed(&keys::operator_label(ctx.policy.package, ctx.namespace))
         .collect()
 }
 
 pub(super) fn no_crds(out: &mut Assessment) {
-    out.find(
+    out.set_condition(
         CRD,
         true,
         "RelevantCRDNotFound",
@@ -54,32 +54,32 @@ pub(super) fn no_crds(out: &mut Assessment) {
     );
     out.relate_absent(
         Kind::CustomResourceDefinition,
-        Name::cluster_scoped("-"),
-        Bearing::Inapplicable,
+        ObjectKey::cluster_scoped("-"),
+        ObjectCompliance::Inapplicable,
         "none found",
     );
 }
 
-fn not_installed(case: &Case, out: &mut Assessment) {
+fn not_installed(ctx: &AssessContext, out: &mut Assessment) {
     const KIND: Kind = Kind::ClusterServiceVersion;
-    out.find_of(
+    out.set_condition_of(
         KIND,
         false,
         ObjectState::Missing,
         "the operator's ClusterServiceVersion is missing",
     );
-    let registered = case
-        .subject
+    let registered = ctx
+        .policy
         .subscription()
         .is_some_and(|subscription| subscription.installed_csv().is_some());
-    if registered || case.subject.csvs.is_empty() {
-        out.relate_absent(KIND, case.here(case.subject.package), false, "not found");
+    if registered || ctx.policy.csvs.is_empty() {
+        out.relate_absent(KIND, ctx.here(ctx.policy.package), false, "not found");
     } else {
-        for csv in &case.subject.csvs {
+        for csv in &ctx.policy.csvs {
             out.relate(*csv, false, "not the Subscription's installed CSV");
         }
     }
-    out.find(
+    out.set_condition(
         DEPLOYMENT,
         true,
         "NoRelevantDeployments",
@@ -87,20 +87,20 @@ fn not_installed(case: &Case, out: &mut Assessment) {
     );
     out.relate_absent(
         Kind::Deployment,
-        case.here("-"),
-        Bearing::Inapplicable,
+        ctx.here("-"),
+        ObjectCompliance::Inapplicable,
         "no ClusterServiceVersion",
     );
 }
 
 /// Reports a CSV that the version rules refuse. Returns whether they allow it.
-fn check_version(case: &Case, csv: &Csv, out: &mut Assessment) -> bool {
-    let allowed = case
-        .intent
+fn check_version(ctx: &AssessContext, csv: &Csv, out: &mut Assessment) -> bool {
+    let allowed = ctx
+        .validated
         .rules
         .allow(&csv.meta.name, csv.bundle.version());
     if !allowed {
-        out.find(
+        out.set_condition(
             CSV,
             false,
             "UnapprovedVersion",
@@ -114,12 +114,12 @@ fn check_version(case: &Case, csv: &Csv, out: &mut Assessment) -> bool {
     allowed
 }
 
-fn state(case: &Case, csv: &Csv) -> String {
+fn state(ctx: &AssessContext, csv: &Csv) -> String {
     let words = match csv.status.message.as_str() {
         "" => "OLM has not looked at it yet",
         // OLM copies the config into a Deployment, and quotes the API server's refusal of that
         // here.
-        _ if case.intent.sensitive && csv.status.phase != "Succeeded" => {
+        _ if ctx.validated.sensitive && csv.status.phase != "Succeeded" => {
             "it has not succeeded; the config reads a Secret, so see the CSV's own status for the \
              cause"
         }
@@ -132,21 +132,21 @@ fn state(case: &Case, csv: &Csv) -> String {
     )
 }
 
-fn installed(case: &Case, csv: &Csv, out: &mut Assessment) {
-    if check_version(case, csv, out) {
+fn installed(ctx: &AssessContext, csv: &Csv, out: &mut Assessment) {
+    if check_version(ctx, csv, out) {
         let (succeeded, reason) = (
             csv.status.phase == "Succeeded",
             token(&csv.status.reason, "Unknown"),
         );
-        out.find(CSV, succeeded, reason.clone(), state(case, csv));
+        out.set_condition(CSV, succeeded, reason.clone(), state(ctx, csv));
         out.relate(csv, succeeded, reason);
     }
 }
 
 /// The names of the CSV's Deployments that are missing, scaled down or short of replicas.
-pub(super) fn unavailable<'a>(case: &Case, csv: &'a Csv) -> Vec<&'a String> {
+pub(super) fn unavailable<'a>(ctx: &AssessContext, csv: &'a Csv) -> Vec<&'a String> {
     let available = |name: &String| {
-        case.inventory
+        ctx.inventory
             .deployments
             .get(&csv.meta.namespace, name)
             .is_some_and(|d| d.is_available())
@@ -157,38 +157,38 @@ pub(super) fn unavailable<'a>(case: &Case, csv: &'a Csv) -> Vec<&'a String> {
         .collect()
 }
 
-fn deployments(case: &Case, csv: &Csv, out: &mut Assessment) {
-    let tolerated = passes(case.intent.compliance.deployments_unavailable);
+fn deployments(ctx: &AssessContext, csv: &Csv, out: &mut Assessment) {
+    let tolerated = passes(ctx.validated.compliance.deployments_unavailable);
     let mut any = false;
     for name in &csv.deployments {
-        let deployment = case.inventory.deployments.get(case.namespace, name);
+        let deployment = ctx.inventory.deployments.get(ctx.namespace, name);
         any |= deployment.is_some();
         match deployment {
             Some(deployment) if deployment.is_available() => {
                 out.relate(deployment, true, "available")
             }
             Some(deployment) => out.relate(deployment, tolerated, "unavailable"),
-            None => out.relate_absent(Kind::Deployment, case.here(name), tolerated, "not found"),
+            None => out.relate_absent(Kind::Deployment, ctx.here(name), tolerated, "not found"),
         }
     }
-    let unavailable = unavailable(case, csv);
+    let unavailable = unavailable(ctx, csv);
     // A CSV that has not got as far as its Deployments already fails on its own condition.
     if !any && (csv.deployments.is_empty() || csv.status.phase != "Succeeded") {
-        out.find(
+        out.set_condition(
             DEPLOYMENT,
             true,
             "NoExistingDeployments",
             "none of the operator's Deployments exists",
         );
     } else if unavailable.is_empty() {
-        out.find(
+        out.set_condition(
             DEPLOYMENT,
             true,
             "DeploymentsAvailable",
             "the operator's Deployments are available",
         );
     } else {
-        out.find(
+        out.set_condition(
             DEPLOYMENT,
             tolerated,
             "DeploymentsUnavailable",
@@ -198,49 +198,49 @@ fn deployments(case: &Case, csv: &Csv, out: &mut Assessment) {
 }
 
 /// The operator already serves this namespace from another, so nothing is created here.
-pub(super) fn provided(case: &Case, csv: &Csv, out: &mut Assessment) {
+pub(super) fn provided(ctx: &AssessContext, csv: &Csv, out: &mut Assessment) {
     let message = format!(
         "the operator is already provided from namespace {}",
         csv.meta.namespace
     );
     for r#type in [GROUP, SUBSCRIPTION, PLAN, CRD, DEPLOYMENT, CATALOG] {
-        out.find(
+        out.set_condition(
             r#type,
             r#type != CATALOG,
             "ExistingInstallation",
             message.clone(),
         );
     }
-    if check_version(case, csv, out) {
+    if check_version(ctx, csv, out) {
         let succeeded = csv.status.phase == "Succeeded";
-        out.find(CSV, succeeded, "Copied", state(case, csv));
+        out.set_condition(CSV, succeeded, "Copied", state(ctx, csv));
         out.relate_absent(
             Kind::ClusterServiceVersion,
-            case.here(&csv.meta.name),
+            ctx.here(&csv.meta.name),
             succeeded,
             "Copied",
         );
     }
     out.lists_everything = true;
-    for group in case.inventory.groups.in_namespace(case.namespace) {
+    for group in ctx.inventory.groups.in_namespace(ctx.namespace) {
         out.relate(group, true, "not needed");
     }
-    let policy = case.subject.reading.name.dotted();
-    match case.subject.subscription() {
+    let policy = ctx.policy.resolved.name.dotted();
+    match ctx.policy.subscription() {
         Some(subscription) => {
             out.relate(subscription, true, "not needed");
-            let ours = subscription.meta.annotations.get(marks::CREATED_BY) == Some(&policy);
+            let ours = subscription.meta.annotations.get(keys::CREATED_BY) == Some(&policy);
             if ours
                 && subscription.installed_csv().is_none()
                 && !subscription.meta.is_deleting()
-                && !is_being_installed(case)
+                && !is_being_installed(ctx)
             {
                 out.want(Write::delete(subscription).unreported());
             }
         }
         None => out.relate_absent(
             Kind::Subscription,
-            case.here(case.subject.package),
+            ctx.here(ctx.policy.package),
             true,
             "not needed",
         ),

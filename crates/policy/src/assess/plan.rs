@@ -9,13 +9,13 @@ use plangate_api::{
 };
 use plangate_resolver::JudgedPlan;
 
-use super::case::Case;
+use super::context::AssessContext;
 use crate::{
     assessment::{Assessment, passes},
     condition::PLAN,
     evaluation::Evaluation,
-    subject::Subject,
     trouble::Trouble,
+    with_objects::PolicyWithObjects,
 };
 
 /// More holds than this are of no help in one status; `plangate explain` lists them all.
@@ -24,23 +24,23 @@ const CSVS_NAMED: usize = 16;
 
 /// The operator's own holds first, then the CSVs that share its plan, then others that are held on
 /// its account.
-pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatus> {
-    let wants_it_here = subject.reading.must_have && subject.provider.is_none();
-    let mut holds = match subject.subscription() {
+pub(super) fn holds(evaluation: &Evaluation, policy: &PolicyWithObjects) -> Vec<HoldStatus> {
+    let wants_it_here = policy.resolved.must_have && policy.provider.is_none();
+    let mut holds = match policy.subscription() {
         Some(subscription) if wants_it_here => evaluation.holds_on(subscription),
         Some(subscription) => evaluation.verdict_on(subscription).into_iter().collect(),
         None => match &evaluation.decision.blocker {
-            Some(blocker) if subject.rules().is_some() => {
+            Some(blocker) if policy.rules().is_some() => {
                 vec![Trouble::blocked(blocker).describe(None)]
             }
             _ => Vec::new(),
         },
     };
     holds.truncate(HOLDS_SHOWN);
-    let pending = subject.subscription().and_then(Subscription::pending_csv);
+    let pending = policy.subscription().and_then(Subscription::pending_csv);
     let plan = pending.and_then(|csv| evaluation.decision.waiting_plan(csv));
     let on_its_account = (evaluation.decision.plans.iter().flat_map(JudgedPlan::holds))
-        .filter(|(_, hold)| hold.policy() == Some(&subject.reading.name));
+        .filter(|(_, hold)| hold.policy() == Some(&policy.resolved.name));
     for (csv, hold) in plan
         .into_iter()
         .flat_map(JudgedPlan::holds)
@@ -58,12 +58,14 @@ pub(super) fn holds(evaluation: &Evaluation, subject: &Subject) -> Vec<HoldStatu
 }
 
 /// The plans that hold the Subscription's current or installed CSV.
-pub(super) fn relevant<'a>(case: &Case<'a, '_>) -> impl Iterator<Item = &'a Plan> + use<'a> {
-    let status = case
-        .subject
+pub(super) fn relevant<'a>(
+    ctx: &AssessContext<'a, '_>,
+) -> impl Iterator<Item = &'a Plan> + use<'a> {
+    let status = ctx
+        .policy
         .subscription()
         .map(|subscription| &subscription.status);
-    let plans = case.inventory.plans.in_namespace(case.namespace).iter();
+    let plans = ctx.inventory.plans.in_namespace(ctx.namespace).iter();
     plans.filter(move |plan| {
         status.is_some_and(|s| {
             plan.csv(&s.current_csv)
@@ -73,19 +75,19 @@ pub(super) fn relevant<'a>(case: &Case<'a, '_>) -> impl Iterator<Item = &'a Plan
     })
 }
 
-pub(super) fn none_found(case: &Case, out: &mut Assessment) {
-    out.find(
+pub(super) fn none_found(ctx: &AssessContext, out: &mut Assessment) {
+    out.set_condition(
         PLAN,
         true,
         "NoInstallPlansFound",
         "there is no InstallPlan for the operator",
     );
-    out.relate_absent(Kind::InstallPlan, case.here("-"), true, "none found");
+    out.relate_absent(Kind::InstallPlan, ctx.here("-"), true, "none found");
 }
 
-pub(super) fn assess(case: &Case, out: &mut Assessment) {
-    assess_chosen(case, out);
-    let is_tolerated = passes(case.intent.compliance.upgrades_available);
+pub(super) fn assess(ctx: &AssessContext, out: &mut Assessment) {
+    assess_chosen(ctx, out);
+    let is_tolerated = passes(ctx.validated.compliance.upgrades_available);
     let unoffered = out
         .holds
         .iter()
@@ -94,16 +96,16 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
         && out.pending_csv.is_none()
         && !is_tolerated
     {
-        out.find(PLAN, false, hold.reason.as_str(), hold.message.clone());
+        out.set_condition(PLAN, false, hold.reason.as_str(), hold.message.clone());
     }
 }
 
-fn assess_chosen(case: &Case, out: &mut Assessment) {
-    let (Some(subscription), Some(plan)) = (case.subject.subscription(), chosen(case)) else {
-        return none_found(case, out);
+fn assess_chosen(ctx: &AssessContext, out: &mut Assessment) {
+    let (Some(subscription), Some(plan)) = (ctx.policy.subscription(), chosen(ctx)) else {
+        return none_found(ctx, out);
     };
     let (name, current) = (&plan.meta.name, &subscription.status.current_csv);
-    let upgrades_pass = passes(case.intent.compliance.upgrades_available);
+    let upgrades_pass = passes(ctx.validated.compliance.upgrades_available);
     let mut compliant = match plan.phase {
         Phase::Complete => true,
         Phase::RequiresApproval | Phase::Installing => upgrades_pass,
@@ -115,7 +117,7 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
         format!(": {}", cut(plan.problem.clone(), 1024))
     };
     if plan.phase == Phase::Installing {
-        out.find(
+        out.set_condition(
             PLAN,
             false,
             "InstallPlansInstalling",
@@ -124,9 +126,9 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
     } else if failed_on(plan, current) {
         let message =
             format!("InstallPlan {name} failed before {current} was fully installed{problem}");
-        out.find(PLAN, false, "InstallPlanFailed", message);
+        out.set_condition(PLAN, false, "InstallPlanFailed", message);
     } else if plan.phase != Phase::RequiresApproval || subscription.pending_csv().is_none() {
-        out.find(
+        out.set_condition(
             PLAN,
             true,
             "NoInstallPlansRequiringApproval",
@@ -136,7 +138,7 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
         // this operator's fault.
         compliant = true;
     } else if plan.approved {
-        out.find(
+        out.set_condition(
             PLAN,
             true,
             "InstallPlanApproved",
@@ -150,12 +152,12 @@ fn assess_chosen(case: &Case, out: &mut Assessment) {
         for hold in out
             .holds
             .iter()
-            .filter(|hold| case.subject.reading.enforced && hold.reason != HoldReason::OlmBlocked)
+            .filter(|hold| ctx.policy.resolved.enforced && hold.reason != HoldReason::OlmBlocked)
             .take(4)
         {
             message = format!("{message}; {}", hold.message);
         }
-        out.find(PLAN, upgrades_pass, "InstallPlanRequiresApproval", message);
+        out.set_condition(PLAN, upgrades_pass, "InstallPlanRequiresApproval", message);
     }
     out.relate(
         plan,
@@ -173,15 +175,15 @@ fn failed_on(plan: &Plan, csv: &str) -> bool {
 }
 
 /// OLM leaves old plans lying about, so several can hold the same CSV.
-fn chosen<'a>(case: &Case<'a, '_>) -> Option<&'a Plan> {
-    let subscription = case.subject.subscription()?;
+fn chosen<'a>(ctx: &AssessContext<'a, '_>) -> Option<&'a Plan> {
+    let subscription = ctx.policy.subscription()?;
     let current = &subscription.status.current_csv;
-    let waiting = case
+    let waiting = ctx
         .evaluation
         .decision
         .waiting_plan(current)
         .map(|judged| &judged.name);
-    relevant(case).max_by_key(|plan| {
+    relevant(ctx).max_by_key(|plan| {
         let holds_current = plan.csv(current).is_some();
         let decided = matches!(plan.phase, Phase::Complete | Phase::Failed)
             || waiting == Some(&plan.meta.name);

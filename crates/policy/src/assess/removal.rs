@@ -9,82 +9,82 @@ use plangate_api::{
 };
 
 use super::{
-    case::Case,
+    context::AssessContext,
     crd_users::{Use, other_use},
     group, operator, plan,
 };
 use crate::{
-    assessment::{Assessment, Bearing},
+    assessment::{Assessment, ObjectCompliance},
     condition::{CATALOG, DEPLOYMENT, MINOR_CHANNEL, PLAN},
-    reading::State,
     recorded,
     recorded::ObjectState,
-    subject::Subject,
+    resolved::Validity,
+    with_objects::PolicyWithObjects,
     write::Write,
 };
 
 const BY_REMOVAL_BEHAVIOR: &str = "removalBehavior says so";
 
-pub(super) fn assess(case: &Case, out: &mut Assessment) {
-    let (subject, removal) = (case.subject, &case.intent.removal);
-    let spared = spared(case);
+pub(super) fn assess(ctx: &AssessContext, out: &mut Assessment) {
+    let (policy, removal) = (ctx.policy, &ctx.validated.removal);
+    let spared = spared(ctx);
     let keep = |behavior| {
         spared
             .clone()
             .or((behavior == Removal::Keep).then(|| BY_REMOVAL_BEHAVIOR.to_owned()))
     };
     let subscription_kept = keep(removal.subscriptions);
-    if subject.subscriptions.is_empty() {
+    if policy.subscriptions.is_empty() {
         out.relate_absent(
             Kind::Subscription,
-            case.here(subject.package),
+            ctx.here(policy.package),
             true,
             "absent as expected",
         );
     }
-    remove(&subject.subscriptions, |_| subscription_kept.clone(), out);
+    remove(&policy.subscriptions, |_| subscription_kept.clone(), out);
     let csv_kept = keep(removal.cluster_service_versions);
-    if subject.csvs.is_empty() {
+    if policy.csvs.is_empty() {
         out.relate_absent(
             Kind::ClusterServiceVersion,
-            case.here("-"),
+            ctx.here("-"),
             true,
             "absent as expected",
         );
     }
-    remove(&subject.csvs, |_| csv_kept.clone(), out);
-    match &operator::crds(case)[..] {
+    remove(&policy.csvs, |_| csv_kept.clone(), out);
+    match &operator::crds(ctx)[..] {
         [] => operator::no_crds(out),
-        crds => remove_crds(case, crds, keep(removal.custom_resource_definitions), out),
+        crds => remove_crds(ctx, crds, keep(removal.custom_resource_definitions), out),
     }
-    let stays = (subscription_kept.is_some() && !subject.subscriptions.is_empty())
-        || (csv_kept.is_some() && !subject.csvs.is_empty());
+    let stays = (subscription_kept.is_some() && !policy.subscriptions.is_empty())
+        || (csv_kept.is_some() && !policy.csvs.is_empty());
     operator_group(
-        case,
+        ctx,
         spared.or(stays.then(|| "the operator is kept".into())),
         out,
     );
 
-    if plan::relevant(case).next().is_none() {
-        plan::none_found(case, out);
+    if plan::relevant(ctx).next().is_none() {
+        plan::none_found(ctx, out);
     } else {
-        out.find(
+        out.set_condition(
             PLAN,
             true,
             "InstallPlanNotApplicable",
             "InstallPlans are not checked under mustnothave",
         );
-        for plan in plan::relevant(case) {
+        for plan in plan::relevant(ctx) {
             out.relate(plan, true, "not checked under mustnothave");
         }
     }
-    let deployments = subject.csvs.iter().flat_map(|csv| &csv.deployments);
+    let deployments = policy.csvs.iter().flat_map(|csv| &csv.deployments);
     for deployment in
-        deployments.filter_map(|name| case.inventory.deployments.get(case.namespace, name))
+        deployments.filter_map(|name| ctx.inventory.deployments.get(ctx.namespace, name))
     {
         out.relate(deployment, true, "not checked under mustnothave");
     }
-    if let Some(subscription) = subject.subscription() {
+    if let Some(subscription) = policy.subscription() {
         out.relate_absent(
             Kind::CatalogSource,
             subscription.catalog(),
@@ -92,7 +92,7 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
             "not checked under mustnothave",
         );
     }
-    out.find(
+    out.set_condition(
         MINOR_CHANNEL,
         true,
         "Skipped",
@@ -102,13 +102,13 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
 }
 
 pub(super) fn not_applicable(out: &mut Assessment) {
-    out.find(
+    out.set_condition(
         DEPLOYMENT,
         true,
         "DeploymentNotApplicable",
         "Deployments are not checked under mustnothave",
     );
-    out.find(
+    out.set_condition(
         CATALOG,
         false,
         "CatalogSourceNotApplicable",
@@ -118,27 +118,27 @@ pub(super) fn not_applicable(out: &mut Assessment) {
 
 /// Why nothing at all may be deleted: the policy states versions, and this installation is not
 /// shown to be one of them.
-fn spared(case: &Case) -> Option<String> {
-    let (subject, versions) = (case.subject, &case.intent.rules.versions);
+fn spared(ctx: &AssessContext) -> Option<String> {
+    let (policy, versions) = (ctx.policy, &ctx.validated.rules.versions);
     if versions.allow_any() {
         return None;
     }
     let outside = |name: &str| format!("{name} is not among the versions that the policy forbids");
-    if !subject.csvs.is_empty() {
-        let other = subject
+    if !policy.csvs.is_empty() {
+        let other = policy
             .csvs
             .iter()
             .find(|csv| !versions.contain(&csv.meta.name, csv.bundle.version()));
         return other.map(|csv| outside(&csv.meta.name));
     }
-    if let Some(name) = subject
+    if let Some(name) = policy
         .subscription()
         .and_then(|s| s.installed_csv().or(s.pending_csv()))
     {
-        let planned = plan::relevant(case).find_map(|plan| plan.csv(name)?.bundle.version());
+        let planned = plan::relevant(ctx).find_map(|plan| plan.csv(name)?.bundle.version());
         return (!versions.contain(name, planned)).then(|| outside(name));
     }
-    let under_way = recorded::removal_under_way(subject.status, subject.reading.generation);
+    let under_way = recorded::removal_under_way(policy.status, policy.resolved.generation);
     (!under_way).then(|| "none of the versions that the policy forbids is installed".into())
 }
 
@@ -152,7 +152,11 @@ fn remove<T: Object>(
     let (mut present, mut deleting, mut kept) = (false, false, None);
     for object in objects.iter().copied() {
         if let Some(why) = kept_because(object) {
-            out.relate(object, Bearing::Kept, format!("kept, because {why}"));
+            out.relate(
+                object,
+                ObjectCompliance::Kept,
+                format!("kept, because {why}"),
+            );
             kept.get_or_insert(why);
         } else if object.meta().is_deleting() {
             out.relate(object, false, "being deleted");
@@ -164,25 +168,25 @@ fn remove<T: Object>(
         }
     }
     match kept {
-        _ if present => out.find_of(
+        _ if present => out.set_condition_of(
             kind,
             false,
             ObjectState::Present,
             format!("the operator's {kind} is present"),
         ),
-        _ if deleting => out.find_of(
+        _ if deleting => out.set_condition_of(
             kind,
             false,
             ObjectState::Deleting,
             format!("the operator's {kind} is being deleted"),
         ),
-        Some(why) => out.find_of(
+        Some(why) => out.set_condition_of(
             kind,
             true,
             ObjectState::Kept,
             format!("the operator's {kind} is kept, because {why}"),
         ),
-        None => out.find_of(
+        None => out.set_condition_of(
             kind,
             true,
             ObjectState::NotPresent,
@@ -191,13 +195,13 @@ fn remove<T: Object>(
     }
 }
 
-fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Assessment) {
+fn remove_crds(ctx: &AssessContext, crds: &[&Crd], kept: Option<String>, out: &mut Assessment) {
     if kept.is_some() {
         return remove(crds, |_| kept.clone(), out);
     }
     let uses: HashMap<_, _> = crds
         .iter()
-        .filter_map(|crd| Some((&crd.meta.name, other_use(case, crd)?)))
+        .filter_map(|crd| Some((&crd.meta.name, other_use(ctx, crd)?)))
         .collect();
     remove(crds, |crd| uses.get(&crd.meta.name).map(Use::words), out);
     let undescribed = uses
@@ -207,7 +211,7 @@ fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Asses
         .min();
     if let Some(name) = undescribed {
         out.undescribed_crd = Some(name.clone());
-        out.find_of(
+        out.set_condition_of(
             Kind::CustomResourceDefinition,
             false,
             ObjectState::Present,
@@ -216,27 +220,27 @@ fn remove_crds(case: &Case, crds: &[&Crd], kept: Option<String>, out: &mut Asses
     }
 }
 
-fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessment) {
-    let (inventory, package) = (case.inventory, case.subject.package);
-    let groups = inventory.groups.in_namespace(case.namespace);
-    let wanted_here = |other: &Subject| {
-        other.reading.enforced
-            && other.reading.must_have
-            && matches!(other.state, State::Valid(_))
+fn operator_group(ctx: &AssessContext, operator_kept: Option<String>, out: &mut Assessment) {
+    let (inventory, package) = (ctx.inventory, ctx.policy.package);
+    let groups = inventory.groups.in_namespace(ctx.namespace);
+    let wanted_here = |other: &PolicyWithObjects| {
+        other.resolved.enforced
+            && other.resolved.must_have
+            && matches!(other.validity, Validity::Valid(_))
             && other.provider.is_none()
     };
     let in_use = inventory
         .subscriptions
-        .in_namespace(case.namespace)
+        .in_namespace(ctx.namespace)
         .iter()
         .any(|other| other.spec.package != package)
         || inventory
             .csvs
-            .in_namespace(case.namespace)
+            .in_namespace(ctx.namespace)
             .iter()
             .any(|other| !other.belongs_to(package))
-        || case.evaluation.subjects.iter().any(wanted_here);
-    let kept = match case.intent.removal.operator_groups {
+        || ctx.evaluation.policies.iter().any(wanted_here);
+    let kept = match ctx.validated.removal.operator_groups {
         GroupRemoval::Keep => Some(BY_REMOVAL_BEHAVIOR.into()),
         GroupRemoval::DeleteIfUnused if in_use => {
             Some("another operator in the namespace uses it".into())
@@ -245,7 +249,7 @@ fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessme
     };
     match groups {
         [_, _, ..] => group::too_many(groups, out),
-        [group] if kept.is_some() || group::is_named_right(case, group) => {
+        [group] if kept.is_some() || group::is_named_right(ctx, group) => {
             let owned = !group.meta.owner_references.is_empty();
             remove(
                 &[group],
@@ -257,7 +261,7 @@ fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessme
             );
         }
         _ => {
-            out.find_of(
+            out.set_condition_of(
                 Kind::OperatorGroup,
                 true,
                 ObjectState::NotPresent,
@@ -265,7 +269,7 @@ fn operator_group(case: &Case, operator_kept: Option<String>, out: &mut Assessme
             );
             out.relate_absent(
                 Kind::OperatorGroup,
-                group::wanted_name(case),
+                group::wanted_name(ctx),
                 true,
                 "absent as expected",
             );

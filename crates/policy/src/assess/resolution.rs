@@ -6,7 +6,7 @@ use plangate_api::{Kind, olm::Subscription};
 use plangate_resolver::{Blocker, Conflict};
 use serde_json::json;
 
-use super::case::Case;
+use super::context::AssessContext;
 use crate::{
     assessment::{Assessment, REPAIR_WINDOW},
     condition::{SUBSCRIPTION, token},
@@ -21,14 +21,14 @@ const REPAIR_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
 /// Reports on a Subscription that is as the policy states. Returns the repair, once it is due.
 pub(super) fn assess(
-    case: &Case,
+    ctx: &AssessContext,
     subscription: &Subscription,
     out: &mut Assessment,
 ) -> Option<Write> {
-    let now = case.evaluation.given.now;
-    let planned = recorded::intervention_time(case.subject.status);
+    let now = ctx.evaluation.input.now;
+    let planned = recorded::intervention_time(ctx.policy.status);
     out.intervention = planned.filter(|time| now.duration_since(*time) < REPAIR_WINDOW);
-    let operator = case
+    let operator = ctx
         .evaluation
         .decision
         .operators
@@ -54,7 +54,7 @@ pub(super) fn assess(
             }
             None => "the Subscription is as the policy wants it",
         };
-        out.find_of(Kind::Subscription, true, ObjectState::Matches, message);
+        out.set_condition_of(Kind::Subscription, true, ObjectState::Matches, message);
         out.relate(subscription, true, "found as expected");
         return None;
     };
@@ -66,7 +66,7 @@ pub(super) fn assess(
         reason if reason.eq_ignore_ascii_case(UNSATISFIABLE) => UNSATISFIABLE.into(),
         reason => token(reason, "ResolutionFailed"),
     };
-    out.find(
+    out.set_condition(
         SUBSCRIPTION,
         false,
         reason.clone(),
@@ -81,7 +81,7 @@ pub(super) fn assess(
     else {
         return None;
     };
-    if package != case.subject.package || !case.subject.reading.enforced {
+    if package != ctx.policy.package || !ctx.policy.resolved.enforced {
         return None;
     }
     // The status keeps whole seconds.

@@ -4,33 +4,33 @@
 use plangate_api::{
     Kind,
     catalog::Channel,
-    marks,
+    keys,
     olm::Subscription,
     plan::{Plan, PlannedCsv},
-    status::Truth,
+    status::ConditionStatus,
     text::list,
 };
 use plangate_resolver::{Start, has_begun};
 use serde_json::{Value, json};
 
-use super::{case::Case, resolution};
+use super::{context::AssessContext, resolution};
 use crate::{
     assessment::Assessment,
     condition::GROUP,
     modes::record_claim,
     recorded::ObjectState,
     recovery,
-    subject::Subject,
+    with_objects::PolicyWithObjects,
     write::{Write, replacing},
 };
 
 const KIND: Kind = Kind::Subscription;
 
-pub(super) fn assess(case: &Case, out: &mut Assessment) {
-    match case.subject.subscriptions[..] {
-        [] => missing(case, out),
+pub(super) fn assess(ctx: &AssessContext, out: &mut Assessment) {
+    match ctx.policy.subscriptions[..] {
+        [] => missing(ctx, out),
         [subscription] if subscription.malformed => {
-            out.find_of(
+            out.set_condition_of(
                 KIND,
                 false,
                 ObjectState::Mismatch,
@@ -38,10 +38,10 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
             );
             out.relate(subscription, false, "malformed");
         }
-        [subscription] => existing(case, subscription, out),
+        [subscription] => existing(ctx, subscription, out),
         ref several => {
             let names = list(several.iter().map(|subscription| &subscription.meta.name));
-            out.find_of(
+            out.set_condition_of(
                 KIND,
                 false,
                 ObjectState::Mismatch,
@@ -54,93 +54,94 @@ pub(super) fn assess(case: &Case, out: &mut Assessment) {
     }
 }
 
-fn missing(case: &Case, out: &mut Assessment) {
-    let Subject {
+fn missing(ctx: &AssessContext, out: &mut Assessment) {
+    let PolicyWithObjects {
         package,
-        offer,
-        reading,
-        availability,
+        catalog_package,
+        resolved,
+        package_lookup,
         ..
-    } = case.subject;
-    out.relate_absent(KIND, case.here(package), false, "not found");
-    if let Some(namesake) = case.inventory.subscriptions.get(case.namespace, package) {
+    } = ctx.policy;
+    out.relate_absent(KIND, ctx.here(package), false, "not found");
+    if let Some(namesake) = ctx.inventory.subscriptions.get(ctx.namespace, package) {
         let other = &namesake.spec.package;
         let message = format!(
             "the Subscription is missing, and its name is taken by one for the package {other:?}"
         );
-        return out.find_of(KIND, false, ObjectState::Missing, message);
+        return out.set_condition_of(KIND, false, ObjectState::Missing, message);
     }
     // OLM runs that step even if the package has been subscribed to since, and two Subscriptions
     // fail the namespace.
-    if let Some((plan, _)) = installing(case).find(|(_, csv)| csv.subscribes) {
+    if let Some((plan, _)) = installing(ctx).find(|(_, csv)| csv.subscribes) {
         let message = format!(
             "the Subscription is missing; InstallPlan {} is about to create it",
             plan.meta.name
         );
-        return out.find_of(KIND, false, ObjectState::Missing, message);
+        return out.set_condition_of(KIND, false, ObjectState::Missing, message);
     }
-    out.find_of(
+    out.set_condition_of(
         KIND,
         false,
         ObjectState::Missing,
         "the Subscription is missing",
     );
-    let rules = &case.intent.rules;
-    let wanted = &rules.subscription;
-    let chooses_start = wanted.starting_csv.is_none() && !rules.allow_any();
+    let rules = &ctx.validated.rules;
+    let desired = &rules.subscription;
+    let chooses_start = desired.starting_csv.is_none() && !rules.allow_any();
     if out
-        .finding(GROUP)
-        .is_none_or(|group| group.status != Truth::True)
-        || (chooses_start && availability.is_none())
+        .condition(GROUP)
+        .is_none_or(|group| group.status != ConditionStatus::True)
+        || (chooses_start && package_lookup.is_none())
     {
         return;
     }
-    let channel = wanted
+    let channel = desired
         .channel
         .as_ref()
-        .or(offer.map(|offer| &offer.default_channel));
-    let catalog_namespace = offer.map(|offer| &offer.catalog_source_namespace);
+        .or(catalog_package.map(|catalog_package| &catalog_package.default_channel));
+    let catalog_namespace =
+        catalog_package.map(|catalog_package| &catalog_package.catalog_source_namespace);
     let mut spec = json!({
         "name": package,
         "channel": channel,
-        "source": wanted.source.as_ref().or(offer.map(|offer| &offer.catalog_source)),
-        "sourceNamespace": wanted.source_namespace.as_ref().or(catalog_namespace),
+        "source": desired.source.as_ref().or(catalog_package.map(|catalog_package| &catalog_package.catalog_source)),
+        "sourceNamespace": desired.source_namespace.as_ref().or(catalog_namespace),
         "installPlanApproval": "Manual",
     });
-    let newest = offer
+    let newest = catalog_package
         .zip(channel)
-        .and_then(|(offer, name)| rules.newest_allowed(offer.channel(name)?));
-    if let Some(start) = &wanted.starting_csv {
+        .and_then(|(catalog_package, name)| rules.newest_allowed(catalog_package.channel(name)?));
+    if let Some(start) = &desired.starting_csv {
         spec["startingCSV"] = start.as_str().into();
     } else if chooses_start && let Some(newest) = newest {
         spec["startingCSV"] = newest.name.as_str().into();
     }
-    if let Some(config) = &wanted.config {
+    if let Some(config) = &desired.config {
         spec["config"] = config.clone();
     }
-    let policy = reading.name.dotted();
+    let policy = resolved.name.dotted();
     let metadata = json!({
-        "labels": {marks::MANAGED: ""},
-        "annotations": {marks::MANAGED: policy, marks::CREATED_BY: policy},
+        "labels": {keys::MANAGED: ""},
+        "annotations": {keys::MANAGED: policy, keys::CREATED_BY: policy},
     });
     let write = Write::create(
         KIND,
-        case.here(package),
+        ctx.here(package),
         json!({"metadata": metadata, "spec": spec}),
     );
     out.want(Write {
-        sensitive: case.intent.sensitive,
+        sensitive: ctx.validated.sensitive,
         ..write
     });
 }
 
-fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
-    let mut changes = case.intent.rules.subscription.differences(subscription);
+fn existing(ctx: &AssessContext, subscription: &Subscription, out: &mut Assessment) {
+    let mut changes = ctx.validated.rules.subscription.differences(subscription);
     let differs = !changes.is_empty();
     let mut repair = None;
     if differs {
         let fields = list(changes.iter().map(|(field, _)| field));
-        out.find_of(
+        out.set_condition_of(
             KIND,
             false,
             ObjectState::Mismatch,
@@ -148,13 +149,13 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         );
         out.relate(subscription, false, "differs from the policy");
     } else {
-        repair = resolution::assess(case, subscription, out);
+        repair = resolution::assess(ctx, subscription, out);
     }
     if subscription.meta.is_deleting() {
         return;
     }
     // OLM links a Subscription that it has just generated to its CSV through startingCSV.
-    if subscription.meta.annotations.has(marks::OLM_GENERATED_BY)
+    if subscription.meta.annotations.has(keys::OLM_GENERATED_BY)
         && subscription.status.current_csv.is_empty()
     {
         changes.retain(|(field, _)| *field != "startingCSV");
@@ -164,17 +165,17 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         subscription: name,
         csv,
         clashes,
-    }) = &case.evaluation.decision.start
+    }) = &ctx.evaluation.decision.start
         && *name == subscription.meta.name
     {
         changes.push(("startingCSV", csv.as_str().into()));
-        patch["metadata"]["annotations"][marks::CLASHES] = clashes.as_str().into();
-    } else if let Some(csv) = better_start(case, subscription) {
+        patch["metadata"]["annotations"][keys::CLASHES] = clashes.as_str().into();
+    } else if let Some(csv) = better_start(ctx, subscription) {
         changes.push(("startingCSV", csv.into()));
     } else if subscription.installed_csv().is_some()
-        && subscription.meta.annotations.has(marks::CLASHES)
+        && subscription.meta.annotations.has(keys::CLASHES)
     {
-        patch["metadata"]["annotations"][marks::CLASHES] = Value::Null;
+        patch["metadata"]["annotations"][keys::CLASHES] = Value::Null;
     }
     for (field, value) in &changes {
         patch["spec"][field] = if *field == "config" {
@@ -184,23 +185,22 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         };
     }
     if changes.iter().any(|(field, _)| *field != "config") {
-        patch["metadata"]["annotations"][marks::RETARGETED_AT] =
-            format!("{:.0}", case.evaluation.given.now).into();
+        patch["metadata"]["annotations"][keys::RETARGETED_AT] =
+            format!("{:.0}", ctx.evaluation.input.now).into();
     }
-    let policy = &case.subject.reading.name;
-    if !subscription.carries_marks_of(policy)
-        || subscription.meta.annotations.has(marks::MANUAL_FOR)
+    let policy = &ctx.policy.resolved.name;
+    if !subscription.carries_marks_of(policy) || subscription.meta.annotations.has(keys::MANUAL_FOR)
     {
-        patch["metadata"]["labels"][marks::MANAGED] = "".into();
-        patch["metadata"]["annotations"][marks::MANAGED] = policy.dotted().into();
+        patch["metadata"]["labels"][keys::MANAGED] = "".into();
+        patch["metadata"]["annotations"][keys::MANAGED] = policy.dotted().into();
         record_claim(subscription, &mut patch);
     }
-    let automatic = case.subject.installed().is_some() && !case.evaluation.decision.restricted;
+    let automatic = ctx.policy.installed().is_some() && !ctx.evaluation.decision.restricted;
     // OLM drops installedCSV for a moment during some upgrades; that is no reason to flip the mode
     // back and forth.
     let stays_automatic = !subscription.is_manual()
-        && !case.subject.csvs.is_empty()
-        && !case.evaluation.decision.restricted;
+        && !ctx.policy.csvs.is_empty()
+        && !ctx.evaluation.decision.restricted;
     let mode = if automatic || stays_automatic {
         "Automatic"
     } else {
@@ -217,12 +217,12 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
         out.want(Write {
             reported: differs,
             irreversible,
-            sensitive: case.intent.sensitive,
+            sensitive: ctx.validated.sensitive,
             ..Write::patch(subscription, patch)
         });
     }
     if let Some(write) =
-        recovery::next_step(case.evaluation, subscription, &case.intent.rules).or(repair)
+        recovery::next_step(ctx.evaluation, subscription, &ctx.validated.rules).or(repair)
     {
         out.want(write);
     }
@@ -230,14 +230,14 @@ fn existing(case: &Case, subscription: &Subscription, out: &mut Assessment) {
 
 /// Until something is installed, a start that the policy refuses, or that the channel lacks, is
 /// chosen again.
-fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<&'a str> {
-    let rules = &case.intent.rules;
-    let has_csv = !case.subject.csvs.is_empty();
-    let begun = has_begun(subscription, has_csv, case.evaluation.given.plans());
+fn better_start<'a>(ctx: &AssessContext<'a, '_>, subscription: &Subscription) -> Option<&'a str> {
+    let rules = &ctx.validated.rules;
+    let has_csv = !ctx.policy.csvs.is_empty();
+    let begun = has_begun(subscription, has_csv, ctx.evaluation.input.plans());
     if rules.subscription.starting_csv.is_some() || begun {
         return None;
     }
-    let channel: &Channel = case.subject.offer?.channel(
+    let channel: &Channel = ctx.policy.catalog_package?.channel(
         rules
             .subscription
             .channel
@@ -262,17 +262,17 @@ fn better_start<'a>(case: &Case<'a, '_>, subscription: &Subscription) -> Option<
 }
 
 /// Whether an approved plan is putting a CSV of the policy's package in place.
-pub(super) fn is_being_installed(case: &Case) -> bool {
-    installing(case).next().is_some()
+pub(super) fn is_being_installed(ctx: &AssessContext) -> bool {
+    installing(ctx).next().is_some()
 }
 
-fn installing<'a>(case: &'a Case) -> impl Iterator<Item = (&'a Plan, &'a PlannedCsv)> {
-    let running = case
+fn installing<'a>(ctx: &'a AssessContext) -> impl Iterator<Item = (&'a Plan, &'a PlannedCsv)> {
+    let running = ctx
         .inventory
         .plans
-        .in_namespace(case.namespace)
+        .in_namespace(ctx.namespace)
         .iter()
         .filter(|plan| plan.is_running());
     let planned = running.flat_map(|plan| plan.csvs.iter().map(move |csv| (plan, csv)));
-    planned.filter(|(_, csv)| csv.bundle.package() == Some(case.subject.package))
+    planned.filter(|(_, csv)| csv.bundle.package() == Some(ctx.policy.package))
 }

@@ -6,7 +6,7 @@ use plangate_api::{
 };
 use plangate_resolver::{Blocker, resume};
 
-use super::{case::Case, operator, subscription::is_being_installed};
+use super::{context::AssessContext, operator, subscription::is_being_installed};
 use crate::{
     assessment::Assessment,
     recorded::ObjectState,
@@ -16,29 +16,29 @@ use crate::{
 pub(super) const AVAILABLE: &str = "Available";
 pub(super) const PROGRESSING: &str = "Progressing";
 
-pub(super) fn assess(case: &Case, out: &mut Assessment) {
-    available(case, out);
-    progressing(case, out);
+pub(super) fn assess(ctx: &AssessContext, out: &mut Assessment) {
+    available(ctx, out);
+    progressing(ctx, out);
 }
 
-fn available(case: &Case, out: &mut Assessment) {
-    let subject = case.subject;
+fn available(ctx: &AssessContext, out: &mut Assessment) {
+    let policy = ctx.policy;
     // During an upgrade the old CSV serves until the new one has succeeded.
-    let csvs = || subject.csvs.iter().copied().chain(subject.provider);
+    let csvs = || policy.csvs.iter().copied().chain(policy.provider);
     let mut installed =
         csvs().filter(|csv| matches!(csv.status.phase.as_str(), "Succeeded" | "Replacing"));
     let running = installed
         .clone()
-        .find(|csv| operator::unavailable(case, csv).is_empty());
+        .find(|csv| operator::unavailable(ctx, csv).is_empty());
     let expected = |otherwise| {
-        if running.is_some() == subject.reading.must_have {
+        if running.is_some() == policy.resolved.must_have {
             "AsExpected"
         } else {
             otherwise
         }
     };
     match (running, installed.next(), csvs().next()) {
-        (Some(csv), ..) => out.find(
+        (Some(csv), ..) => out.set_condition(
             AVAILABLE,
             true,
             expected("StillRunning"),
@@ -47,22 +47,22 @@ fn available(case: &Case, out: &mut Assessment) {
         (_, Some(csv), _) => {
             let message = format!(
                 "these Deployments are unavailable: {}",
-                list(operator::unavailable(case, csv))
+                list(operator::unavailable(ctx, csv))
             );
-            out.find(
+            out.set_condition(
                 AVAILABLE,
                 false,
                 expected("DeploymentsUnavailable"),
                 message,
             );
         }
-        (.., Some(csv)) => out.find(
+        (.., Some(csv)) => out.set_condition(
             AVAILABLE,
             false,
             expected("NotReady"),
             format!("{} has not succeeded", csv.meta.name),
         ),
-        _ => out.find(
+        _ => out.set_condition(
             AVAILABLE,
             false,
             expected("NotInstalled"),
@@ -71,30 +71,30 @@ fn available(case: &Case, out: &mut Assessment) {
     }
 }
 
-fn progressing(case: &Case, out: &mut Assessment) {
-    let subject = case.subject;
-    let subscription = subject.subscription();
+fn progressing(ctx: &AssessContext, out: &mut Assessment) {
+    let policy = ctx.policy;
+    let subscription = policy.subscription();
 
-    let troubles = match (subscription, subject.rules()) {
-        (Some(subscription), Some(_)) => case.evaluation.troubles.get(&subscription.meta.name),
+    let troubles = match (subscription, policy.rules()) {
+        (Some(subscription), Some(_)) => ctx.evaluation.troubles.get(&subscription.meta.name),
         _ => None,
     };
-    let closing = case.evaluation.decision.blocker == Some(Blocker::Closing);
-    let writing = subject.reading.enforced
+    let closing = ctx.evaluation.decision.blocker == Some(Blocker::Closing);
+    let writing = policy.resolved.enforced
         && !closing
         && out.write.as_ref().is_some_and(|write| write.reported);
-    let starting = subject
+    let starting = policy
         .csvs
         .iter()
         .any(|csv| !matches!(csv.status.phase.as_str(), "Succeeded" | "Failed"));
-    let expecting = subject.provider.is_none()
+    let expecting = policy.provider.is_none()
         && subscription.is_some_and(|s| s.installed_csv().is_none() || s.pending_csv().is_some());
     let is_own = |hold: &&HoldStatus| {
         hold.csv == out.pending_csv
             || hold.reason == HoldReason::NoUpgradePath && out.pending_csv.is_none()
     };
     let counts = |hold: &HoldStatus| {
-        !writing && (hold.reason == HoldReason::OlmBlocked || !is_being_installed(case))
+        !writing && (hold.reason == HoldReason::OlmBlocked || !is_being_installed(ctx))
     };
     let own_hold = out
         .holds
@@ -102,11 +102,11 @@ fn progressing(case: &Case, out: &mut Assessment) {
         .find(is_own)
         .filter(|hold| counts(hold))
         .cloned();
-    if let Some(namespace) = case.evaluation.paused_by
-        && subject.reading.enforced
+    if let Some(namespace) = ctx.evaluation.paused_by
+        && policy.resolved.enforced
     {
         let remedy = resume(namespace);
-        out.find(
+        out.set_condition(
             PROGRESSING,
             false,
             "Paused",
@@ -126,21 +126,21 @@ fn progressing(case: &Case, out: &mut Assessment) {
                 until: None,
             });
         }
-    } else if !subject.reading.must_have {
+    } else if !policy.resolved.must_have {
         if writing
             || out
-                .findings
+                .updates
                 .iter()
-                .any(|finding| ObjectState::Deleting.is_stated_by(finding.r#type, &finding.reason))
+                .any(|update| ObjectState::Deleting.is_stated_by(update.r#type, &update.reason))
         {
-            out.find(
+            out.set_condition(
                 PROGRESSING,
                 true,
                 "Removing",
                 "the operator is being removed",
             );
         } else {
-            out.find(PROGRESSING, false, "AsExpected", "nothing is under way");
+            out.set_condition(PROGRESSING, false, "AsExpected", "nothing is under way");
         }
     } else if let Some(failed @ Trouble::Failed(_, way_out)) =
         troubles.and_then(|troubles| troubles.holding.first())
@@ -153,13 +153,13 @@ fn progressing(case: &Case, out: &mut Assessment) {
             ..
         } = failed.describe(subscription);
         match way_out {
-            WayOut::UnderWay { to } => out.find(
+            WayOut::UnderWay { to } => out.set_condition(
                 PROGRESSING,
                 true,
                 "Recovering",
                 format!("{to} is being put in place"),
             ),
-            _ => out.find(
+            _ => out.set_condition(
                 PROGRESSING,
                 false,
                 reason.as_str(),
@@ -174,27 +174,26 @@ fn progressing(case: &Case, out: &mut Assessment) {
             HoldReason::OlmBlocked | HoldReason::NoUpgradePath => reason.as_str(),
             _ => "Held",
         };
-        out.find(PROGRESSING, false, reason, message);
-    } else if !(writing || starting || expecting || is_being_installed(case)) {
+        out.set_condition(PROGRESSING, false, reason, message);
+    } else if !(writing || starting || expecting || is_being_installed(ctx)) {
         match troubles.and_then(|troubles| troubles.harmless.first().or(troubles.holding.first())) {
-            Some(trouble) => out.find(
+            Some(trouble) => out.set_condition(
                 PROGRESSING,
                 false,
                 HoldReason::OlmBlocked.as_str(),
                 trouble.describe(subscription).message,
             ),
-            None => out.find(PROGRESSING, false, "AsExpected", "nothing is under way"),
+            None => out.set_condition(PROGRESSING, false, "AsExpected", "nothing is under way"),
         }
-    } else if subject.installed().is_some() && (out.pending_csv.is_some() || subject.csvs.len() > 1)
-    {
-        out.find(
+    } else if policy.installed().is_some() && (out.pending_csv.is_some() || policy.csvs.len() > 1) {
+        out.set_condition(
             PROGRESSING,
             true,
             "Upgrading",
             "the operator is being upgraded",
         );
     } else {
-        out.find(
+        out.set_condition(
             PROGRESSING,
             true,
             "Installing",

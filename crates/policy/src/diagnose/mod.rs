@@ -11,15 +11,15 @@ use plangate_resolver::{Blocker, Conflict, Failure, Start};
 use crate::{
     abandoned,
     evaluation::Evaluation,
-    reading::State,
-    subject::Subject,
+    resolved::Validity,
     trouble::{Trouble, Troubles},
+    with_objects::PolicyWithObjects,
 };
 
 /// By Subscription; only those that have any, or soon may.
 pub(crate) fn troubles(evaluation: &Evaluation) -> BTreeMap<String, Troubles> {
     let mut all = BTreeMap::new();
-    for subscription in evaluation.given.subscriptions() {
+    for subscription in evaluation.input.subscriptions() {
         let troubles = of(
             evaluation,
             subscription,
@@ -41,15 +41,19 @@ pub(crate) fn troubles(evaluation: &Evaluation) -> BTreeMap<String, Troubles> {
     all
 }
 
-fn of(evaluation: &Evaluation, subscription: &Subscription, subject: Option<&Subject>) -> Troubles {
+fn of(
+    evaluation: &Evaluation,
+    subscription: &Subscription,
+    policy: Option<&PolicyWithObjects>,
+) -> Troubles {
     let mut troubles = Troubles::default();
     let Some(operator) = evaluation.decision.operators.get(&subscription.meta.name) else {
         return troubles;
     };
     // OLM copies the config into a Deployment, and quotes the API server's refusal of that.
-    let may_quote_a_secret = subject.is_some_and(|subject| match &subject.state {
-        State::Valid(intent) => intent.sensitive,
-        State::Invalid(_) | State::Pending(_) => subject.reading.templated,
+    let may_quote_a_secret = policy.is_some_and(|policy| match &policy.validity {
+        Validity::Valid(validated) => validated.sensitive,
+        Validity::Invalid(_) | Validity::Pending(_) => policy.resolved.templated,
     });
     if let Some(failure) = operator.state.failure() {
         let words = if may_quote_a_secret {
@@ -57,7 +61,7 @@ fn of(evaluation: &Evaluation, subscription: &Subscription, subject: Option<&Sub
         } else {
             failure.words.clone()
         };
-        let way_out = way_out::way_out(evaluation, subscription, subject, failure);
+        let way_out = way_out::way_out(evaluation, subscription, policy, failure);
         troubles.holding.push(Trouble::Failed(
             Failure {
                 words,
@@ -66,7 +70,7 @@ fn of(evaluation: &Evaluation, subscription: &Subscription, subject: Option<&Sub
             way_out,
         ));
     }
-    let wanted = subject.and_then(|subject| path::wanted(evaluation, subject, operator));
+    let desired = policy.and_then(|policy| path::desired(evaluation, policy, operator));
     for blocker in &operator.blockers {
         let trouble = match blocker {
             Blocker::Unresolved {
@@ -88,17 +92,18 @@ fn of(evaluation: &Evaluation, subscription: &Subscription, subject: Option<&Sub
         };
         // An operator that has nothing left to install loses nothing while a neighbor blocks OLM.
         let is_done =
-            wanted.as_ref().is_some_and(Vec::is_empty) && blocker.is_a_neighbors(subscription);
+            desired.as_ref().is_some_and(Vec::is_empty) && blocker.is_a_neighbors(subscription);
         if is_done {
             troubles.harmless.push(trouble);
         } else {
             troubles.holding.push(trouble);
         }
     }
-    if let Some((subject, wanted)) = subject.zip(wanted.as_ref().and_then(|wanted| wanted.first()))
+    if let Some((policy, desired)) =
+        policy.zip(desired.as_ref().and_then(|desired| desired.first()))
         && operator.blockers.is_empty()
     {
-        path::check(evaluation, subject, wanted, &mut troubles);
+        path::check(evaluation, policy, desired, &mut troubles);
     }
     troubles
 }

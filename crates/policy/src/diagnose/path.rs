@@ -6,8 +6,8 @@ use plangate_resolver::{GIVE_UP_AFTER, Operator, State, better_channel, upgrades
 
 use crate::{
     evaluation::Evaluation,
-    subject::Subject,
     trouble::{Gap, Trouble, Troubles},
+    with_objects::PolicyWithObjects,
 };
 
 /// OLM limits its own request rate, so it gets this long after the last thing that could make it
@@ -16,14 +16,14 @@ const OLM_GETS: SignedDuration = SignedDuration::from_mins(1);
 
 /// The upgrades that the policy would take, newest first. `None` unless the operator is healthy and
 /// its channel known.
-pub(super) fn wanted(
+pub(super) fn desired(
     evaluation: &Evaluation,
-    subject: &Subject,
+    policy: &PolicyWithObjects,
     operator: &Operator,
 ) -> Option<Vec<String>> {
-    let (rules, installed) = (subject.rules()?, subject.installed()?);
-    let channel = subject
-        .listing(&evaluation.given)?
+    let (rules, installed) = (policy.rules()?, policy.installed()?);
+    let channel = policy
+        .listing(&evaluation.input)?
         .channel
         .filter(|channel| !channel.entries.is_empty())?;
     if !matches!(operator.state, State::Healthy { .. }) {
@@ -39,19 +39,16 @@ pub(super) fn wanted(
 
 pub(super) fn check(
     evaluation: &Evaluation,
-    subject: &Subject,
-    wanted: &str,
+    policy: &PolicyWithObjects,
+    desired: &str,
     troubles: &mut Troubles,
 ) -> Option<()> {
-    let (subscription, rules, installed) = (
-        subject.subscription()?,
-        subject.rules()?,
-        subject.installed()?,
-    );
-    let (given, decision) = (&evaluation.given, &evaluation.decision);
+    let (subscription, rules, installed) =
+        (policy.subscription()?, policy.rules()?, policy.installed()?);
+    let (input, decision) = (&evaluation.input, &evaluation.decision);
     let is_offered = subscription
         .pending_csv()
-        .is_some_and(|csv| given.plans().iter().any(|plan| plan.csv(csv).is_some()));
+        .is_some_and(|csv| input.plans().iter().any(|plan| plan.csv(csv).is_some()));
     // OLM resolves nothing while any operator of the namespace has two CSVs.
     let is_busy = decision
         .operators
@@ -59,7 +56,7 @@ pub(super) fn check(
         .any(|operator| matches!(operator.state, State::Upgrading { .. }));
     if is_offered
         || is_busy
-        || subject.csvs.len() > 1
+        || policy.csvs.len() > 1
         || !rules.subscription.differences(subscription).is_empty()
     {
         return None;
@@ -67,30 +64,30 @@ pub(super) fn check(
     let quiet_since = quiet_since(evaluation, subscription);
     let [due, unpacked] = [OLM_GETS, GIVE_UP_AFTER]
         .map(|wait| quiet_since.checked_add(wait).unwrap_or(Timestamp::MAX));
-    if given.now < due {
+    if input.now < due {
         troubles.wake_at = Some(due);
-    } else if given.now < unpacked && is_unpacking(evaluation, subscription, quiet_since) {
+    } else if input.now < unpacked && is_unpacking(evaluation, subscription, quiet_since) {
         troubles.wake_at = Some(unpacked);
         troubles.holding.push(Trouble::Unpacking {
-            wanted: wanted.to_owned(),
+            desired: desired.to_owned(),
         });
     } else {
-        let (listing, name) = (subject.listing(given)?, &installed.meta.name);
+        let (listing, name) = (policy.listing(input)?, &installed.meta.name);
         let gap = match listing.channel?.entry(name) {
             Some(_) => Gap::Unknown,
             None => better_channel(
                 rules,
-                listing.offer?,
+                listing.catalog_package?,
                 listing.channel?,
                 (name, installed.bundle.version()?),
             )
             .map_or(Gap::NoEdge, Gap::OtherChannel),
         };
-        let policy = subject.reading.name.clone();
+        let policy = policy.resolved.name.clone();
         troubles.holding.push(Trouble::NoPath {
             policy,
             installed: name.clone(),
-            wanted: wanted.to_owned(),
+            desired: desired.to_owned(),
             gap,
         });
     }
@@ -99,8 +96,8 @@ pub(super) fn check(
 
 /// The last change to its catalog, its Subscription or its CSV.
 fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestamp {
-    let (inventory, catalog) = (evaluation.given.inventory, subscription.catalog());
-    let csv = evaluation.given.csv(&subscription.status.installed_csv);
+    let (inventory, catalog) = (evaluation.input.inventory, subscription.catalog());
+    let csv = evaluation.input.csv(&subscription.status.installed_csv);
     let changes = [
         inventory
             .catalogs
@@ -113,10 +110,10 @@ fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestam
     let mut changes: Vec<_> = changes.into();
     // OLM last failed over a neighbor's upgrade, and has yet to see that this is over.
     if subscription.shows("ResolutionFailed").is_some() {
-        changes.extend(evaluation.given.csvs().iter().map(|csv| csv.status.since));
+        changes.extend(evaluation.input.csvs().iter().map(|csv| csv.status.since));
         changes.extend(
             evaluation
-                .given
+                .input
                 .subscriptions()
                 .iter()
                 .map(|other| other.status.last_updated),
@@ -127,7 +124,7 @@ fn quiet_since(evaluation: &Evaluation, subscription: &Subscription) -> Timestam
 
 /// OLM leaves the condition standing while the plan that it unpacked for waits.
 fn is_unpacking(evaluation: &Evaluation, subscription: &Subscription, since: Timestamp) -> bool {
-    let mut plans = evaluation.given.plans().iter();
+    let mut plans = evaluation.input.plans().iter();
     subscription.shows("BundleUnpacking").is_some()
         && plans.all(|plan| plan.meta.creation_timestamp < Some(since))
 }

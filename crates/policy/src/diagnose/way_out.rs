@@ -2,22 +2,22 @@
 
 use plangate_api::{
     bundle::Requirement,
-    marks,
+    keys,
     olm::{Csv, Subscription},
     spec::Recover,
 };
 use plangate_resolver::{Blocker, Cause, Failure};
 use semver::Version;
 
-use crate::{evaluation::Evaluation, subject::Subject, trouble::WayOut};
+use crate::{evaluation::Evaluation, trouble::WayOut, with_objects::PolicyWithObjects};
 
 pub(crate) fn way_out(
     evaluation: &Evaluation,
     subscription: &Subscription,
-    subject: Option<&Subject>,
+    policy: Option<&PolicyWithObjects>,
     failure: &Failure,
 ) -> WayOut {
-    let csv = |name: &str| evaluation.given.csv(name);
+    let csv = |name: &str| evaluation.input.csv(name);
     match &failure.cause {
         Cause::PlanFailed { plan }
             if csv(&failure.csv).is_some_and(|csv| csv.status.phase == "Succeeded") =>
@@ -31,8 +31,8 @@ pub(crate) fn way_out(
     let fits = |version: Option<&Version>| {
         suits_its_dependents(evaluation, &subscription.spec.package, version)
     };
-    let Some((subject, rules)) = subject
-        .filter(|s| s.reading.enforced)
+    let Some((policy, rules)) = policy
+        .filter(|s| s.resolved.enforced)
         .and_then(|s| Some((s, s.rules()?)))
     else {
         let recover = |old: &Csv| WayOut::Recover {
@@ -44,8 +44,8 @@ pub(crate) fn way_out(
             .filter(|old| fits(old.bundle.version()))
             .map_or(WayOut::AwaitRelease, recover);
     };
-    let channel = subject
-        .listing(&evaluation.given)
+    let channel = policy
+        .listing(&evaluation.input)
         .and_then(|listing| listing.channel);
     if let Some(Recover { to, .. }) = rules
         .recover
@@ -67,7 +67,7 @@ pub(crate) fn way_out(
                 };
             }
             let package = stuck_neighbor(evaluation, subscription);
-            let has_begun = subscription.meta.annotations.has(marks::RECOVERING);
+            let has_begun = subscription.meta.annotations.has(keys::RECOVERING);
             if !goes_back
                 && !has_begun
                 && (package.is_some() || is_blocked_otherwise(evaluation, subscription))
@@ -77,7 +77,7 @@ pub(crate) fn way_out(
             return WayOut::UnderWay { to: to.clone() };
         }
     }
-    let policy = Some(subject.reading.name.clone());
+    let policy = Some(policy.resolved.name.clone());
     if let Some(old) = previous.filter(|old| {
         !rules.ban(&old.meta.name, old.bundle.version()) && fits(old.bundle.version())
     }) {
@@ -107,7 +107,7 @@ pub(crate) fn way_out(
 /// A neighbor that came in the failed plan may require the new version. With an older one, OLM
 /// could not resolve.
 fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<&Version>) -> bool {
-    let csvs = evaluation.given.csvs().iter();
+    let csvs = evaluation.input.csvs().iter();
     csvs.flat_map(|csv| &csv.bundle.requires)
         .all(|requirement| match requirement {
             Requirement::Package { name, range, .. } if name == package => {
@@ -120,7 +120,7 @@ fn suits_its_dependents(evaluation: &Evaluation, package: &str, version: Option<
 /// Another package whose failure stops the namespace, and that no policy recovers from.
 fn stuck_neighbor(evaluation: &Evaluation, own: &Subscription) -> Option<String> {
     for other in evaluation
-        .given
+        .input
         .subscriptions()
         .iter()
         .filter(|other| other.spec.package != own.spec.package)
@@ -136,11 +136,11 @@ fn stuck_neighbor(evaluation: &Evaluation, own: &Subscription) -> Option<String>
         else {
             continue;
         };
-        let subject = evaluation
+        let policy = evaluation
             .subject_for(&other.spec.package)
-            .filter(|subject| subject.reading.enforced);
-        if !subject
-            .and_then(Subject::rules)
+            .filter(|policy| policy.resolved.enforced);
+        if !policy
+            .and_then(PolicyWithObjects::rules)
             .is_some_and(|rules| rules.recover_from(&failure.csv))
         {
             return Some(other.spec.package.clone());

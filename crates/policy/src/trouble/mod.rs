@@ -3,7 +3,7 @@
 mod wording;
 
 use jiff::Timestamp;
-use plangate_api::{Name, status::HoldReason};
+use plangate_api::{ObjectKey, status::HoldReason};
 use plangate_resolver::{Blocker, Failure};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,16 +19,16 @@ pub enum Trouble {
     Abandoned {
         subscription: String,
     },
-    /// The policy would take `wanted`, and OLM offers nothing.
+    /// The policy would take `desired`, and OLM offers nothing.
     NoPath {
-        policy: Name,
+        policy: ObjectKey,
         installed: String,
-        wanted: String,
+        desired: String,
         gap: Gap,
     },
     /// As `NoPath`, but OLM says that it is unpacking a bundle.
     Unpacking {
-        wanted: String,
+        desired: String,
     },
 }
 
@@ -66,7 +66,7 @@ pub struct Troubles {
 pub enum WayOut {
     /// Write `recover`. `must_allow`: the version rules do not allow `to` yet.
     Recover {
-        policy: Option<Name>,
+        policy: Option<ObjectKey>,
         to: String,
         must_allow: bool,
     },

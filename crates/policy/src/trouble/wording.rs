@@ -43,11 +43,11 @@ impl Trouble {
             Self::NoPath {
                 policy,
                 installed,
-                wanted,
+                desired,
                 gap,
             } => {
                 let message = format!(
-                    "policy {policy} would take {wanted}, but OLM offers no upgrade from \
+                    "policy {policy} would take {desired}, but OLM offers no upgrade from \
                      {installed}"
                 );
                 let no_edge = format!("{message}, which the channel does not have");
@@ -66,21 +66,21 @@ impl Trouble {
                              with a neighbor's"
                         ),
                         format!(
-                            "let the operators that {wanted} requires upgrade; if they have, \
+                            "let the operators that {desired} requires upgrade; if they have, \
                              {add_an_edge}"
                         ),
                     ),
                 };
-                (Some(wanted.as_str()), words)
+                (Some(desired.as_str()), words)
             }
-            Self::Unpacking { wanted } => {
+            Self::Unpacking { desired } => {
                 let message = format!(
-                    "OLM has offered no way to {wanted} yet, and says that it is unpacking a \
+                    "OLM has offered no way to {desired} yet, and says that it is unpacking a \
                      bundle"
                 );
                 let remedy = "wait; OLM gives up after ten minutes if the cluster cannot pull the \
                               bundle image";
-                (Some(wanted.as_str()), (message, remedy.into()))
+                (Some(desired.as_str()), (message, remedy.into()))
             }
         };
         HoldStatus {

@@ -3,10 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use plangate_api::{Inventory, Policy, Stored, marks, status::Status};
+use plangate_api::{Inventory, Policy, Stored, keys, status::Status};
 use plangate_policy::{
-    Assessment, Evaluation, Member, Offers, Reading, State, Surroundings, Templates, evaluate,
-    read, report, summary,
+    Assessment, Evaluation, EvaluationInput, PackageCache, PolicyInput, ResolvedPolicy, Templates,
+    Validity, evaluate, report, resolve, summary,
 };
 use plangate_template::{Answer, Lookups, Query};
 use serde_json::{Value, json};
@@ -56,8 +56,8 @@ impl Lookups for Bare {
     }
 }
 
-pub fn reading(policy: &Policy) -> Reading {
-    read(
+pub fn resolved(policy: &Policy) -> ResolvedPolicy {
+    resolve(
         policy,
         Templates::Render(&(Arc::new(Bare) as Arc<dyn Lookups>)),
         None,
@@ -65,8 +65,8 @@ pub fn reading(policy: &Policy) -> Reading {
 }
 
 /// Empty unless it is invalid.
-pub fn problems(reading: &Reading) -> String {
-    if let State::Invalid(problems) = &reading.state {
+pub fn problems(resolved: &ResolvedPolicy) -> String {
+    if let Validity::Invalid(problems) = &resolved.validity {
         summary(problems)
     } else {
         String::new()
@@ -91,15 +91,15 @@ impl Cluster {
 
     /// Evaluates `ops` under one policy.
     pub fn evaluate<T>(&self, policy: &Policy, look: impl FnOnce(Evaluation) -> T) -> T {
-        look(evaluate(Surroundings {
+        look(evaluate(EvaluationInput {
             namespace: Some("ops"),
             inventory: &self.0,
-            policies: &[Member {
-                reading: &reading(policy),
+            policies: &[PolicyInput {
+                resolved: &resolved(policy),
                 status: &policy.status,
             }],
             removed_claims: &[],
-            offers: &Offers::new(),
+            catalog_packages: &PackageCache::new(),
             own_namespace: None,
             outdated_since: &HashMap::new(),
             now: Timestamp::UNIX_EPOCH,
@@ -134,5 +134,5 @@ pub fn subscribing(package: &str, installed: &str) -> Value {
 pub fn providing(package: &str, version: &str, more: &[Value]) -> Value {
     let own = json!({"type": "olm.package", "value": {"packageName": package, "version": version}});
     let properties = json!({"properties": more.iter().chain([&own]).collect::<Vec<_>>()});
-    json!({"metadata": {"annotations": {marks::OLM_PROPERTIES: properties.to_string()}}})
+    json!({"metadata": {"annotations": {keys::OLM_PROPERTIES: properties.to_string()}}})
 }

@@ -1,7 +1,7 @@
 //! plangate's own fields: in the annotation, and dropped by a CRD that does not know them.
 
-use plangate_api::{Policy, marks, status::Status};
-use plangate_policy::{Templates, read};
+use plangate_api::{Policy, keys, status::Status};
+use plangate_policy::{Templates, resolve};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -21,7 +21,7 @@ fn stored(generation: i64, listed: bool, kept: bool, status: &Status) -> Policy 
 }
 
 fn annotating(text: &str, spec: &Value) -> Value {
-    json!({"metadata": {"annotations": {marks::SPEC: text}}, "spec": spec})
+    json!({"metadata": {"annotations": {keys::SPEC: text}}, "spec": spec})
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_dropped_field_makes_the_policy_invalid_until_it_is_edited() {
         ("edited once more", stored(3, true, false, &edited), false),
     ] {
         assert_eq!(
-            problems(&reading(&policy)).contains(DROPPED),
+            problems(&resolved(&policy)).contains(DROPPED),
             lost,
             "{case}"
         );
@@ -88,9 +88,9 @@ fn a_dropped_field_makes_the_policy_invalid_until_it_is_edited() {
 #[test]
 fn a_running_controller_remembers_the_field_before_any_status_does() {
     let none = Status::default();
-    let before = reading(&stored(1, false, true, &none));
+    let before = resolved(&stored(1, false, true, &none));
     assert!(
-        problems(&read(
+        problems(&resolve(
             &stored(1, false, false, &none),
             Templates::Defer,
             Some(&before)
@@ -106,17 +106,17 @@ fn the_annotation_means_what_the_fields_mean() {
         "minimumAge": "72h",
         "upgradeWindows": [{"start": "22:00", "duration": "4h"}],
     });
-    let in_spec = reading(&policy(&json!({"spec": fields})));
+    let in_spec = resolved(&policy(&json!({"spec": fields})));
     assert_eq!(problems(&in_spec), "");
     let yaml = "versionRange: 1.x\r\nminimumAge: 72h\r\nupgradeWindows:\r\n- {start: \"22:00\", \
                 duration: 4h}\r\n";
     for text in [yaml, &fields.to_string()] {
         let mut annotated = policy(&annotating(text, &json!({})));
-        assert_eq!(reading(&annotated).state, in_spec.state, "{text}");
+        assert_eq!(resolved(&annotated).validity, in_spec.validity, "{text}");
         annotated.status = Cluster::new().status(&policy(&json!({"spec": fields})));
         assert_eq!(
-            reading(&annotated).state,
-            in_spec.state,
+            resolved(&annotated).validity,
+            in_spec.validity,
             "it makes up for dropped fields: {text}"
         );
     }
@@ -141,11 +141,11 @@ fn a_wrong_annotation_makes_the_policy_invalid_and_never_unrestricted() {
         ("minimumAge: 3 fortnights", json!({}), "spec.minimumAge"),
         ("dependencies: none", json!({}), "did you mean None"),
     ] {
-        let reading = reading(&policy(&annotating(text, &spec)));
+        let resolved = resolved(&policy(&annotating(text, &spec)));
         assert!(
-            problems(&reading).contains(words) && reading.claims(),
+            problems(&resolved).contains(words) && resolved.claims(),
             "{text}: {}",
-            problems(&reading)
+            problems(&resolved)
         );
     }
 }

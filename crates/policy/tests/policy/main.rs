@@ -1,7 +1,7 @@
 //! The decisions whose mistakes cannot be undone: what is deleted, what a broken policy still
 //! claims, and lost fields.
 
-mod aims;
 mod fixture;
 mod lost_fields;
 mod removal;
+mod targets;

@@ -1,7 +1,7 @@
 //! What `mustnothave` deletes, and what it spares.
 
 use plangate_api::{
-    Kind, Policy, marks,
+    Kind, Policy, keys,
     olm::{Crd, Csv, Namespace, OperatorGroup, Subscription},
 };
 use plangate_policy::Operation;
@@ -15,7 +15,7 @@ const EVERYTHING: &[&str] = &["sub", "acorn.v1.0.0", CRD, "group"];
 fn labeled(installations: &[(&str, &str)]) -> Value {
     let labels: Value = installations
         .iter()
-        .map(|(package, ns)| (marks::operator_label(package, ns), ""))
+        .map(|(package, ns)| (keys::operator_label(package, ns), ""))
         .collect();
     json!({"metadata": {"labels": labels}, "spec": {"names": {"kind": "Widget"}}})
 }
@@ -279,7 +279,7 @@ fn what_belongs_to_others_stays() {
         providing("birch", "1.0.0", &[]),
         &labeled(&[("acorn", "ops")]),
     );
-    let paused = json!({"metadata": {"annotations": {marks::PAUSED: "true"}}});
+    let paused = json!({"metadata": {"annotations": {keys::PAUSED: "true"}}});
     for (case, cluster, expected) in [
         (
             "a namesake",
@@ -322,7 +322,7 @@ fn an_operator_from_elsewhere_displaces_only_an_unused_subscription_of_this_poli
     let serving = |targets: &str| {
         with(
             providing("acorn", "1.0.0", &[]),
-            &json!({"metadata": {"annotations": {marks::OLM_TARGET_NAMESPACES: targets}}}),
+            &json!({"metadata": {"annotations": {keys::OLM_TARGET_NAMESPACES: targets}}}),
         )
     };
     let failed = with(
@@ -354,7 +354,7 @@ fn an_operator_from_elsewhere_displaces_only_an_unused_subscription_of_this_poli
             false,
         ),
     ] {
-        let mark = json!({"metadata": {"annotations": {marks::CREATED_BY: creator}}});
+        let mark = json!({"metadata": {"annotations": {keys::CREATED_BY: creator}}});
         let cluster = leftovers().and::<Subscription>(
             "ops",
             "sub",

@@ -4,13 +4,13 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use plangate_api::marks;
+use plangate_api::keys;
 use plangate_api::spec::{Dependencies, Neighbors, SharedPlans};
 use plangate_resolver::window::Window;
-use plangate_resolver::{Parts, Rules, Stance, Wanted};
+use plangate_resolver::{ClaimKind, DesiredSubscription, Parts, Rules};
 use serde_json::{Value, json};
 
-use crate::world::{NAMESPACE, World, after, claim, mark, open, within};
+use crate::world::{NAMESPACE, World, after, claim, open, patch, within};
 
 pub const PLAN: &str = "install-1";
 /// How long ago the plan was made, in seconds.
@@ -98,9 +98,9 @@ impl Terms {
         let window =
             |open| Window::new(&[], if open { "11:00" } else { "13:00" }, "2h", None).unwrap();
         Rules {
-            subscription: Wanted {
+            subscription: DesiredSubscription {
                 channel: Some("stable".into()),
-                ..Wanted::default()
+                ..DesiredSubscription::default()
             },
             upgrades: !self.no_upgrades,
             minimum_age: self
@@ -239,7 +239,7 @@ impl Operator {
         });
         match &self.subscriber {
             Subscriber::Olm => {
-                object["metadata"]["annotations"][marks::OLM_GENERATED_BY] = json!("install-0")
+                object["metadata"]["annotations"][keys::OLM_GENERATED_BY] = json!("install-0")
             }
             Subscriber::Suite(owner) => {
                 let owner = json!({
@@ -253,12 +253,12 @@ impl Operator {
             _ => {}
         }
         if self.has(Fault::JustRetargeted) {
-            object["metadata"]["annotations"][marks::RETARGETED_AT] = json!(after(-PLAN_AGE - 5));
+            object["metadata"]["annotations"][keys::RETARGETED_AT] = json!(after(-PLAN_AGE - 5));
         }
         if self.has(Fault::LabelForged) {
-            mark(&mut object, "someone-else");
+            patch(&mut object, "someone-else");
         } else if !self.policies.is_empty() && !self.has(Fault::LabelStripped) {
-            mark(&mut object, &self.package);
+            patch(&mut object, &self.package);
         }
         object
     }
@@ -281,7 +281,7 @@ pub fn build(operators: &[Operator]) -> World {
             .as_ref()
             .filter(|_| !operator.csv_deleted)
         {
-            let annotations = json!({marks::OLM_PROPERTIES: operator.properties(release)});
+            let annotations = json!({keys::OLM_PROPERTIES: operator.properties(release)});
             let metadata = json!({
                 "name": operator.csv(release),
                 "namespace": NAMESPACE,
@@ -292,16 +292,16 @@ pub fn build(operators: &[Operator]) -> World {
                 .push(json!({"kind": "ClusterServiceVersion", "metadata": metadata}));
         }
         for (index, policy) in operator.policies.iter().enumerate() {
-            let stance = match policy {
-                Policy::MustHave(terms) => Stance::Wants(Arc::new(terms.rules())),
-                Policy::MustNotHave => Stance::Forbids(SharedPlans::Split),
-                Policy::Invalid => Stance::Invalid("a field is wrong".into()),
-                Policy::Unresolved => Stance::Unresolved("a look-up".into()),
+            let claim_kind = match policy {
+                Policy::MustHave(terms) => ClaimKind::Wants(Arc::new(terms.rules())),
+                Policy::MustNotHave => ClaimKind::Forbids(SharedPlans::Split),
+                Policy::Invalid => ClaimKind::Invalid("a field is wrong".into()),
+                Policy::Unresolved => ClaimKind::Unresolved("a look-up".into()),
             };
             world.claims.push(claim(
                 &format!("{package}{}", "-again".repeat(index)),
                 package,
-                stance,
+                claim_kind,
             ));
         }
     }

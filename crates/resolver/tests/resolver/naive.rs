@@ -45,7 +45,7 @@ pub fn existing(operator: &Operator) -> Option<&Release> {
         .filter(|_| !operator.csv_deleted)
 }
 
-fn governor(operator: &Operator) -> Option<&Terms> {
+fn governing(operator: &Operator) -> Option<&Terms> {
     let astray = [
         Fault::TwoSubscriptions,
         Fault::LabelStripped,
@@ -80,7 +80,7 @@ pub fn restricts(policy: &Policy) -> bool {
 /// Whether the operator's own policy allows its planned CSV.
 pub fn claimant_allows(operator: &Operator) -> bool {
     let version = operator.planned.as_ref().unwrap().version;
-    governor(operator).is_some_and(|terms| {
+    governing(operator).is_some_and(|terms| {
         terms.up_to.is_none_or(|highest| version <= highest)
             && (!is_upgrade(operator) || would_upgrade(terms))
     })
@@ -230,11 +230,11 @@ pub fn outcome(all: &[Operator], operator: &Operator, reading: Reading) -> Outco
         by_itself(operator).is_none()
             && is_subscribed(operator)
             && operator.subscriber != Subscriber::Manual
-            && (all.iter().filter_map(governor).any(invites) || only_vetoes_restrict(all))
+            && (all.iter().filter_map(governing).any(invites) || only_vetoes_restrict(all))
     };
 
     let brings_in = |root: Node| {
-        let Some(terms) = governor(root.0) else {
+        let Some(terms) = governing(root.0) else {
             // A neighbor has no policy of its own that could say `dependencies: None`.
             let reached = || reach(&nodes, root, |_| true);
             return wide

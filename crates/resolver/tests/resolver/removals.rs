@@ -1,7 +1,7 @@
 //! Whatever is taken away or cannot be read, a hold on a policy's operator stays.
 
-use plangate_api::{Name, marks};
-use plangate_resolver::{Claim, RemovedClaim, Stance, VETO_OUTLIVES_POLICY};
+use plangate_api::{ObjectKey, keys};
+use plangate_resolver::{Claim, ClaimKind, RemovedClaim, VETO_OUTLIVES_POLICY};
 use serde_json::json;
 
 use crate::model::{
@@ -84,7 +84,7 @@ fn a_subscription_that_was_claimed_and_made_manual_stays_held_when_all_else_is_f
             continue;
         };
         subscription["spec"]["installPlanApproval"] = json!("Manual");
-        subscription["metadata"]["annotations"][marks::ORIGINAL_APPROVAL] = json!("Automatic");
+        subscription["metadata"]["annotations"][keys::ORIGINAL_APPROVAL] = json!("Automatic");
         assert!(!is_allowed(&world, &csv), "{csv} in {world:?}");
     }
 }
@@ -92,12 +92,15 @@ fn a_subscription_that_was_claimed_and_made_manual_stays_held_when_all_else_is_f
 #[test]
 fn spoiling_a_policy_releases_nothing_of_its_operator() {
     let spoilers: [fn(&mut Claim); 5] = [
-        |claim| claim.stance = Stance::Invalid("a field is wrong".into()),
-        |claim| claim.stance = Stance::Unresolved("a look-up".into()),
-        |claim| (claim.package, claim.stance) = (None, Stance::Invalid("its name is wrong".into())),
+        |claim| claim.claim_kind = ClaimKind::Invalid("a field is wrong".into()),
+        |claim| claim.claim_kind = ClaimKind::Unresolved("a look-up".into()),
         |claim| {
-            (claim.namespace, claim.stance) =
-                (None, Stance::Invalid("its namespace is wrong".into()))
+            (claim.package, claim.claim_kind) =
+                (None, ClaimKind::Invalid("its name is wrong".into()))
+        },
+        |claim| {
+            (claim.namespace, claim.claim_kind) =
+                (None, ClaimKind::Invalid("its namespace is wrong".into()))
         },
         |claim| claim.closing = Some("policies".into()),
     ];
@@ -173,12 +176,12 @@ fn a_veto_whose_removal_nobody_saw_is_found_on_a_neighbor_and_then_runs_out() {
     let mut world = parent_and_veto();
     world.pass(NOW);
     let record = |world: &mut World| {
-        world.object("Subscription", "a")["metadata"]["annotations"][marks::VETOES].clone()
+        world.object("Subscription", "a")["metadata"]["annotations"][keys::VETOES].clone()
     };
     assert_eq!(record(&mut world), r#"{"b":{"policy":"policies.b"}}"#);
     world
         .claims
-        .retain(|claim| claim.policy != Name::new("policies", "b"));
+        .retain(|claim| claim.policy != ObjectKey::new("policies", "b"));
     assert_eq!(
         words(&world.pass(after(1000)).plans[0]),
         "policy PolicyRemoved"
@@ -220,7 +223,7 @@ fn a_csv_that_is_told_by_its_label_alone_still_makes_the_next_one_an_upgrade() {
         ..upgrade("a")
     }
     .on(|terms| terms.no_upgrades = true)]);
-    let labels = json!({marks::operator_label("a", "operators"): ""});
+    let labels = json!({keys::operator_label("a", "operators"): ""});
     let metadata = json!({"name": "old", "namespace": "operators", "labels": labels});
     world
         .objects

@@ -1,7 +1,7 @@
 //! When a waiting plan is deleted so that OLM resolves again.
 
 use plangate_api::catalog::Channel;
-use plangate_api::marks;
+use plangate_api::keys;
 use plangate_resolver::{Action, Decision};
 use serde_json::json;
 
@@ -71,7 +71,7 @@ fn a_plan_is_kept_where_deleting_it_could_wedge_olm_or_is_not_our_business() {
 fn a_generated_subscription_is_released_once_installed_and_before_any_deletion() {
     let generated = |world: &mut World| {
         let annotations = &world.object("Subscription", "b")["metadata"]["annotations"];
-        [marks::OLM_GENERATED_BY, marks::GENERATED_BY].map(|key| annotations.get(key).is_some())
+        [keys::OLM_GENERATED_BY, keys::GENERATED_BY].map(|key| annotations.get(key).is_some())
     };
     let mut world = build(&[outdated().allowed(), settled("b").by(Subscriber::Olm)]);
     world.outdated_since.insert(PLAN.into(), after(-60));

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
-use plangate_api::{Inventory, marks, read};
-use plangate_resolver::{Cause, Listings, Situation, State, decide};
+use plangate_api::{Inventory, keys, read};
+use plangate_resolver::{Cause, DecisionInput, Listings, State, decide};
 use serde_json::{Value, json};
 
 /// The state of an operator whose 1.1.0 was created `age` seconds ago, and has entered these phases
@@ -19,7 +19,7 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
                 "value": {"packageName": "a", "version": version},
             }],
         });
-        let annotations = json!({marks::OLM_PROPERTIES: properties.to_string()});
+        let annotations = json!({keys::OLM_PROPERTIES: properties.to_string()});
         let meta = json!({
             "namespace": "ops",
             "name": format!("a.v{version}"),
@@ -58,7 +58,7 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
     inventory
         .subscriptions
         .insert(read(&subscription.to_string()).unwrap());
-    let situation = Situation {
+    let input = DecisionInput {
         namespace: "ops",
         inventory: &inventory,
         claims: &[],
@@ -68,7 +68,7 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
         outdated_since: &HashMap::new(),
         now,
     };
-    decide(situation).operators.remove("a").unwrap().state
+    decide(input).operators.remove("a").unwrap().state
 }
 
 #[test]

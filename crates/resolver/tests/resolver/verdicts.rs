@@ -1,7 +1,9 @@
 //! The rule's verdicts, one example at a time.
 
 use plangate_api::spec::{Dependencies, Neighbors, SharedPlans};
-use plangate_resolver::{Action, Claim, Hold, Parts, Rules, Stance, Versions, Wanted};
+use plangate_resolver::{
+    Action, Claim, ClaimKind, DesiredSubscription, Hold, Parts, Rules, Versions,
+};
 use serde_json::json;
 
 use crate::model::Fault::*;
@@ -152,9 +154,9 @@ fn a_version_is_allowed_by_name_by_range_or_as_the_starting_csv() {
         },
         ..open()
     };
-    let starting = |name: &str| Wanted {
+    let starting = |name: &str| DesiredSubscription {
         starting_csv: Some(name.into()),
-        ..Wanted::default()
+        ..DesiredSubscription::default()
     };
     for (rules, expected) in [
         (named("a.v1.0.0"), "policy"),
@@ -377,7 +379,7 @@ fn an_unresolved_policy_blocks_what_it_could_claim_and_no_more() {
         world.claims.push(Claim {
             package,
             namespace,
-            ..claim("vague", "", Stance::Unresolved("a look-up".into()))
+            ..claim("vague", "", ClaimKind::Unresolved("a look-up".into()))
         });
         assert_eq!(
             words(&world.decide().plans[0]),
@@ -419,7 +421,7 @@ fn an_age_survives_a_replaced_plan() {
     world.object("InstallPlan", PLAN)["metadata"]["creationTimestamp"] = json!(NOW);
     let decision = world.pass(after(1));
     assert_eq!(
-        (decision.wake_at, decision.marks),
+        (decision.wake_at, decision.annotation_patches),
         (Some(after(PLAN_AGE)), vec![])
     );
 }
@@ -429,7 +431,10 @@ fn the_pause_stops_every_write_and_says_so() {
     let mut world = build(&[upgrade("a").allowed(), settled("b").by(Olm)]);
     world.paused = true;
     let decision = world.decide();
-    assert_eq!((&decision.actions, &decision.marks), (&vec![], &vec![]));
+    assert_eq!(
+        (&decision.actions, &decision.annotation_patches),
+        (&vec![], &vec![])
+    );
     let plan = &decision.plans[0];
     assert!(matches!(
         plan.why_waiting(&plan.csvs[0]),

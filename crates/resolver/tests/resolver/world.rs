@@ -7,10 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use plangate_api::catalog::Channel;
 use plangate_api::olm::{Csv, Subscription};
 use plangate_api::plan::Plan;
-use plangate_api::{Inventory, Name, Stored, marks};
+use plangate_api::{Inventory, ObjectKey, Stored, keys};
 use plangate_resolver::{
-    Action, Basis, Claim, Decision, JudgedPlan, Listing, RemovedClaim, Rules, Situation, Stance,
-    Verdict, Versions,
+    Action, Basis, Claim, ClaimKind, Decision, DecisionInput, JudgedPlan, Listing, RemovedClaim,
+    Rules, Verdict, Versions,
 };
 use serde_json::{Value, json};
 
@@ -63,11 +63,11 @@ impl World {
 
     pub fn decide_by(
         &self,
-        decide: impl Fn(Situation) -> Decision,
+        decide: impl Fn(DecisionInput) -> Decision,
         inventory: &Inventory,
         now: Timestamp,
     ) -> Decision {
-        decide(Situation {
+        decide(DecisionInput {
             namespace: NAMESPACE,
             inventory,
             claims: &self.claims,
@@ -78,7 +78,7 @@ impl World {
                     (
                         *package,
                         Listing {
-                            offer: None,
+                            catalog_package: None,
                             channel: channel.as_ref(),
                             asked: *asked,
                         },
@@ -101,23 +101,23 @@ impl World {
     /// controller would.
     pub fn govern(&mut self, package: &str, rules: Rules) {
         self.claims
-            .push(claim(package, package, Stance::Wants(Arc::new(rules))));
+            .push(claim(package, package, ClaimKind::Wants(Arc::new(rules))));
         for subscription in self
             .objects
             .iter_mut()
             .filter(|object| object["spec"]["name"] == package)
         {
-            mark(subscription, package);
+            patch(subscription, package);
         }
     }
 
     /// Decides, and writes the marks that the decision asks for.
     pub fn pass(&mut self, now: Timestamp) -> Decision {
         let decision = self.decide_at(now);
-        for mark in &decision.marks {
+        for patch in &decision.annotation_patches {
             let annotations =
-                &mut self.object("Subscription", &mark.subscription)["metadata"]["annotations"];
-            annotations[mark.key] = json!(mark.value);
+                &mut self.object("Subscription", &patch.subscription)["metadata"]["annotations"];
+            annotations[patch.key] = json!(patch.value);
             annotations
                 .as_object_mut()
                 .unwrap()
@@ -128,19 +128,19 @@ impl World {
     }
 }
 
-pub fn mark(subscription: &mut Value, policy: &str) {
-    subscription["metadata"]["labels"][marks::MANAGED] = json!("");
-    subscription["metadata"]["annotations"][marks::MANAGED] = json!(format!("policies.{policy}"));
+pub fn patch(subscription: &mut Value, policy: &str) {
+    subscription["metadata"]["labels"][keys::MANAGED] = json!("");
+    subscription["metadata"]["annotations"][keys::MANAGED] = json!(format!("policies.{policy}"));
 }
 
-pub fn claim(policy: &str, package: &str, stance: Stance) -> Claim {
+pub fn claim(policy: &str, package: &str, claim_kind: ClaimKind) -> Claim {
     let (package, namespace) = (Some(package.to_owned()), Some(NAMESPACE.to_owned()));
     Claim {
-        policy: Name::new("policies", policy),
+        policy: ObjectKey::new("policies", policy),
         generation: 1,
         package,
         namespace,
-        stance,
+        claim_kind,
         closing: None,
     }
 }

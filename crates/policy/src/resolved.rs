@@ -1,27 +1,28 @@
-//! What a policy means, once it has been read.
+//! What a policy means, once its templates are rendered and its spec is checked.
 
 use std::sync::Arc;
 
-use plangate_api::{Inventory, Name};
+use plangate_api::{Inventory, ObjectKey};
 
 use crate::{
-    aim::Aim, intent::Intent, offers::OfferKey, problem::Problem, recorded::ExtensionFields,
+    catalog_packages::PackageQuery, problem::Problem, recorded::ExtensionFields, target::Target,
+    validated::ValidatedSpec,
 };
 
 /// One generation of one policy, understood as far as it can be.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reading {
-    pub name: Name,
+pub struct ResolvedPolicy {
+    pub name: ObjectKey,
     pub uid: String,
     pub generation: i64,
     pub enforced: bool,
     pub must_have: bool,
     pub severity: String,
-    /// `Unstated` only for a policy that names no package at all, and so claims nothing.
-    pub package: Aim,
-    /// `Unstated` until [`Reading::locate`] has found the default.
-    pub namespace: Aim,
-    pub state: State,
+    /// `Omitted` only for a policy that names no package at all, and so claims nothing.
+    pub package: Target,
+    /// `Omitted` until [`ResolvedPolicy::locate`] has found the default.
+    pub namespace: Target,
+    pub validity: Validity,
     /// It has templates. With `Templates::Defer` they were parsed, and not rendered.
     pub templated: bool,
     /// It is invalid because a template ran out of time, which another try may not.
@@ -29,31 +30,34 @@ pub struct Reading {
     /// A template gives its namespace, so a change to what that looks up can aim it anywhere.
     pub namespace_is_templated: bool,
     /// The PackageManifests that it needs.
-    pub offer_key: Option<OfferKey>,
+    pub package_query: Option<PackageQuery>,
     pub(crate) extensions: ExtensionFields,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum State {
-    Valid(Arc<Intent>),
+pub enum Validity {
+    Valid(Arc<ValidatedSpec>),
     /// Never empty.
     Invalid(Vec<Problem>),
     /// With what it waits for.
     Pending(&'static str),
 }
 
-impl Reading {
+impl ResolvedPolicy {
     /// The same policy as one that plangate was told to leave alone: it claims nothing, and says
     /// why.
     pub fn disregarded(&self, problem: Problem) -> Self {
-        let (package, namespace, state) =
-            (Aim::Unstated, Aim::Unknown, State::Invalid(vec![problem]));
+        let (package, namespace, validity) = (
+            Target::Omitted,
+            Target::Unresolved,
+            Validity::Invalid(vec![problem]),
+        );
         Self {
             package,
             namespace,
-            state,
+            validity,
             templated: false,
-            offer_key: None,
+            package_query: None,
             ..self.clone()
         }
     }
@@ -63,12 +67,12 @@ impl Reading {
         if !self.enforced {
             return None;
         }
-        self.namespace.known().zip(self.package.known())
+        self.namespace.named().zip(self.package.named())
     }
 
     /// Whether its claim keeps OLM from approving by itself.
     pub fn restricts(&self) -> bool {
-        !matches!(&self.state, State::Valid(intent) if self.must_have && !intent.rules.restrict())
+        !matches!(&self.validity, Validity::Valid(validated) if self.must_have && !validated.rules.restrict())
     }
 
     /// The policy's own Namespace or its operator's, if that is being deleted.
@@ -78,12 +82,12 @@ impl Reading {
                 .namespace(name)
                 .is_some_and(|it| it.meta.is_deleting())
         };
-        let namespaces = [self.name.namespace(), self.namespace.known()];
+        let namespaces = [self.name.namespace(), self.namespace.named()];
         namespaces.into_iter().flatten().find(is_deleting)
     }
 
     /// Whether it has a say over approvals.
     pub fn claims(&self) -> bool {
-        self.enforced && self.package != Aim::Unstated
+        self.enforced && self.package != Target::Omitted
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use plangate_api::{
-    Name,
-    catalog::Offer,
+    ObjectKey,
+    catalog::CatalogPackage,
     olm::{Csv, Subscription},
     status::Status,
     text::list,
@@ -12,92 +12,92 @@ use plangate_api::{
 use plangate_resolver::{Listing, Rules};
 
 use crate::{
-    intent::Intent,
-    offers::{Answered, Availability},
+    catalog_packages::{Answered, PackageLookup},
+    input::{EvaluationInput, PolicyInput},
     problem::Problem,
-    reading::{Reading, State},
-    surroundings::{Member, Surroundings},
+    resolved::{ResolvedPolicy, Validity},
+    validated::ValidatedSpec,
 };
 
-pub(crate) struct Subject<'a> {
-    pub reading: &'a Reading,
+pub(crate) struct PolicyWithObjects<'a> {
+    pub resolved: &'a ResolvedPolicy,
     pub status: &'a Status,
     pub package: &'a str,
     pub subscriptions: Vec<&'a Subscription>,
     pub csvs: Vec<&'a Csv>,
-    pub availability: Option<&'a Availability>,
+    pub package_lookup: Option<&'a PackageLookup>,
     /// Of the catalog that the Subscription uses, or would use.
-    pub offer: Option<&'a Offer>,
+    pub catalog_package: Option<&'a CatalogPackage>,
     /// The CSV through which the operator already serves this namespace from another.
     pub provider: Option<&'a Csv>,
     /// All the enforced policies for this operator, if there are several.
-    pub overlapping: Vec<&'a Name>,
-    /// `reading.state`, made invalid or pending if another policy overlaps or the catalog has no
+    pub overlapping: Vec<&'a ObjectKey>,
+    /// `resolved.validity`, made invalid or pending if another policy overlaps or the catalog has no
     /// defaults.
-    pub state: State,
+    pub validity: Validity,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> PolicyWithObjects<'a> {
     pub fn new(
-        given: &Surroundings<'a>,
-        member: &Member<'a>,
-        claimants: &BTreeMap<&str, Vec<&'a Name>>,
+        input: &EvaluationInput<'a>,
+        member: &PolicyInput<'a>,
+        claimants: &BTreeMap<&str, Vec<&'a ObjectKey>>,
     ) -> Self {
-        let Member { reading, status } = *member;
-        let package = reading.package.known().unwrap_or_default();
-        let subscriptions = given.subscriptions().iter();
+        let PolicyInput { resolved, status } = *member;
+        let package = resolved.package.named().unwrap_or_default();
+        let subscriptions = input.subscriptions().iter();
         let subscriptions: Vec<_> = subscriptions
             .filter(|s| !package.is_empty() && s.spec.package == package)
             .collect();
-        let answered = reading
-            .offer_key
+        let answered = resolved
+            .package_query
             .as_ref()
-            .and_then(|key| given.offers.get(key));
-        let availability = answered.map(|answered| &answered.availability);
-        let offer = availability.and_then(|availability| {
+            .and_then(|key| input.catalog_packages.get(key));
+        let package_lookup = answered.map(|answered| &answered.package_lookup);
+        let catalog_package = package_lookup.and_then(|package_lookup| {
             let in_use = subscriptions
                 .first()
-                .and_then(|subscription| availability.from_catalog(&subscription.catalog()));
-            in_use.or_else(|| availability.sole(package).ok())
+                .and_then(|subscription| package_lookup.from_catalog(&subscription.catalog()));
+            in_use.or_else(|| package_lookup.sole(package).ok())
         });
         let overlapping = claimants
             .get(package)
-            .filter(|all| reading.enforced && all.len() > 1);
-        let mut subject = Self {
-            reading,
+            .filter(|all| resolved.enforced && all.len() > 1);
+        let mut policy = Self {
+            resolved,
             status,
             package,
             subscriptions,
-            csvs: given
+            csvs: input
                 .csvs()
                 .iter()
                 .filter(|csv| csv.belongs_to(package))
                 .collect(),
-            availability,
-            offer,
+            package_lookup,
+            catalog_package,
             provider: None,
             overlapping: overlapping.cloned().unwrap_or_default(),
-            state: reading.state.clone(),
+            validity: resolved.validity.clone(),
         };
-        if let State::Valid(intent) = &reading.state {
-            subject.provider = subject.find_provider(given, intent);
-            if let Some(state) = subject
+        if let Validity::Valid(validated) = &resolved.validity {
+            policy.provider = policy.find_provider(input, validated);
+            if let Some(validity) = policy
                 .overlap()
-                .or_else(|| subject.lack_of_defaults(intent))
+                .or_else(|| policy.lack_of_defaults(validated))
             {
-                subject.state = state;
+                policy.validity = validity;
             }
         }
-        subject
+        policy
     }
 
-    fn overlap(&self) -> Option<State> {
+    fn overlap(&self) -> Option<Validity> {
         let message = format!(
             "several enforced policies name this operator: {}",
             list(self.overlapping_names())
         );
         (!self.overlapping.is_empty())
-            .then(|| State::Invalid(vec![Problem::new("spec.subscription", message)]))
+            .then(|| Validity::Invalid(vec![Problem::new("spec.subscription", message)]))
     }
 
     /// As `status.overlappingPolicies` spells them.
@@ -112,49 +112,55 @@ impl<'a> Subject<'a> {
     }
 
     /// Defaults fill a new Subscription only, so a policy that has one needs no catalog.
-    fn lack_of_defaults(&self, intent: &Intent) -> Option<State> {
-        let wanted = &intent.rules.subscription;
+    fn lack_of_defaults(&self, validated: &ValidatedSpec) -> Option<Validity> {
+        let desired = &validated.rules.subscription;
         let stated = [
-            ("source", &wanted.source),
-            ("sourceNamespace", &wanted.source_namespace),
-            ("channel", &wanted.channel),
+            ("source", &desired.source),
+            ("sourceNamespace", &desired.source_namespace),
+            ("channel", &desired.channel),
         ];
         let (unstated, _) = stated.into_iter().find(|(_, value)| value.is_none())?;
-        if !self.reading.must_have || !self.subscriptions.is_empty() || self.provider.is_some() {
+        if !self.resolved.must_have || !self.subscriptions.is_empty() || self.provider.is_some() {
             return None;
         }
         let why = match self
-            .availability
-            .map(|availability| availability.sole(self.package))
+            .package_lookup
+            .map(|package_lookup| package_lookup.sole(self.package))
         {
-            None => return Some(State::Pending("the catalog's defaults")),
-            Some(Ok(offer)) if wanted.channel.is_some() || !offer.default_channel.is_empty() => {
+            None => return Some(Validity::Pending("the catalog's defaults")),
+            Some(Ok(catalog_package))
+                if desired.channel.is_some() || !catalog_package.default_channel.is_empty() =>
+            {
                 return None;
             }
             Some(Ok(_)) => "the package has no default channel".into(),
             Some(Err(why)) => why,
         };
-        let source = wanted
+        let source = desired
             .source
             .as_ref()
             .map(|source| format!(" (its source is {source})"))
             .unwrap_or_default();
-        Some(State::Invalid(vec![Problem::new(
+        Some(Validity::Invalid(vec![Problem::new(
             format!("spec.subscription.{unstated}"),
             format!("is not set, and {why}{source}"),
         )]))
     }
 
-    fn find_provider(&self, given: &Surroundings<'a>, intent: &Intent) -> Option<&'a Csv> {
-        let scoped = intent
+    fn find_provider(
+        &self,
+        input: &EvaluationInput<'a>,
+        validated: &ValidatedSpec,
+    ) -> Option<&'a Csv> {
+        let scoped = validated
             .group
             .as_ref()
             .is_some_and(|group| group.spec.contains_key("targetNamespaces"));
-        if !self.reading.must_have || scoped || !self.csvs.is_empty() {
+        if !self.resolved.must_have || scoped || !self.csvs.is_empty() {
             return None;
         }
-        let namespace = given.namespace?;
-        let elsewhere = given
+        let namespace = input.namespace?;
+        let elsewhere = input
             .inventory
             .csvs
             .indexed(self.package)
@@ -166,20 +172,20 @@ impl<'a> Subject<'a> {
 
     /// What its Subscription's catalog has of the channel that it follows, where the package server
     /// has told.
-    pub fn listing(&self, given: &Surroundings<'a>) -> Option<Listing<'a>> {
-        let (subscription, key) = (self.subscription()?, self.reading.offer_key.as_ref()?);
+    pub fn listing(&self, input: &EvaluationInput<'a>) -> Option<Listing<'a>> {
+        let (subscription, key) = (self.subscription()?, self.resolved.package_query.as_ref()?);
         let Answered {
-            availability: availability @ Availability::Known(_),
+            package_lookup: package_lookup @ PackageLookup::Known(_),
             asked,
-        } = given.offers.get(key)?
+        } = input.catalog_packages.get(key)?
         else {
             return None;
         };
         let catalog = Some(subscription.catalog()).filter(|catalog| key.covers(catalog))?;
-        let offer = availability.from_catalog(&catalog);
+        let catalog_package = package_lookup.from_catalog(&catalog);
         // The package server has nothing of a catalog that is missing or down.
-        if offer.is_none()
-            && !given
+        if catalog_package.is_none()
+            && !input
                 .inventory
                 .catalogs
                 .get(&catalog.namespace, &catalog.name)?
@@ -188,17 +194,18 @@ impl<'a> Subject<'a> {
             return None;
         }
         Some(Listing {
-            offer,
-            channel: offer.and_then(|offer| offer.channel(&subscription.spec.channel)),
+            catalog_package,
+            channel: catalog_package
+                .and_then(|catalog_package| catalog_package.channel(&subscription.spec.channel)),
             asked: *asked,
         })
     }
 
     /// Those of a valid `musthave` policy whose operator belongs in this namespace.
     pub fn rules(&self) -> Option<&Rules> {
-        match &self.state {
-            State::Valid(intent) if self.reading.must_have && self.provider.is_none() => {
-                Some(&intent.rules)
+        match &self.validity {
+            Validity::Valid(validated) if self.resolved.must_have && self.provider.is_none() => {
+                Some(&validated.rules)
             }
             _ => None,
         }

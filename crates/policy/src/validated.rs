@@ -6,21 +6,21 @@ use plangate_api::spec::{
     ComplianceConfig, ComplianceType, Recover, RemovalBehavior, SharedPlans, Spec, UpgradeApproval,
 };
 use plangate_resolver::{
-    Parts, Rules, Versions, Wanted, equivalence,
+    DesiredSubscription, Parts, Rules, Versions, equivalence,
     range::VersionRange,
     window::{Window, parse_duration},
 };
 use serde_json::{Map, Value};
 
-use crate::{problem::Problem, shape::Braces};
+use crate::{problem::Problem, shape::TemplateState};
 
 /// What a template prints for a missing key.
 const NO_VALUE: &str = "<no value>";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Intent {
+pub struct ValidatedSpec {
     pub rules: Arc<Rules>,
-    pub group: Option<WantedGroup>,
+    pub group: Option<DesiredGroup>,
     pub removal: RemovalBehavior,
     pub compliance: ComplianceConfig,
     /// The Subscription's config may hold a Secret's value, so nothing that could quote it may be
@@ -29,14 +29,14 @@ pub struct Intent {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct WantedGroup {
+pub struct DesiredGroup {
     pub name: String,
     namespace: Option<String>,
     /// The stated fields that are not empty: an empty value never clears anything.
     pub spec: Map<String, Value>,
 }
 
-impl WantedGroup {
+impl DesiredGroup {
     pub(crate) fn misplaced(&self, namespace: &str) -> Option<Problem> {
         let stated = self
             .namespace
@@ -61,7 +61,11 @@ pub fn is_dns_name(text: &str) -> bool {
 
 /// `spec` has passed the schemas. With unrendered templates the result is good for its problems
 /// only.
-pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Intent, Vec<Problem>> {
+pub(crate) fn build(
+    spec: Spec,
+    braces: TemplateState,
+    sensitive: bool,
+) -> Result<ValidatedSpec, Vec<Problem>> {
     let mut builder = Builder {
         braces,
         problems: Vec::new(),
@@ -99,7 +103,7 @@ pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Inten
         .operator_group
         .map(|group| builder.group(group, &spec.subscription));
     let (removal, compliance) = (spec.removal_behavior, spec.compliance_config);
-    let intent = Intent {
+    let validated = ValidatedSpec {
         rules: Arc::new(rules),
         group,
         removal,
@@ -107,14 +111,14 @@ pub(crate) fn build(spec: Spec, braces: Braces, sensitive: bool) -> Result<Inten
         sensitive,
     };
     if builder.problems.is_empty() {
-        Ok(intent)
+        Ok(validated)
     } else {
         Err(builder.problems)
     }
 }
 
 struct Builder {
-    braces: Braces,
+    braces: TemplateState,
     problems: Vec<Problem>,
 }
 
@@ -127,7 +131,7 @@ impl Builder {
     }
 
     fn is_open(&self, text: &str) -> bool {
-        self.braces == Braces::Unrendered && text.contains("{{")
+        self.braces == TemplateState::Unrendered && text.contains("{{")
     }
 
     /// A text field of a free-form part, unless it is absent or not rendered yet.
@@ -149,7 +153,7 @@ impl Builder {
         }
     }
 
-    fn subscription(&mut self, stated: &Map<String, Value>) -> Wanted {
+    fn subscription(&mut self, stated: &Map<String, Value>) -> DesiredSubscription {
         const NAME: &str = "a name of lowercase letters, digits and hyphens";
         for key in ["name", "namespace"] {
             if let Some(text) = self.text(stated, key) {
@@ -169,7 +173,7 @@ impl Builder {
         let usable = |text: &str| {
             !text.contains(NO_VALUE) && !text.contains("{{") && !text.contains(char::is_control)
         };
-        Wanted {
+        DesiredSubscription {
             channel: optional("channel", usable, "the name of a channel"),
             source: optional("source", is_dns_name, NAME),
             source_namespace: optional("sourceNamespace", is_dns_label, NAME),
@@ -276,7 +280,7 @@ impl Builder {
         &mut self,
         mut stated: Map<String, Value>,
         subscription: &Map<String, Value>,
-    ) -> WantedGroup {
+    ) -> DesiredGroup {
         let name = self.text(&stated, "name").map(str::to_owned);
         if let Some(name) = &name {
             self.require(
@@ -293,7 +297,7 @@ impl Builder {
         stated.retain(|key, value| {
             key != "name" && key != "namespace" && !equivalence::is_empty(value)
         });
-        let group = WantedGroup {
+        let group = DesiredGroup {
             name: name.unwrap_or_default(),
             namespace,
             spec: stated,

@@ -5,22 +5,22 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use plangate_api::{
     Inventory,
-    catalog::{Channel, Offer},
-    marks,
+    catalog::{CatalogPackage, Channel},
+    keys,
     olm::{Csv, Subscription},
     plan::Plan,
 };
 
 use crate::{
     claim::Claim,
-    package::{Governor, Package},
+    package::{GoverningPolicy, Package},
     vetoes,
     vetoes::RemovedClaim,
 };
 
 /// Everything that a decision depends on.
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct DecisionInput<'a> {
     pub namespace: &'a str,
     pub inventory: &'a Inventory,
     /// Those aimed at other namespaces are ignored.
@@ -43,7 +43,7 @@ pub type Listings<'a> = HashMap<&'a str, Listing<'a>>;
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
     /// `None` if it has no such package.
-    pub offer: Option<&'a Offer>,
+    pub catalog_package: Option<&'a CatalogPackage>,
     /// `None` if it has no such package or channel.
     pub channel: Option<&'a Channel>,
     /// When the package server was asked. An answer from before a CSV was offered says nothing
@@ -51,13 +51,13 @@ pub struct Listing<'a> {
     pub asked: Timestamp,
 }
 
-pub(crate) struct Scene<'a> {
-    pub given: Situation<'a>,
+pub(crate) struct PackageIndex<'a> {
+    pub input: DecisionInput<'a>,
     pub subscriptions: &'a [Subscription],
     pub csvs: &'a [Csv],
     pub plans: &'a [Plan],
     /// By package.
-    pub governors: BTreeMap<&'a str, Governor<'a>>,
+    pub governors: BTreeMap<&'a str, GoverningPolicy<'a>>,
     /// Those that could concern this namespace, sorted by policy.
     pub claims: Vec<&'a Claim>,
     /// By package: the claims that are gone and still veto.
@@ -67,7 +67,7 @@ pub(crate) struct Scene<'a> {
     pub restricted: bool,
     packages: HashMap<&'a str, Package<'a>>,
     /// Claims whose package or namespace is not known, sorted by policy.
-    vague: Vec<&'a Claim>,
+    unresolved: Vec<&'a Claim>,
 }
 
 static NOTHING: Package<'static> = Package {
@@ -76,13 +76,13 @@ static NOTHING: Package<'static> = Package {
     claims: Vec::new(),
 };
 
-impl<'a> Scene<'a> {
-    pub fn new(given: Situation<'a>) -> Self {
-        let Situation {
+impl<'a> PackageIndex<'a> {
+    pub fn new(input: DecisionInput<'a>) -> Self {
+        let DecisionInput {
             namespace,
             inventory,
             ..
-        } = given;
+        } = input;
         let subscriptions = inventory.subscriptions.in_namespace(namespace);
         let csvs = inventory.csvs.in_namespace(namespace);
         let mut packages: HashMap<&str, Package> = HashMap::new();
@@ -113,28 +113,28 @@ impl<'a> Scene<'a> {
                 .as_ref()
                 .is_none_or(|target| target == namespace)
         };
-        let mut claims: Vec<_> = given.claims.iter().filter(here).collect();
+        let mut claims: Vec<_> = input.claims.iter().filter(here).collect();
         claims.sort_by_key(|claim| &claim.policy);
-        let mut vague = Vec::new();
+        let mut unresolved = Vec::new();
         for &claim in &claims {
             match &claim.package {
                 Some(package) if claim.is_exact() => {
                     packages.entry(package).or_default().claims.push(claim)
                 }
-                _ => vague.push(claim),
+                _ => unresolved.push(claim),
             }
         }
-        let removed = vetoes::standing(subscriptions, given.removed_claims, &packages, given.now);
+        let removed = vetoes::standing(subscriptions, input.removed_claims, &packages, input.now);
         let mut governors = BTreeMap::new();
         for (name, package) in &packages {
-            if let Ok(governor) = package.governor()
+            if let Ok(governing) = package.governing()
                 && !removed.contains_key(*name)
             {
-                governors.insert(*name, governor);
+                governors.insert(*name, governing);
             }
         }
-        let mut scene = Self {
-            given,
+        let mut index = Self {
+            input,
             subscriptions,
             csvs,
             plans: inventory.plans.in_namespace(namespace),
@@ -144,14 +144,14 @@ impl<'a> Scene<'a> {
             lapsed_veto: vetoes::lapsed_veto(subscriptions),
             restricted: false,
             packages,
-            vague,
+            unresolved,
         };
-        scene.restricted = scene.removed.values().any(|removed| removed.restricted)
-            || scene
+        index.restricted = index.removed.values().any(|removed| removed.restricted)
+            || index
                 .claims
                 .iter()
-                .any(|claim| scene.is_restricted_by(claim));
-        scene
+                .any(|claim| index.is_restricted_by(claim));
+        index
     }
 
     /// A policy that only lacks its namespace concerns just those that have its package.
@@ -163,7 +163,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn channel(&self, package: &str) -> Option<&'a Channel> {
-        self.given.listings.get(package)?.channel
+        self.input.listings.get(package)?.channel
     }
 
     pub fn package(&self, name: &str) -> &Package<'a> {
@@ -172,7 +172,7 @@ impl<'a> Scene<'a> {
 
     /// The first claim that could turn out to be for this package.
     pub fn vague_claim(&self, package: &str) -> Option<&'a Claim> {
-        self.vague
+        self.unresolved
             .iter()
             .copied()
             .find(|claim| claim.package.as_ref().is_none_or(|name| name == package))
@@ -191,7 +191,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn csv(&self, name: &str) -> Option<&'a Csv> {
-        self.given.inventory.csvs.get(self.given.namespace, name)
+        self.input.inventory.csvs.get(self.input.namespace, name)
     }
 
     /// When the CSV was first on offer: as recorded on its Subscription, or the creation of the
@@ -204,12 +204,12 @@ impl<'a> Scene<'a> {
             .filter_map(|p| p.meta.creation_timestamp);
         let recorded =
             subscription.and_then(|subscription| recorded_offers(subscription).remove(csv));
-        planned.chain(recorded).min().unwrap_or(self.given.now)
+        planned.chain(recorded).min().unwrap_or(self.input.now)
     }
 }
 
 pub(crate) fn recorded_offers(subscription: &Subscription) -> BTreeMap<String, Timestamp> {
-    let record = subscription.meta.annotations.get(marks::OFFERED);
+    let record = subscription.meta.annotations.get(keys::OFFERED);
     record
         .and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default()

@@ -2,32 +2,38 @@
 
 use std::sync::Arc;
 
-use plangate_api::{Policy, json, json::Partial, marks, spec::Spec};
+use plangate_api::{Policy, json, json::Partial, keys, spec::Spec};
 use plangate_template as template;
 use plangate_template::{Lookups, Secrets};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    aim::Aim,
-    extensions, intent,
-    offers::OfferKey,
+    catalog_packages::PackageQuery,
+    extensions,
     problem::Problem,
-    reading::{Reading, State},
-    recorded, shape,
-    shape::Braces,
+    recorded,
+    resolved::{ResolvedPolicy, Validity},
+    shape,
+    shape::TemplateState,
+    target::Target,
+    validated,
 };
 
 #[derive(Clone, Copy)]
 pub enum Templates<'a> {
     Render(&'a Arc<dyn Lookups>),
     /// Check all that can be checked without a cluster, and leave a templated policy
-    /// [`State::Pending`].
+    /// [`Validity::Pending`].
     Defer,
 }
 
-/// `previous` is the last reading of a policy of that name, if there was one.
-pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -> Reading {
+/// `previous` is the last result for a policy of that name, if there was one.
+pub fn resolve(
+    policy: &Policy,
+    templates: Templates,
+    previous: Option<&ResolvedPolicy>,
+) -> ResolvedPolicy {
     let Partial { value, lost } = json::read_partly(&policy.spec);
     // A policy that informs vetoes nothing, so in doubt it counts as enforced.
     let informs = value.is_object()
@@ -53,13 +59,13 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
     let extensions = extensions::merge(policy, previous, &mut spec, &mut problems);
     let namespace_is_templated = spec
         .get("subscription")
-        .is_some_and(|stated| aim(stated, "namespace", true) == Aim::Unknown);
+        .is_some_and(|stated| target(stated, "namespace", true) == Target::Unresolved);
     let mut parts = Parts {
         spec: spec.into(),
         problems,
         ..Parts::default()
     };
-    let disabled = policy.meta.annotations.get(marks::DISABLE_TEMPLATES);
+    let disabled = policy.meta.annotations.get(keys::DISABLE_TEMPLATES);
     if !matches!(disabled, Some("1" | "t" | "T" | "true" | "True" | "TRUE")) {
         parts.render(templates);
     }
@@ -75,48 +81,49 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
     let subscription = &spec["subscription"];
     let open = unrendered.contains(&"subscription");
     let (mut package, mut namespace) = (
-        aim(subscription, "name", open),
-        aim(subscription, "namespace", open),
+        target(subscription, "name", open),
+        target(subscription, "namespace", open),
     );
-    if !open && !package.known().is_some_and(intent::is_dns_label) {
+    if !open && !package.named().is_some_and(validated::is_dns_label) {
         // An edit that spoils the name must not lift the veto that the policy had.
         // Admission checks the writer's rights in the stated namespace only, so a status cannot
         // lead out of it.
         let within =
-            |(_, was): &(&str, &str)| namespace.known().is_none_or(|stated| stated == *was);
+            |(_, was): &(&str, &str)| namespace.named().is_none_or(|stated| stated == *was);
         (package, namespace) = match recorded::last_operator(&policy.status).filter(within) {
-            Some((package, namespace)) => {
-                (Aim::Known(package.into()), Aim::Known(namespace.into()))
-            }
-            None if package.known().is_some() => (package, namespace),
-            None => (Aim::Unstated, namespace),
+            Some((package, namespace)) => (
+                Target::Named(package.into()),
+                Target::Named(namespace.into()),
+            ),
+            None if package.named().is_some() => (package, namespace),
+            None => (Target::Omitted, namespace),
         };
     }
-    let mut reading = Reading {
+    let mut resolved = ResolvedPolicy {
         name: policy.meta.full_name(),
         uid: policy.meta.uid.clone(),
         generation: policy.meta.generation,
         enforced: !informs,
         must_have: spec["complianceType"] != "mustnothave",
         severity: spec["severity"].as_str().unwrap_or_default().to_owned(),
-        offer_key: None,
+        package_query: None,
         package,
         namespace,
-        state: State::Pending("its templates"),
+        validity: Validity::Pending("its templates"),
         templated,
         timed_out,
         namespace_is_templated: templated && namespace_is_templated,
         extensions,
     };
-    if let Some(package) = reading.package.known()
-        && (reading.must_have || reading.namespace == Aim::Unstated)
+    if let Some(package) = resolved.package.named()
+        && (resolved.must_have || resolved.namespace == Target::Omitted)
     {
-        let catalog = |field| aim(subscription, field, open);
-        reading.offer_key = OfferKey::new(
+        let catalog = |field| target(subscription, field, open);
+        resolved.package_query = PackageQuery::new(
             package,
             &catalog("source"),
             &catalog("sourceNamespace"),
-            &reading.namespace,
+            &resolved.namespace,
         );
     }
     if problems.is_empty() {
@@ -124,20 +131,22 @@ pub fn read(policy: &Policy, templates: Templates, previous: Option<&Reading>) -
         let typed =
             Spec::deserialize(spec).map_err(|error| vec![Problem::new("spec", error.to_string())]);
         let braces = if unrendered.is_empty() {
-            Braces::Literal
+            TemplateState::Literal
         } else {
-            Braces::Unrendered
+            TemplateState::Unrendered
         };
-        match typed.and_then(|spec| intent::build(spec, braces, sensitive)) {
-            Ok(intent) if unrendered.is_empty() => reading.state = State::Valid(Arc::new(intent)),
+        match typed.and_then(|spec| validated::build(spec, braces, sensitive)) {
+            Ok(validated) if unrendered.is_empty() => {
+                resolved.validity = Validity::Valid(Arc::new(validated))
+            }
             Ok(_) => {}
             Err(wrong) => problems = wrong,
         }
     }
     if !problems.is_empty() {
-        reading.state = State::Invalid(problems);
+        resolved.validity = Validity::Invalid(problems);
     }
-    reading
+    resolved
 }
 
 /// The spec on its way through rendering and checking.
@@ -218,13 +227,13 @@ impl Parts {
     fn check(&mut self) {
         let braces = |key| {
             if self.unrendered.contains(&key) {
-                Braces::Unrendered
+                TemplateState::Unrendered
             } else {
-                Braces::Literal
+                TemplateState::Literal
             }
         };
         let (subscription, group) = (&self.spec["subscription"], &self.spec["operatorGroup"]);
-        let mut problems = shape::check(&self.spec, &shape::SPEC, "spec", Braces::Literal);
+        let mut problems = shape::check(&self.spec, &shape::SPEC, "spec", TemplateState::Literal);
         if subscription.is_object() {
             problems.extend(shape::check(
                 subscription,
@@ -268,7 +277,7 @@ impl Parts {
     }
 }
 
-fn aim(subscription: &Value, field: &str, unrendered: bool) -> Aim {
+fn target(subscription: &Value, field: &str, unrendered: bool) -> Target {
     let is_open = |text: &str| unrendered && text.contains("{{");
     match &subscription[field] {
         Value::Null
@@ -276,14 +285,14 @@ fn aim(subscription: &Value, field: &str, unrendered: bool) -> Aim {
                 .as_object()
                 .is_some_and(|fields| fields.keys().any(|key| is_open(key))) =>
         {
-            Aim::Unstated
+            Target::Omitted
         }
-        Value::String(text) if intent::is_dns_name(text) => Aim::Known(text.clone()),
+        Value::String(text) if validated::is_dns_name(text) => Target::Named(text.clone()),
         // Not a name that a policy may use, but OLM does not mind it as a package's.
         Value::String(text) if field == "name" && !text.is_empty() && !is_open(text) => {
-            Aim::Known(text.clone())
+            Target::Named(text.clone())
         }
-        _ => Aim::Unknown,
+        _ => Target::Unresolved,
     }
 }
 

@@ -4,7 +4,7 @@ use plangate_api::{olm::Subscription, plan::Plan};
 
 use crate::{
     action::Action,
-    scene::Scene,
+    index::PackageIndex,
     verdict::{Grant, JudgedPlan},
 };
 
@@ -15,9 +15,13 @@ pub(crate) const PLANS_KEPT: usize = 5;
 /// With more waiting Subscriptions than plans kept, each on a plan of its own, OLM deletes one plan
 /// and makes another without end. The newest plan holds every wanted CSV, so those on the oldest
 /// can wait on that instead. `plans` and `judged` are newest first.
-pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> Option<Action> {
+pub(crate) fn repoint(
+    index: &PackageIndex,
+    plans: &[&Plan],
+    judged: &[JudgedPlan],
+) -> Option<Action> {
     let pending = || {
-        scene
+        index
             .subscriptions
             .iter()
             .filter(|subscription| subscription.pending_csv().is_some())
@@ -35,7 +39,7 @@ pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> 
     let subscription = waiting
         .last()
         .filter(|s| newest.csv(&s.status.current_csv).is_some())?;
-    Some(Action::Regroup {
+    Some(Action::RepointSubscription {
         subscription: subscription.meta.name.clone(),
         plan: newest.name.clone(),
     })
@@ -43,24 +47,24 @@ pub(crate) fn regroup(scene: &Scene, plans: &[&Plan], judged: &[JudgedPlan]) -> 
 
 /// A split plan can make OLM prune an older one, and a Subscription that waited on that would lose
 /// track of the CSV that the split installs. So they first move to the split's source.
-pub(crate) fn regroup_for_split(
-    scene: &Scene,
+pub(crate) fn repoint_for_split(
+    index: &PackageIndex,
     source: &str,
     part: &[(String, Grant)],
 ) -> Option<Action> {
-    if scene.plans.len() < PLANS_KEPT {
+    if index.plans.len() < PLANS_KEPT {
         return None;
     }
-    let source = scene.plans.iter().find(|plan| plan.meta.name == source)?;
+    let source = index.plans.iter().find(|plan| plan.meta.name == source)?;
     let in_part = |s: &&Subscription| part.iter().any(|(csv, _)| s.pending_csv() == Some(csv));
     let on_older = |s: &&Subscription| {
-        scene
+        index
             .plans
             .iter()
             .any(|plan| s.refers_to(plan) && plan.generation < source.generation)
     };
-    let subscription = scene.subscriptions.iter().filter(in_part).find(on_older)?;
-    Some(Action::Regroup {
+    let subscription = index.subscriptions.iter().filter(in_part).find(on_older)?;
+    Some(Action::RepointSubscription {
         subscription: subscription.meta.name.clone(),
         plan: source.meta.name.clone(),
     })

@@ -11,26 +11,26 @@ use plangate_api::{
 };
 use plangate_resolver::RemovedClaim;
 
-use crate::{offers::Offers, reading::Reading};
+use crate::{catalog_packages::PackageCache, resolved::ResolvedPolicy};
 
-/// A policy with its namespace filled in by [`Reading::locate`], and its newest status.
+/// A policy with its namespace filled in by [`ResolvedPolicy::locate`], and its newest status.
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
-    pub reading: &'a Reading,
+pub struct PolicyInput<'a> {
+    pub resolved: &'a ResolvedPolicy,
     pub status: &'a Status,
 }
 
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct EvaluationInput<'a> {
     /// `None` assesses the policies whose namespace is not known. It has no objects and no plans.
     pub namespace: Option<&'a str>,
     pub inventory: &'a Inventory,
     /// At least those aimed at this namespace and those whose namespace is not known. Others are
     /// ignored.
-    pub policies: &'a [Member<'a>],
+    pub policies: &'a [PolicyInput<'a>],
     /// The claims on this namespace that the controller has lately seen go.
     pub removed_claims: &'a [RemovedClaim],
-    pub offers: &'a Offers,
+    pub catalog_packages: &'a PackageCache,
     /// The Namespace whose pause applies everywhere.
     pub own_namespace: Option<&'a str>,
     /// `Decision::outdated_since` of the evaluation before.
@@ -38,7 +38,7 @@ pub struct Surroundings<'a> {
     pub now: Timestamp,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> EvaluationInput<'a> {
     fn here<T: Stored>(&self, table: &'a Table<T>) -> &'a [T] {
         self.namespace
             .map_or(&[], |namespace| table.in_namespace(namespace))

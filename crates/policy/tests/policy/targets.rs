@@ -1,7 +1,7 @@
 //! What a policy claims when it is invalid, or its templates are not resolved.
 
-use plangate_api::{marks, olm::Subscription};
-use plangate_policy::{Aim, Operation, State};
+use plangate_api::{keys, olm::Subscription};
+use plangate_policy::{Operation, Target, Validity};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -15,11 +15,14 @@ fn claim(subscription: &Value, was_valid: bool) -> Option<String> {
     if was_valid {
         edited.status = Cluster::new().status(&policy(&json!({})));
     }
-    let reading = reading(&edited);
-    assert!(!matches!(reading.state, State::Valid(_)), "{subscription}");
+    let resolved = resolved(&edited);
+    assert!(
+        !matches!(resolved.validity, Validity::Valid(_)),
+        "{subscription}"
+    );
     let [package, namespace] =
-        [&reading.package, &reading.namespace].map(|aim| Aim::known(aim).unwrap_or("*"));
-    reading.claims().then(|| format!("{package}/{namespace}"))
+        [&resolved.package, &resolved.namespace].map(|target| Target::named(target).unwrap_or("*"));
+    resolved.claims().then(|| format!("{package}/{namespace}"))
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn a_spoiled_name_keeps_the_last_claim_but_only_in_the_stated_namespace() {
 #[test]
 fn the_first_write_of_a_restricting_policy_sets_its_subscription_manual_and_nothing_else() {
     let marks =
-        json!({"labels": {marks::MANAGED: ""}, "annotations": {marks::MANAGED: "policies.acorn"}});
+        json!({"labels": {keys::MANAGED: ""}, "annotations": {keys::MANAGED: "policies.acorn"}});
     let automatic =
         json!({"metadata": marks, "spec": {"name": "acorn", "installPlanApproval": "Automatic"}});
     let cluster = Cluster::new().and::<Subscription>("ops", "sub", automatic);
@@ -131,8 +134,8 @@ fn a_spec_that_cannot_be_read_vetoes_whatever_part_of_it_is_at_fault() {
         let mut spoiled = policy(&json!({"spec": spec}));
         spoiled.spec = spoiled.spec.replace("\"DEEP\"", &deep).into();
         spoiled.status = Cluster::new().status(&policy(&json!({})));
-        let reading = reading(&spoiled);
-        assert_eq!(reading.exact_claim(), Some(("ops", "acorn")), "{spec}");
-        assert!(problems(&reading).contains("nested too deeply"), "{spec}");
+        let resolved = resolved(&spoiled);
+        assert_eq!(resolved.exact_claim(), Some(("ops", "acorn")), "{spec}");
+        assert!(problems(&resolved).contains("nested too deeply"), "{spec}");
     }
 }
