@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use kube::Api;
 use kube_runtime::watcher::{self, Event};
 use tokio::sync::Notify;
@@ -50,10 +50,9 @@ pub async fn watch<T: View>(
     let mut backoff = Backoff::default();
     loop {
         let began = Instant::now();
-        let error = tokio::select! {
-            Err(error) = until_a_fault(client, &collection, &mut report) => error,
-            () = relist.notified() => Error::WatchEnded,
-        };
+        // The coming list serves whoever has asked for one so far.
+        relist.notified().now_or_never();
+        let Err(error) = until_a_fault(client, &collection, relist, &mut report).await;
         if collection.cached && matches!(error, Error::TooLarge) {
             collection.cached = false;
             continue;
@@ -75,6 +74,7 @@ pub async fn watch<T: View>(
 async fn until_a_fault<T: View>(
     client: &Client,
     collection: &Collection,
+    relist: &Notify,
     report: &mut impl FnMut(Change<T>),
 ) -> Result<std::convert::Infallible, Error> {
     // The watcher would not check the namespace.
@@ -97,7 +97,9 @@ async fn until_a_fault<T: View>(
     let mut put_off = Backoff::default();
     loop {
         let event = tokio::select! {
-            biased;
+                        biased;
+            // Not before the list has arrived: who asks often would otherwise never get one.
+            () = relist.notified() => return Err(Error::WatchEnded),
             () = opened.notified() => {
                 report(Change::Watching);
                 continue;

@@ -261,3 +261,29 @@ async fn namespaces_without_a_catalog_of_their_own_share_one_request() {
         assert!(server.waiting().is_none());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn asking_for_a_list_again_and_again_does_not_keep_it_from_arriving() {
+    let ((client, mut server), relist) = (mock::connect(), Notify::new());
+    let mut lists = 0;
+    let csvs = Collection::first_look(Kind::ClusterServiceVersion, &Scope::Cluster);
+    let watching = watch(&client, csvs, &relist, |change: Change<Csv>| {
+        lists += usize::from(matches!(change, Change::Listed { .. }));
+    });
+    let asking = async {
+        loop {
+            relist.notify_one();
+            sleep(SECOND / 10).await;
+        }
+    };
+    let answering_slowly = async {
+        for _ in 0..3 {
+            let list = server.next().await;
+            sleep(SECOND).await;
+            list.list(5, &[]);
+        }
+        server.next().await;
+    };
+    tokio::select! { () = watching => {}, () = asking => {}, () = answering_slowly => {} }
+    assert_eq!(lists, 3);
+}
