@@ -16,6 +16,7 @@ use tokio::time::timeout;
 
 use crate::clock::Clock;
 use crate::error::Error;
+use crate::transport;
 
 /// For an answer to begin, and for each further piece of it.
 pub const DEADLINE: Duration = Duration::from_secs(10);
@@ -81,7 +82,7 @@ impl Client {
         config.default_retry = false;
         let agent = HeaderValue::from_static(USER_AGENT);
         config.headers.push((header::USER_AGENT, agent));
-        let inner = kube::Client::try_from(config.clone()).map_err(Error::credentials)?;
+        let inner = transport::open(&config).map_err(Error::credentials)?;
         Ok(Self::new(inner, config))
     }
 
@@ -104,8 +105,7 @@ impl Client {
 
     /// A client with the same credentials, and connections of its own.
     pub fn separate(&self) -> Result<Self, Error> {
-        let config = Config::clone(&self.config);
-        let inner = kube::Client::try_from(config).map_err(Error::credentials)?;
+        let inner = transport::open(&self.config).map_err(Error::credentials)?;
         Ok(Self {
             inner,
             ..self.clone()

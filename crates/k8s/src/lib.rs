@@ -15,6 +15,7 @@ pub mod lookup;
 #[cfg(feature = "mock")]
 pub mod mock;
 pub mod packages;
+mod transport;
 mod view;
 mod watch;
 mod write;

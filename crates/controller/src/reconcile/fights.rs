@@ -17,8 +17,9 @@ const PACE: Duration = Duration::from_secs(5);
 /// It is over once the write has not been needed for this long.
 const OVER_AFTER: Duration = Duration::from_secs(15);
 
+/// Boxed, since most namespaces have one, and a map reserves room for four.
 #[derive(Default)]
-pub(super) struct Fights(HashMap<WriteKey, Fight>);
+pub(super) struct Fights(HashMap<WriteKey, Box<Fight>>);
 
 struct Fight {
     attempt: Attempt,
@@ -30,7 +31,7 @@ struct Fight {
 
 impl Fights {
     fn repeated(&self, attempt: &Attempt, now: Instant) -> Option<&Fight> {
-        let fight = self.0.get(&attempt.key)?;
+        let fight = &**self.0.get(&attempt.key)?;
         (fight.attempt.content == attempt.content && now - fight.last < OVER_AFTER).then_some(fight)
     }
 
@@ -60,7 +61,7 @@ impl Fights {
             last: now,
         };
         let news = (fight.count == REPEATS).then(|| fight.message());
-        self.0.insert(fight.attempt.key.clone(), fight);
+        self.0.insert(fight.attempt.key.clone(), Box::new(fight));
         news
     }
 
@@ -69,7 +70,10 @@ impl Fights {
     }
 
     fn ongoing(&self) -> impl Iterator<Item = &Fight> {
-        self.0.values().filter(|fight| fight.count >= REPEATS)
+        self.0
+            .values()
+            .map(Box::as_ref)
+            .filter(|fight| fight.count >= REPEATS)
     }
 
     pub fn about(&self, policy: &ObjectKey) -> Option<String> {
