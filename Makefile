@@ -28,7 +28,7 @@ lint:
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo check --workspace --locked
 
-# Ten minutes each on the range parser, the plan reader and the templates; FUZZ_SECONDS changes that.
+# Ten minutes each on version ranges, plans, templates and bundles; FUZZ_SECONDS changes that.
 fuzz:
 	fuzz/run
 

@@ -17,6 +17,7 @@ mod meta;
 pub mod olm;
 pub mod plan;
 mod policy;
+pub mod review;
 pub mod spec;
 pub mod status;
 pub mod text;

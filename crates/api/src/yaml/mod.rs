@@ -5,5 +5,5 @@ mod read;
 
 pub use self::{
     print::print,
-    read::{Error, parse, parse_all},
+    read::{Error, parse, parse_all, parse_manifests},
 };

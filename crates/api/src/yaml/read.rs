@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle};
 use serde_saphyr::localizer::ExternalMessageSource;
-use serde_saphyr::{Error as Fault, MergeKeyPolicy, Options};
+use serde_saphyr::{DuplicateKeyPolicy, Error as Fault, MergeKeyPolicy, Options};
 
 /// How deep lists and maps may nest in a file. This is `serde_json`'s limit too.
 const FILE_DEPTH: usize = 128;
@@ -49,6 +49,14 @@ pub fn parse(text: &str) -> Result<Value, Error> {
 /// there, `yes`, `no`, `on`, `off`, `y` and `n` are booleans unless they are quoted.
 pub fn parse_all(text: &str) -> Result<Vec<Value>, Error> {
     documents(text, FILE_DEPTH, |text, options| {
+        serde_saphyr::from_multiple_with_options(text, options)
+    })
+}
+
+/// As [`parse_all`], for a bundle. OLM lets the last of a repeated key count.
+pub fn parse_manifests(text: &str) -> Result<Vec<Value>, Error> {
+    documents(text, FILE_DEPTH, |text, mut options| {
+        options.duplicate_keys = DuplicateKeyPolicy::LastWins;
         serde_saphyr::from_multiple_with_options(text, options)
     })
 }
