@@ -47,6 +47,15 @@ templateLookups:
   # Whoever may write a templated policy can read what is granted here, so think twice about Secrets.
   extraRules: []
 
+# What plangate may read to check an upgrade before it approves it.
+upgradeChecks:
+  # The namespaces of your CatalogSources, such as [openshift-marketplace]. plangate may get
+  # ConfigMaps there, since OLM unpacks bundles into them. With none, it may get them anywhere.
+  catalogNamespaces: []
+  # The operators' own kinds that it may list, to find objects that a new schema would reject.
+  # Such as [{apiGroups: [cert-manager.io], resources: ["*"]}].
+  existingObjects: []
+
 # Where an operator goes when neither its policy nor its catalog names a namespace.
 defaultOperatorNamespace: ""
 # Entries kept in each policy's status.history.

@@ -11,6 +11,7 @@ mod contender;
 mod endurance;
 mod fleet;
 mod floor;
+mod large;
 mod offline;
 mod report;
 mod results;

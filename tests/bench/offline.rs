@@ -6,11 +6,14 @@ use std::process::{Command, Stdio};
 
 use plangate_tests::*;
 
-use crate::fleet::{Operator, Tenant};
-use crate::results::median_seconds;
+use crate::fleet::{INSTALLED, Operator, Tenant, UPGRADE};
+use crate::large;
+use crate::results::{median_seconds, percentile};
 
 pub const DECIDE: &str = "decide";
 pub const CHECK: &str = "check";
+pub const DIFF_LARGE: &str = "diff, large";
+pub const DIFF_MEDIAN: &str = "diff, median";
 pub const FORMATS: [&str; 2] = ["json", "yaml"];
 const DUMP_BYTES: usize = 50_000_000;
 
@@ -23,6 +26,7 @@ pub async fn measure(binary: &Path) -> Result<BTreeMap<String, f64>> {
     let policy = repository().join("examples/upgrade-on-weekends.yaml");
     let check = median(51, Command::new(binary).args(["check", "-f"]).arg(policy)).await?;
     let mut times = BTreeMap::from([(DECIDE.to_owned(), decide), (CHECK.to_owned(), check)]);
+    times.extend(diff(binary, &scratch).await?);
     let dump = dump();
     for (format, text) in FORMATS
         .into_iter()
@@ -41,6 +45,57 @@ pub async fn measure(binary: &Path) -> Result<BTreeMap<String, f64>> {
         )
         .await?;
         times.insert(format!("explain {format}"), explain);
+    }
+    Ok(times)
+}
+
+/// `diff` on the large bundle, and on the median of the real upgrades if those are at hand. Nothing
+/// for a build without the command.
+async fn diff(binary: &Path, scratch: &Scratch) -> Result<BTreeMap<String, f64>> {
+    let mut times = BTreeMap::new();
+    if !Command::new(binary)
+        .args(["diff", "--help"])
+        .output()?
+        .status
+        .success()
+    {
+        return Ok(times);
+    }
+    let time = async |folder: &Path, from: &str, to: &str| {
+        let mut command = Command::new(binary);
+        median(
+            5,
+            command
+                .current_dir(folder)
+                .args(["diff", "--from", from, "--to", to]),
+        )
+        .await
+    };
+    for version in [INSTALLED, UPGRADE] {
+        let folder = scratch.path().join(version);
+        std::fs::create_dir(&folder)?;
+        for (number, file) in large::files(version)?.iter().enumerate() {
+            std::fs::write(folder.join(format!("{number}.yaml")), file)?;
+        }
+    }
+    times.insert(
+        DIFF_LARGE.to_owned(),
+        time(scratch.path(), INSTALLED, UPGRADE).await?,
+    );
+    if let Ok(real) = outside("upgrades") {
+        let index: Value = serde_json::from_slice(&std::fs::read(real.join("expected.json"))?)?;
+        let mut all = Vec::new();
+        for pair in index.items("/pairs") {
+            all.push(
+                time(
+                    &real.join(pair.text("/operator")),
+                    pair.text("/from"),
+                    pair.text("/to"),
+                )
+                .await?,
+            );
+        }
+        times.extend(percentile(&all, 50).map(|median| (DIFF_MEDIAN.to_owned(), median)));
     }
     Ok(times)
 }

@@ -35,6 +35,8 @@ pub enum Workload {
     Crowded,
     /// The same with one operator held, so that plangate splits the plan
     Split,
+    /// Small upgrades, one at a time, while plangate reads a bundle of 6.5 MiB for every policy
+    Large,
     /// plangate with nothing to do
     Idle,
     /// plangate under constant churn
@@ -59,6 +61,7 @@ impl Workload {
             Self::Uncopied => "Cold start, no copies",
             Self::Fresh => "Fresh install",
             Self::Crowded => "One namespace",
+            Self::Large => "Beside large bundles",
             Self::Idle => "Idle",
             Self::Soak => "Soak",
             Self::Offline => "Offline",

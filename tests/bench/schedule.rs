@@ -11,7 +11,7 @@ use crate::fleet::Fleet;
 use crate::results::{Case, Results, Row, Workload};
 use crate::testbed::Testbed;
 use crate::trial::Trial;
-use crate::{chart, commands, offline, report, seed, setting};
+use crate::{chart, commands, large, offline, report, seed, setting};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "cold,burst,backlog,single,edit,uncopied,templated,fresh,crowded,split,idle,soak,offline,commands"
+        default_value = "cold,burst,backlog,single,edit,uncopied,templated,fresh,crowded,split,large,idle,soak,offline,commands"
     )]
     workloads: Vec<Workload>,
     /// Numbers of policies
@@ -246,7 +246,16 @@ impl Args {
                 everyone.clone(),
             ),
             (Workload::Crowded, crowded, everyone),
-            (Workload::Split, crowded, vec![plangate]),
+            (Workload::Split, crowded, vec![plangate.clone()]),
+            (
+                Workload::Large,
+                Fleet {
+                    size: self.fresh_size,
+                    copies: 0,
+                    crowded: false,
+                },
+                vec![plangate],
+            ),
             (Workload::Idle, main, vec![Contender::plangate(true)?]),
             (
                 Workload::Soak,
@@ -313,6 +322,7 @@ impl Args {
         match workload {
             Workload::Templated => testbed.move_pins_to_config_maps().await?,
             Workload::Split => testbed.hold_one_and_split().await?,
+            Workload::Large => large::install(&testbed.cluster, self.main_size()).await?,
             _ => {}
         }
         Ok((testbed, command))
@@ -334,6 +344,11 @@ impl Run {
                 Workload::Idle => trial.idle(&start, duration).await?,
                 Workload::Soak => trial.soak(&start, 2 * duration).await?,
                 Workload::Fresh => trial.fresh().await?,
+                Workload::Large => {
+                    trial
+                        .beside_large_bundles(&start, self.args.main_size())
+                        .await?
+                }
                 Workload::Burst => trial.burst().await?,
                 Workload::Backlog => trial.backlog().await?,
                 Workload::Single => trial.single(samples).await?,

@@ -2,7 +2,7 @@
 //! what did not finish misses its target.
 
 use crate::contender::Role;
-use crate::offline::{CHECK, DECIDE, FORMATS};
+use crate::offline::{CHECK, DECIDE, DIFF_LARGE, DIFF_MEDIAN, FORMATS};
 use crate::results::{Case, Results, Row, Workload};
 
 pub struct Target {
@@ -55,6 +55,7 @@ pub fn all(results: &Results) -> Vec<Target> {
     targets.memory();
     targets.growth();
     targets.endurance();
+    targets.large_bundles();
     targets.offline();
     targets.found
 }
@@ -169,7 +170,11 @@ impl<'a> Targets<'a> {
     }
 
     fn memory(&mut self) {
-        let is_ours = |case: Case| case.role == Role::Plangate && case.policies == self.size;
+        let is_ours = |case: Case| {
+            case.role == Role::Plangate
+                && case.policies == self.size
+                && case.workload != Workload::Large
+        };
         let peak = if self.results.unfinished().any(is_ours) {
             Err(Missing::Unfinished)
         } else {
@@ -181,7 +186,7 @@ impl<'a> Targets<'a> {
             peaks.reduce(f64::max).ok_or(Missing::NotRun)
         };
         self.add(
-            "Peak memory in any workload",
+            "Peak memory in any workload with small bundles",
             peak,
             Limit::AtMost(40.0),
             " MiB",
@@ -272,6 +277,24 @@ impl<'a> Targets<'a> {
         );
     }
 
+    fn large_bundles(&mut self) {
+        let row = self.ours(Workload::Large);
+        let added = row.map(|row| row.peak_mib - row.resident_mib.first().unwrap_or(&0.0));
+        self.add(
+            "Large bundles: memory added at the peak",
+            added,
+            Limit::AtMost(32.0),
+            " MiB",
+        );
+        let slowest = row.map(|row| row.p99.unwrap_or(row.time) * 1000.0);
+        self.add(
+            "Large bundles: slowest approval of a small one",
+            slowest,
+            Limit::AtMost(1000.0),
+            " ms",
+        );
+    }
+
     fn offline(&mut self) {
         let offline = &self.results.offline;
         let milliseconds = |name: &str| Ok(offline.get(name).ok_or(Missing::NotRun)? * 1000.0);
@@ -285,6 +308,18 @@ impl<'a> Targets<'a> {
             "`check` on one policy",
             milliseconds(CHECK),
             Limit::AtMost(20.0),
+            " ms",
+        );
+        self.add(
+            "`diff` on the median real upgrade",
+            milliseconds(DIFF_MEDIAN),
+            Limit::AtMost(50.0),
+            " ms",
+        );
+        self.add(
+            "`diff` on two bundles of 6.5 MiB",
+            milliseconds(DIFF_LARGE),
+            Limit::AtMost(1000.0),
             " ms",
         );
         for format in FORMATS {

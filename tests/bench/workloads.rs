@@ -7,6 +7,7 @@ use plangate_tests::*;
 
 use crate::contender::Role;
 use crate::fleet::{INSTALLED, Operator, POLICIES, Tenant, UPGRADE};
+use crate::large;
 use crate::results::{Row, Workload, percentile};
 use crate::trial::{Start, Trial};
 use crate::wire::{self, concurrently};
@@ -75,6 +76,37 @@ impl Trial {
             self.pin(&tenant.operators[0], &[INSTALLED, UPGRADE])
         })
         .await
+    }
+
+    /// As [`Self::single`], from when `count` large upgrades are allowed. The memory is that of
+    /// reading them all.
+    pub async fn beside_large_bundles(&self, start: &Start, count: usize) -> Result<Row> {
+        let (api, tenants) = (&self.testbed.cluster, self.testbed.fleet.tenants());
+        self.finish(Workload::Large, start, &tenants).await?;
+        self.rewind(&tenants).await?;
+        let (before, start) = (self.memory("VmRSS")?, self.begin().await?);
+        large::allow(api, count).await?;
+        let latencies = self
+            .latencies(&start, &tenants, |tenant| self.testbed.offer(tenant))
+            .await?;
+        let all_read = async {
+            while large::held_for_review(api).await? < count {
+                tokio::time::sleep(Duration::from_secs(10)).await;
+            }
+            Ok(())
+        };
+        let is_settled = self.capped(start.at, all_read).await?.is_some();
+        let row = self.row(Workload::Large, &start)?;
+        Ok(Row {
+            settled: is_settled.then_some(row.time),
+            time: percentile(&latencies, 50).unwrap_or(row.time),
+            p99: percentile(&latencies, 99),
+            policies: count,
+            plans: tenants.len(),
+            approved: latencies.len(),
+            resident_mib: vec![before],
+            ..row
+        })
     }
 
     /// From the creation of the first policy, at a contender that runs.
@@ -153,7 +185,23 @@ impl Trial {
         tenants: &'a [Tenant],
         release: impl Fn(&'a Tenant) -> F,
     ) -> Result<Row> {
-        let (start, mut latencies) = (self.begin().await?, Vec::new());
+        let start = self.begin().await?;
+        let latencies = self.latencies(&start, tenants, release).await?;
+        let row = self.finish(workload, &start, tenants).await?;
+        Ok(Row {
+            time: percentile(&latencies, 50).unwrap_or(row.time),
+            p99: percentile(&latencies, 99),
+            ..row
+        })
+    }
+
+    async fn latencies<'a, F: Future<Output = Result<Timestamp>>>(
+        &self,
+        start: &Start,
+        tenants: &'a [Tenant],
+        release: impl Fn(&'a Tenant) -> F,
+    ) -> Result<Vec<f64>> {
+        let mut latencies = Vec::new();
         let all = async {
             for tenant in tenants {
                 let sent = release(tenant).await?;
@@ -168,11 +216,6 @@ impl Trial {
             Ok(())
         };
         self.capped(start.at, all).await?;
-        let row = self.finish(workload, &start, tenants).await?;
-        Ok(Row {
-            time: percentile(&latencies, 50).unwrap_or(row.time),
-            p99: percentile(&latencies, 99),
-            ..row
-        })
+        Ok(latencies)
     }
 }

@@ -18,6 +18,7 @@ pub const PLAN: Kind = Kind::new("operators.coreos.com/v1alpha1", "InstallPlan")
 pub const CSV: Kind = Kind::new("operators.coreos.com/v1alpha1", "ClusterServiceVersion");
 pub const CATALOG_SOURCE: Kind = Kind::new("operators.coreos.com/v1alpha1", "CatalogSource");
 pub const OPERATOR_GROUP: Kind = Kind::new("operators.coreos.com/v1", "OperatorGroup");
+pub const OPERATOR_CONDITION: Kind = Kind::new("operators.coreos.com/v2", "OperatorCondition");
 pub const PACKAGE_MANIFEST: Kind = Kind::new("packages.operators.coreos.com/v1", "PackageManifest");
 pub const CRD: Kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment");

@@ -79,7 +79,7 @@ pub use self::json::{Object, now, parse_yaml, read_yaml};
 pub use self::kind::*;
 pub use self::olm::{
     Bundle, Catalog, Catalogs, Defect, GLOBAL_NAMESPACE, Health, Olm, Package, PackageServer,
-    in_range, objects,
+    config_map_of, in_range, objects, unpacked,
 };
 pub use self::outside::{corpus_files, outside};
 pub use self::process::{Process, Scratch, Tasks, free_port, run};

@@ -183,6 +183,25 @@ spec:
                     - Delete
                     type: string
                 type: object
+              review:
+                description: The classes of change that a person must see first. An upgrade that has one is held until its ClusterServiceVersion is in reviewed. SensitivePermissions and CRDVersions hold few.
+                items:
+                  description: A class of change that an upgrade can make.
+                  enum:
+                  - SensitivePermissions
+                  - Permissions
+                  - CRDVersions
+                  - CRDSchemas
+                  - Webhooks
+                  type: string
+                maxItems: 16
+                type: array
+              reviewed:
+                description: The ClusterServiceVersions whose changes a person has accepted, such as etcd.v1.5.0. This allows no version by itself.
+                items:
+                  type: string
+                maxItems: 4096
+                type: array
               severity:
                 description: How much a violation matters. It is only a label on the compliance metric.
                 enum:

@@ -50,6 +50,27 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Compare an upgrade with what is installed, and ask the running operator whether it is upgradeable.
+  - apiGroups: [operators.coreos.com]
+    resources: [clusterserviceversions, operatorconditions]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings, roles, rolebindings]
+    verbs: [get]
+  {{- if not .Values.upgradeChecks.catalogNamespaces }}
+  # Read an upgrade's bundle, which OLM unpacks beside its CatalogSource.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
+  {{- end }}
+  {{- range .Values.upgradeChecks.existingObjects }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [list]
+  {{- end }}
   {{- if .Values.templateLookups.defaults }}
   # Look-ups in templates.
   - apiGroups: [""]
@@ -86,6 +107,28 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ . }}
   name: plangate
+subjects:
+  - kind: ServiceAccount
+    name: plangate
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- range uniq .Values.upgradeChecks.catalogNamespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "plangate.metadata" (dict "root" $ "name" "plangate-bundles" "namespace" .) }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "plangate.metadata" (dict "root" $ "name" "plangate-bundles" "namespace" .) }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plangate-bundles
 subjects:
   - kind: ServiceAccount
     name: plangate

@@ -9,16 +9,22 @@ use crate::meta::Meta;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     CatalogSource,
+    ClusterRole,
+    ClusterRoleBinding,
     ClusterServiceVersion,
+    ConfigMap,
     CustomResourceDefinition,
     Deployment,
     Event,
     InstallPlan,
     Lease,
     Namespace,
+    OperatorCondition,
     OperatorGroup,
     OperatorPolicy,
     PackageManifest,
+    Role,
+    RoleBinding,
     Subscription,
 }
 
@@ -31,7 +37,11 @@ impl Kind {
             | Self::Subscription => "operators.coreos.com/v1alpha1",
             Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
             Self::Deployment => "apps/v1",
-            Self::Event | Self::Namespace => "v1",
+            Self::ConfigMap | Self::Event | Self::Namespace => "v1",
+            Self::ClusterRole | Self::ClusterRoleBinding | Self::Role | Self::RoleBinding => {
+                "rbac.authorization.k8s.io/v1"
+            }
+            Self::OperatorCondition => "operators.coreos.com/v2",
             Self::Lease => "coordination.k8s.io/v1",
             Self::OperatorGroup => "operators.coreos.com/v1",
             Self::OperatorPolicy => "policy.open-cluster-management.io/v1beta1",

@@ -4,13 +4,17 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::review::ReviewClass;
+
 /// The fields that config-policy-controller's CRD lacks.
-pub const EXTENSION_FIELDS: [&str; 8] = [
+pub const EXTENSION_FIELDS: [&str; 10] = [
     "dependencies",
     "minimumAge",
     "neighbors",
     "parts",
     "recover",
+    "review",
+    "reviewed",
     "sharedPlans",
     "upgradeWindows",
     "versionRange",
@@ -149,6 +153,18 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub upgrade_windows: Vec<UpgradeWindow>,
+
+    /// The classes of change that a person must see first. An upgrade that has one is held until
+    /// its ClusterServiceVersion is in reviewed. SensitivePermissions and CRDVersions hold few.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub review: Vec<ReviewClass>,
+
+    /// The ClusterServiceVersions whose changes a person has accepted, such as etcd.v1.5.0. This
+    /// allows no version by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 4096))]
+    pub reviewed: Vec<String>,
 
     /// The way out of a failed upgrade. The ClusterServiceVersion from is refused from now on.
     /// Where it has failed, plangate deletes it and puts to in its place, if the version rules

@@ -1,4 +1,4 @@
-//! Reads a snapshot from a cluster, with the user's credentials .
+//! Reads a snapshot from a cluster, with the user's credentials.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use futures::future::join_all;
 use plangate_api::{Kind, Meta, Object, Stored, Table, olm::Csv};
 use plangate_k8s::lookup::LookupClient;
+use plangate_k8s::upgrade::{ClusterObjects, Rights};
 use plangate_k8s::{Client, Collection, Error, Scope, View, packages};
 use plangate_policy::Answered;
 use plangate_template::{Answer, LookupError};
@@ -44,6 +45,18 @@ impl Connection {
                 )
             })?;
         Ok(Self { client, runtime })
+    }
+
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+
+    pub fn objects_for_upgrades(&self) -> ClusterObjects {
+        ClusterObjects {
+            client: self.client.clone(),
+            rights: Rights::User,
+            room: None,
+        }
     }
 
     pub fn default_namespace(&self) -> &str {

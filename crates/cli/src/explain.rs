@@ -8,7 +8,7 @@ use plangate_api::{
     status::{HoldReason, HoldStatus},
     text::list,
 };
-use plangate_resolver::{Action, Decision, JudgedCsv, JudgedPlan, Verdict};
+use plangate_resolver::{Action, Decision, JudgedCsv, JudgedPlan, Verdict, some_of};
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
@@ -80,6 +80,9 @@ struct ExplainedCsv {
     message: String,
     remedy: Option<String>,
     until: Option<String>,
+    /// What the checks of an allowed CSV could not look at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unchecked: Vec<String>,
     #[serde(skip)]
     children: Vec<usize>,
     #[serde(skip)]
@@ -199,6 +202,9 @@ fn explain_csv(plan: &JudgedPlan, csv: &JudgedCsv) -> ExplainedCsv {
         message: said.as_ref().map_or(message, |said| said.message.clone()),
         remedy: said.as_ref().map(|said| said.remedy.clone()),
         until: said.and_then(|said| said.until),
+        unchecked: csv
+            .grant()
+            .map_or(Vec::new(), |grant| grant.unchecked.clone()),
         children: csv.requires.clone(),
         subscribed: csv.subscription.is_some(),
     }
@@ -333,6 +339,10 @@ impl ExplainedCsv {
         text.plain(indent).line(&self.message);
         if let Some(remedy) = &self.remedy {
             text.plain(indent).line(format!("remedy: {remedy}"));
+        }
+        if !self.unchecked.is_empty() {
+            text.plain(indent)
+                .line(format!("not checked: {}", some_of(&self.unchecked)));
         }
         if !elsewhere.is_empty() {
             text.plain(indent).line(format!("requires: {elsewhere}"));

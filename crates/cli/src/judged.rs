@@ -106,6 +106,7 @@ impl Snapshot {
                 policies: &policies,
                 removed_claims: &[],
                 catalog_packages: &self.catalog_packages,
+                inspections: &self.inspections,
                 own_namespace: self.own_namespace.as_deref(),
                 outdated_since: &outdated_since,
                 now: question.at,

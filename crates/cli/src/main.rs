@@ -6,8 +6,11 @@ mod authored;
 mod check;
 mod cluster;
 mod commands;
+mod diff;
+mod dump;
 mod explain;
 mod files;
+mod inquiry;
 mod judged;
 mod output;
 mod run;
@@ -35,6 +38,8 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     ForPeople(Box<commands::Command>),
+    /// Show what an upgrade changes: permissions, CRDs, webhooks, requirements and images
+    Diff(Box<diff::Args>),
     /// Run the controller
     Run(Box<run::Args>),
     /// Print the OperatorPolicy CustomResourceDefinition
@@ -67,6 +72,7 @@ fn main() -> ExitCode {
 fn execute(command: Command) -> Result<ExitCode> {
     match command {
         Command::ForPeople(command) => return command.run(),
+        Command::Diff(args) => return diff::run(&args),
         Command::Run(args) => run::run(*args)?,
         Command::Crd => output::emit(plangate_api::yaml::print(&plangate_api::crd())?)?,
         Command::Completion { shell } => {

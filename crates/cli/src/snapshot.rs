@@ -12,6 +12,7 @@ use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Inventory, Kind, Object, ObjectKey, Policy, Stored};
 use plangate_policy::{Answered, PackageCache, PackageLookup, ResolvedPolicy, Templates};
+use plangate_resolver::Inspections;
 use plangate_template::{Answer, Lookups, Query};
 use serde_json::Value;
 
@@ -37,6 +38,7 @@ pub struct Snapshot {
     /// One for each of `policies`.
     pub resolved_policies: Vec<ResolvedPolicy>,
     pub catalog_packages: PackageCache,
+    pub inspections: Inspections,
     /// The OperatorGroups were read too, so a namespace that shows none has none.
     pub has_groups: bool,
     /// The Namespace whose pause applies everywhere.

@@ -3,12 +3,13 @@
 //! ```text
 //! ingest ────► index ─► reconcile ─► writer ─► OLM's objects
 //! templates ─►   │          └─► fence: makes the index current, so that `proof` confirms a write
-//! catalogs ──►   └────► status, events ─► writer ─► policies' status, Events
+//! catalogs ──►   │
+//! inspector ─►   └────► status, events ─► writer ─► policies' status, Events
 //! ```
 //!
 //! The index calls nobody: each change to it returns what should be woken, and `work` passes that
 //! on to the queues. All of it runs on one thread, and no lock is held across a request. Templates
-//! alone are rendered on other threads.
+//! and bundles alone are read on other threads.
 
 mod admin;
 mod catalogs;
@@ -18,6 +19,7 @@ mod fence;
 mod fixture;
 mod index;
 mod ingest;
+mod inspector;
 mod leader;
 mod metrics;
 mod now;

@@ -6,10 +6,12 @@
 //! [`Unconfirmed::confirm`], which asks the index whether each of those facts is current.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use plangate_api::{Kind, ObjectKey};
 use plangate_k8s::Scope;
 use plangate_policy::{Operation, PackageQuery, Validity, Write};
+use plangate_resolver::UpgradeKey;
 use tokio::time::Instant;
 
 use crate::index::{Entry, Index};
@@ -23,6 +25,8 @@ pub(crate) enum Fact {
     Package(PackageQuery),
     /// What this policy's templates look up.
     Lookups(ObjectKey),
+    /// An upgrade's findings. They may be older than the write's cause by this much.
+    Upgrade(UpgradeKey, Duration),
 }
 
 /// The kinds that can be listed again.
@@ -54,6 +58,10 @@ impl Fact {
             Self::Policies => index.policies_confirmed >= Some(as_of),
             Self::Objects(kind, scope) => index.watches.is_rechecked(kind.kind(), scope, as_of),
             Self::Package(key) => index.packages.was_asked(key, as_of),
+            Self::Upgrade(key, slack) => index
+                .upgrades
+                .last_began(key)
+                .is_some_and(|began| began + *slack >= as_of),
             Self::Lookups(policy) => {
                 let entry = index.policies.get(policy);
                 entry.is_some_and(|entry| entry.lookups_confirmed >= Some(as_of))
@@ -150,6 +158,10 @@ impl Unconfirmed {
             .get(policy)
             .and_then(|it| it.resolved.package_query.clone());
         self.facts.extend(key.map(Fact::Package));
+    }
+
+    pub fn rests_on_the_inspection_of(&mut self, upgrade: UpgradeKey, slack: Duration) {
+        self.facts.insert(Fact::Upgrade(upgrade, slack));
     }
 
     /// Policies that are invalid or unresolved are left out, since they veto anyway.

@@ -17,6 +17,7 @@ use crate::events::Events;
 use crate::fence::Fence;
 use crate::index::{Index, SharedIndex};
 use crate::ingest::Ingest;
+use crate::inspector::{Inspector, Lane};
 use crate::leader::{Elector, Leadership};
 use crate::metrics::Metrics;
 use crate::options::Options;
@@ -69,6 +70,9 @@ pub async fn run(
     let (version, leader_elect) = (env!("CARGO_PKG_VERSION"), options.leader_elect);
     tracing::info!(version, leader_elect, "starting");
     parts.ingest.spawn(&mut tasks);
+    for lane in [Lane::Small, Lane::Large] {
+        tasks.spawn(parts.inspector.clone().run(lane));
+    }
 
     let leadership = &parts.leadership;
     let elector = match leader_elect {
@@ -119,6 +123,7 @@ struct Parts {
     ingest: Ingest,
     templates: Arc<Templates>,
     catalogs: Arc<Catalogs>,
+    inspector: Arc<Inspector>,
     reconciler: Arc<Reconciler>,
     reporter: Arc<StatusReporter>,
     events: Arc<Events>,
@@ -182,6 +187,12 @@ fn wire(
             work: work.clone(),
             metrics: metrics.clone(),
             backoffs: Mutex::default(),
+        }),
+        inspector: Arc::new(Inspector {
+            client: client.clone(),
+            index: index.clone(),
+            work: work.clone(),
+            large: Mutex::default(),
         }),
         reconciler: Arc::new(Reconciler::new(&writer, fence, events.clone(), metrics)),
         index,

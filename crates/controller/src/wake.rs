@@ -4,6 +4,7 @@ use std::fmt;
 
 use plangate_api::{Kind, ObjectKey};
 use plangate_policy::{PackageQuery, ResolvedPolicy};
+use plangate_resolver::UpgradeKey;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Wake {
@@ -14,6 +15,8 @@ pub(crate) enum Wake {
     Render(ObjectKey),
     /// Ask the package server what is due.
     Catalog(CatalogQuery),
+    /// Inspect this upgrade.
+    Inspect(UpgradeKey),
     /// Start this kind's watch again from a list.
     Relist(Kind),
     /// Tell whoever waits for this part of the index to change.
@@ -93,4 +96,6 @@ pub(crate) enum Topic {
     Policies,
     /// The package server has answered, or failed to.
     Packages,
+    /// An inspection has ended, or is no longer wanted.
+    Upgrades,
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use plangate_api::{Kind, ObjectKey};
+use plangate_resolver::UpgradeKey;
 use tokio::sync::Notify;
 
 use crate::index::WATCHED;
@@ -19,8 +20,11 @@ pub(crate) struct Work {
     pub statuses: Queue<ObjectKey>,
     pub renders: Queue<ObjectKey>,
     pub catalogs: Queue<CatalogQuery>,
+    pub inspections: Queue<UpgradeKey>,
+    /// Those that have proved too large to be made side by side.
+    pub large_inspections: Queue<UpgradeKey>,
     relists: BTreeMap<Kind, Notify>,
-    waiters: [Notify; 3],
+    waiters: [Notify; 4],
 }
 
 impl Work {
@@ -30,6 +34,8 @@ impl Work {
             statuses: Queue::default(),
             renders: Queue::default(),
             catalogs: Queue::default(),
+            inspections: Queue::default(),
+            large_inspections: Queue::default(),
             relists: WATCHED.map(|kind| (kind, Notify::new())).into(),
             waiters: Default::default(),
         })
@@ -42,6 +48,7 @@ impl Work {
                 Wake::Status(policy) => self.statuses.push_after(policy, SETTLING),
                 Wake::Render(policy) => self.renders.push(policy),
                 Wake::Catalog(query) => self.catalogs.push(query),
+                Wake::Inspect(upgrade) => self.inspections.push(upgrade),
                 Wake::Relist(kind) => self.relist(kind).notify_one(),
                 Wake::Waiters(topic) => self.waiters[topic as usize].notify_waiters(),
             }
@@ -66,6 +73,10 @@ impl Work {
 
     /// Status and Events give way to approvals, though not for ever.
     pub async fn give_way(&self) {
-        self.reconciles.idle(Duration::from_secs(1)).await;
+        let patience = Duration::from_secs(1);
+        tokio::join!(
+            self.reconciles.idle(patience),
+            self.inspections.idle(patience)
+        );
     }
 }

@@ -217,6 +217,14 @@ pub(crate) fn requests_for(
     Ok(Request::new(DynamicObject::url_path(resource, namespace)))
 }
 
+/// Refuses what the API server allows in no name, since it could lead to another path.
+pub(crate) fn check_segment(name: &str) -> Result<(), Error> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+        return Err(request::Error::Validation("the object's name is invalid".into()).into());
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,6 +16,7 @@ pub mod lookup;
 pub mod mock;
 pub mod packages;
 mod transport;
+pub mod upgrade;
 mod view;
 mod watch;
 mod write;

@@ -32,6 +32,7 @@ impl<'a> Evaluation<'a> {
             paused_by: self.paused_by,
             removed_claims: self.input.removed_claims,
             listings: &self.listings,
+            inspections: self.input.inspections,
             outdated_since: self.input.outdated_since,
             now: self.input.now,
         })

@@ -9,7 +9,7 @@ use plangate_api::{
     plan::Plan,
     status::Status,
 };
-use plangate_resolver::RemovedClaim;
+use plangate_resolver::{Inspections, RemovedClaim};
 
 use crate::{catalog_packages::PackageCache, resolved::ResolvedPolicy};
 
@@ -31,6 +31,8 @@ pub struct EvaluationInput<'a> {
     /// The claims on this namespace that the controller has lately seen go.
     pub removed_claims: &'a [RemovedClaim],
     pub catalog_packages: &'a PackageCache,
+    /// The answers to `Decision::needs`.
+    pub inspections: &'a Inspections,
     /// The Namespace whose pause applies everywhere.
     pub own_namespace: Option<&'a str>,
     /// `Decision::outdated_since` of the evaluation before.

@@ -59,6 +59,14 @@ pub fn is_dns_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_label)
 }
 
+/// A template gives one text, so an entry of a list of CSVs can name several.
+fn names_in(entry: &str) -> impl Iterator<Item = &str> + Clone {
+    entry
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
 /// `spec` has passed the schemas. With unrendered templates the result is good for its problems
 /// only.
 pub(crate) fn build(
@@ -98,6 +106,13 @@ pub(crate) fn build(
             ComplianceType::MustNotHave => SharedPlans::Split,
         }),
         neighbors: spec.neighbors.unwrap_or_default(),
+        review: spec.review.iter().copied().collect(),
+        reviewed: spec
+            .reviewed
+            .iter()
+            .flat_map(|entry| names_in(entry))
+            .map(str::to_owned)
+            .collect(),
     };
     let group = spec
         .operator_group
@@ -189,10 +204,7 @@ impl Builder {
     fn versions(&mut self, spec: &Spec) -> Versions {
         let mut names = Vec::new();
         for (at, entry) in spec.versions.iter().enumerate() {
-            let items = entry
-                .split(',')
-                .map(str::trim)
-                .filter(|item| !item.is_empty());
+            let items = names_in(entry);
             let range = items
                 .clone()
                 .find(|item| *item != NO_VALUE && VersionRange::looks_like_range(item));

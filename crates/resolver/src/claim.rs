@@ -1,12 +1,13 @@
 //! What an enforced policy means for approvals.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::SignedDuration;
 use plangate_api::{
     ObjectKey,
     catalog::{Channel, Entry},
     olm::Subscription,
+    review::ReviewClass,
     spec::{Dependencies, Neighbors, Recover, SharedPlans},
 };
 use semver::Version;
@@ -59,6 +60,8 @@ impl Claim {
             policy: self.policy.clone(),
             generation: self.generation,
             basis,
+            digest: None,
+            unchecked: Vec::new(),
         }
     }
 
@@ -101,6 +104,8 @@ pub struct Rules {
     pub parts: Parts,
     pub shared_plans: SharedPlans,
     pub neighbors: Neighbors,
+    pub review: BTreeSet<ReviewClass>,
+    pub reviewed: BTreeSet<String>,
     pub recover: Option<Recover>,
 }
 
@@ -114,6 +119,8 @@ impl Rules {
             windows,
             dependencies,
             recover,
+            review,
+            reviewed: _,
             subscription: _,
             parts: _,
             shared_plans: _,
@@ -125,6 +132,7 @@ impl Rules {
             || !windows.is_empty()
             || *dependencies == Dependencies::None
             || recover.is_some()
+            || !review.is_empty()
     }
 
     pub fn upgrade_at_any_time(&self) -> bool {

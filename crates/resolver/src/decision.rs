@@ -13,13 +13,14 @@ use crate::{
     annotations::{mend_retarget_times, record_offers, record_vetoes, release_generated},
     blockers,
     blockers::{Blocker, Operator},
-    fact::Fact,
+    candidate::Gate,
     force_resolve::{ForceResolve, force_resolve},
-    gates::{GATES, Gate},
+    gates::GATES,
     grants::{Grants, PlanInput},
     graph::Graph,
     hold::Hold,
     index::{DecisionInput, PackageIndex},
+    inspection::Upgrade,
     judge::judge,
     neighbors,
     replan::{Replan, replan},
@@ -36,8 +37,8 @@ pub struct Decision {
     /// What to do to a plan now, best first. Do one, and decide again; the rest are for while that
     /// one is refused.
     pub actions: Vec<Action>,
-    /// The facts that gates asked for. Each holds a CSV until a later decision is given it.
-    pub needs: BTreeSet<Fact>,
+    /// The upgrades that gates want inspected. No plan is acted on until a decision is given them.
+    pub needs: BTreeSet<Upgrade>,
     /// Annotations to change on Subscriptions.
     pub annotation_patches: Vec<AnnotationPatch>,
     /// By Subscription.
@@ -90,7 +91,7 @@ pub(crate) fn decide_with(input: DecisionInput, gates: &[Gate]) -> Decision {
     let waiting = waiting_plans(&index);
     for plan in &waiting {
         let judged = judge_plan(&index, plan, gates, &mut decision.needs);
-        if judged.is_outdated() {
+        if judged.needs_replacing() {
             let uid = &plan.meta.uid;
             let since = input.outdated_since.get(uid).unwrap_or(&input.now);
             decision.outdated_since.insert(uid.clone(), *since);
@@ -130,7 +131,7 @@ fn judge_plan(
     index: &PackageIndex,
     plan: &Plan,
     gates: &[Gate],
-    needs: &mut BTreeSet<Fact>,
+    needs: &mut BTreeSet<Upgrade>,
 ) -> JudgedPlan {
     let csvs: Vec<_> = plan
         .csvs
@@ -195,6 +196,10 @@ fn choose(index: &PackageIndex, candidates: &[&Plan], decision: &mut Decision) {
         Some(ForceResolve::Now(patch)) => decision.annotation_patches.push(patch),
         Some(ForceResolve::At(due)) => decision.wake_at = earliest(decision.wake_at, due),
         None => {}
+    }
+    // An older plan or a split would otherwise go ahead of a plan that is about to pass.
+    if !decision.needs.is_empty() {
+        return;
     }
     for judged in decision.plans.iter().filter(|judged| judged.passes()) {
         let grants = judged

@@ -1,16 +1,15 @@
 //! Every way in which a CSV can be allowed leads through the gates.
 
-use jiff::Timestamp;
 use plangate_api::spec::{Dependencies, Neighbors, SharedPlans};
 
 use crate::{
     action::Action,
+    candidate::{Candidate, Gate, Outcome},
     decision::{Decision, decide_with},
-    fact::Fact,
-    gates::{Candidate, GATES, Gate, Outcome},
+    gates::GATES,
     hold::Hold,
     model::{Operator, Policy, Subscriber, build, dependency, install, settled, upgrade},
-    world::{NOW, World, approved, words},
+    world::{NOW, World, words},
 };
 
 fn decide(world: &World, gates: &[Gate]) -> Decision {
@@ -39,19 +38,6 @@ fn holds_x_for_policy_b(candidate: &Candidate) -> Outcome {
         is_x(candidate) && candidate.claim.policy.name == "b",
         candidate,
     )
-}
-
-fn needs_the_listing_of_x(candidate: &Candidate) -> Outcome {
-    if is_x(candidate) && !candidate.index.input.listings.contains_key("x") {
-        return Outcome::Needs(listing_of_x());
-    }
-    Outcome::Pass
-}
-
-fn listing_of_x() -> Fact {
-    Fact::PackageManifest {
-        package: "x".into(),
-    }
 }
 
 fn splitting(operator: Operator) -> Operator {
@@ -150,30 +136,16 @@ fn a_gate_holds_a_csv_however_it_is_granted_and_what_it_requires_stays_behind() 
 }
 
 #[test]
-fn a_missing_fact_holds_until_it_is_given() {
-    let mut world = build(&[install("a").allowed().needs("x"), dependency("x")]);
-    let decision = decide(&world, &[needs_the_listing_of_x]);
-    assert_eq!(words(&decision.plans[0]), "policy Unchecked");
-    assert_eq!(approved(&decision), None);
-    assert_eq!(decision.needs, [listing_of_x()].into());
-
-    world.channels.insert("x", (None, Timestamp::UNIX_EPOCH));
-    let decision = decide(&world, &[needs_the_listing_of_x]);
-    assert!(approved(&decision).is_some() && decision.needs.is_empty());
-}
-
-#[test]
 fn every_gate_runs_and_the_first_that_holds_gives_the_verdict() {
     let world = build(&[upgrade("x").on(|terms| {
         terms.old_enough = Some(false);
         terms.window_open = Some(false);
     })]);
-    let decision = decide(&world, &[GATES, &[needs_the_listing_of_x]].concat());
+    let decision = decide(&world, &[GATES, &[holds_x]].concat());
     assert_eq!(words(&decision.plans[0]), "TooYoung");
     let further = &decision.plans[0].csvs[0].further_holds;
     let reasons: Vec<_> = further.iter().map(|hold| hold.reason().as_str()).collect();
-    assert_eq!(reasons, ["OutsideWindow", "Unchecked"]);
-    assert_eq!(decision.needs, [listing_of_x()].into());
+    assert_eq!(reasons, ["OutsideWindow", "Forbidden"]);
 }
 
 #[test]
@@ -183,9 +155,7 @@ fn a_split_leaves_out_what_a_gate_holds_and_what_requires_that() {
         splitting(upgrade("b")).needs("x"),
         dependency("x"),
     ]);
-    for gate in [holds_x, needs_the_listing_of_x] {
-        assert_eq!(split_off(&decide(&world, &[gate])), ["a.v2.0.0 by a"]);
-    }
+    assert_eq!(split_off(&decide(&world, &[holds_x])), ["a.v2.0.0 by a"]);
 }
 
 #[test]

@@ -6,75 +6,31 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use plangate_api::{ObjectKey, plan::Plan};
+use plangate_api::plan::Plan;
 
 use crate::{
-    claim::{Claim, ClaimKind, Rules},
-    fact::Fact,
+    candidate::{Candidate, Gate, Outcome},
+    checks::{inspected, reviewed, upgradeable, would_succeed},
+    claim::{Claim, Rules},
     hold::{Hold, Staleness},
     index::PackageIndex,
+    inspection::{Findings, Upgrade},
     replan::last_replan,
     verdict::{Basis, Grant, JudgedCsv},
     window::next_opening,
 };
 
 /// The first that holds gives the verdict, so what waiting cannot mend comes first.
-pub(crate) const GATES: &[Gate] = &[still_listed, upgrades_enabled, old_enough, in_window];
-
-pub(crate) type Gate = fn(&Candidate) -> Outcome;
-
-pub(crate) enum Outcome {
-    Pass,
-    Hold(Hold),
-    /// The gate cannot tell without this, so the CSV is held until a decision is given it.
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "no gate in GATES waits for a fact")
-    )]
-    Needs(Fact),
-}
-
-/// A planned CSV, with the grant that would allow it.
-pub(crate) struct Candidate<'a, 'b> {
-    pub index: &'b PackageIndex<'a>,
-    pub plan: &'b Plan,
-    pub csv: &'b JudgedCsv,
-    /// Of the granting policy. For a dependency or a neighbor, that is another package's policy.
-    pub claim: &'a Claim,
-    pub basis: Basis,
-    pub timing: Timing,
-}
-
-/// Whether the granting policy decides when an upgrade goes ahead.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Timing {
-    ByPolicy,
-    /// It comes with an upgrade that has passed the gates, or as OLM would have approved it.
-    Exempt,
-}
-
-impl<'a> Candidate<'a, '_> {
-    /// The granting policy's. `None` where plangate approves in OLM's place, beside a veto.
-    pub fn rules(&self) -> Option<&'a Rules> {
-        match &self.claim.claim_kind {
-            ClaimKind::Wants(rules) => Some(rules),
-            _ => None,
-        }
-    }
-
-    /// The rules, if this is an upgrade whose time they decide.
-    pub fn timing_rules(&self) -> Option<&'a Rules> {
-        if self.csv.upgrade_from.is_some() && self.timing == Timing::ByPolicy {
-            self.rules()
-        } else {
-            None
-        }
-    }
-
-    fn policy(&self) -> ObjectKey {
-        self.claim.policy.clone()
-    }
-}
+pub(crate) const GATES: &[Gate] = &[
+    still_listed,
+    upgrades_enabled,
+    inspected,
+    would_succeed,
+    reviewed,
+    upgradeable,
+    old_enough,
+    in_window,
+];
 
 /// A grant that has passed every gate. Only [`check`] makes one, and approvals and splits are built
 /// from nothing else.
@@ -82,6 +38,7 @@ impl<'a> Candidate<'a, '_> {
 pub(crate) struct Passed<'a> {
     claim: &'a Claim,
     basis: Basis,
+    findings: Option<&'a Findings>,
 }
 
 impl<'a> Passed<'a> {
@@ -90,27 +47,31 @@ impl<'a> Passed<'a> {
     }
 
     pub fn grant(self) -> Grant {
-        self.claim.grant(self.basis)
+        let mut grant = self.claim.grant(self.basis);
+        if let Some(findings) = self.findings {
+            grant.digest = findings.digest.clone();
+            grant.unchecked = findings.unchecked.clone();
+        }
+        grant
     }
 }
 
-/// Runs every gate, even after one has held, and adds the facts that they ask for to `needs`. The
+/// Runs every gate, even after one has held, and adds what they ask for to `needs`. The
 /// holds are in the gates' order.
 pub(crate) fn check<'a>(
     gates: &[Gate],
     candidate: &Candidate<'a, '_>,
-    needs: &mut BTreeSet<Fact>,
+    needs: &mut BTreeSet<Upgrade>,
 ) -> Result<Passed<'a>, Vec<Hold>> {
     let mut holds = Vec::new();
     for gate in gates {
         match gate(candidate) {
             Outcome::Pass => {}
             Outcome::Hold(hold) => holds.push(hold),
-            Outcome::Needs(fact) => {
-                needs.insert(fact.clone());
+            Outcome::Needs(upgrade) => {
+                needs.insert(upgrade);
                 holds.push(Hold::Unchecked {
                     policy: candidate.policy(),
-                    fact,
                 });
             }
         }
@@ -121,6 +82,7 @@ pub(crate) fn check<'a>(
     Ok(Passed {
         claim: candidate.claim,
         basis: candidate.basis,
+        findings: candidate.findings(),
     })
 }
 

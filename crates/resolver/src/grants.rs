@@ -10,12 +10,13 @@ use std::collections::BTreeSet;
 use plangate_api::{plan::Plan, spec::Dependencies};
 
 use crate::{
+    candidate::{Candidate, Gate, Timing},
     claim::{Claim, ClaimKind},
-    fact::Fact,
-    gates::{self, Candidate, Gate, Passed, Timing},
+    gates::{self, Passed},
     graph::Graph,
     hold::{Hold, Unrequested},
     index::PackageIndex,
+    inspection::Upgrade,
     neighbors,
     package::GoverningPolicy,
     verdict::{Basis, JudgedCsv, Verdict},
@@ -45,7 +46,7 @@ pub(crate) struct Grants<'a, 'n> {
     allowed: Vec<Option<Passed<'a>>>,
     /// For each planned CSV, why a policy that reaches it does not allow it.
     refused: Vec<Vec<Hold>>,
-    needs: &'n mut BTreeSet<Fact>,
+    needs: &'n mut BTreeSet<Upgrade>,
 }
 
 /// Why the CSVs that one walk reaches would be allowed.
@@ -60,11 +61,11 @@ enum RequiredBy {
 }
 
 impl<'a, 'n> Grants<'a, 'n> {
-    /// The facts that the gates ask for are added to `needs`.
+    /// What the gates ask for is added to `needs`.
     pub fn find(
         input: &PlanInput<'a>,
         excluded: &'a [bool],
-        needs: &'n mut BTreeSet<Fact>,
+        needs: &'n mut BTreeSet<Upgrade>,
     ) -> Self {
         let PlanInput {
             index,

@@ -1,10 +1,13 @@
 //! Every reason for which a planned CSV is not approved.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
-use plangate_api::{ObjectKey, status::HoldReason};
+use plangate_api::{ObjectKey, review::ReviewClass, status::HoldReason};
+use plangate_bundle::{Excerpt, Failure};
 use semver::Version;
 
-use crate::fact::Fact;
+use crate::inspection::Obstacle;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hold {
@@ -69,10 +72,34 @@ pub enum Hold {
         policy: ObjectKey,
         until: Timestamp,
     },
-    /// A gate cannot tell without this fact.
+    /// Its inspection has yet to be made.
     Unchecked {
         policy: ObjectKey,
-        fact: Fact,
+    },
+    NotInspected {
+        policy: ObjectKey,
+        plan: String,
+        obstacle: Obstacle,
+    },
+    /// OLM does not unpack a bundle when it runs a plan, so it would fail.
+    ContentGone {
+        policy: ObjectKey,
+        config_map: ObjectKey,
+    },
+    WouldFail {
+        policy: ObjectKey,
+        failure: Box<Failure>,
+    },
+    /// By the OperatorCondition of the running CSV.
+    NotUpgradeable {
+        policy: ObjectKey,
+        running: String,
+        message: String,
+    },
+    NeedsReview {
+        policy: ObjectKey,
+        namespace: String,
+        changes: BTreeMap<ReviewClass, Excerpt>,
     },
     DependencyNotAllowed(Unrequested),
     /// `automatic`: its own Subscription says `Automatic`.
@@ -183,6 +210,10 @@ impl Hold {
             Self::TooYoung { .. } => HoldReason::TooYoung,
             Self::OutsideWindow { .. } => HoldReason::OutsideWindow,
             Self::Unchecked { .. } => HoldReason::Unchecked,
+            Self::NotInspected { .. } => HoldReason::Unreadable,
+            Self::ContentGone { .. } | Self::WouldFail { .. } => HoldReason::WouldFail,
+            Self::NotUpgradeable { .. } => HoldReason::NotUpgradeable,
+            Self::NeedsReview { .. } => HoldReason::NeedsReview,
             Self::DependencyNotAllowed(_) => HoldReason::DependencyNotAllowed,
             Self::NoPolicy { .. } | Self::OnceClaimed { .. } => HoldReason::NoPolicy,
             Self::PolicyRemoved { .. } | Self::Closing { .. } => HoldReason::PolicyRemoved,
@@ -208,6 +239,17 @@ impl Hold {
         )
     }
 
+    /// Whether it rests on something that no watch follows, and so calls for another inspection.
+    pub fn may_pass_unseen(&self) -> bool {
+        matches!(
+            self,
+            Self::NotInspected { .. }
+                | Self::ContentGone { .. }
+                | Self::WouldFail { .. }
+                | Self::NotUpgradeable { .. }
+        )
+    }
+
     /// When it ends by itself.
     pub fn until(&self) -> Option<Timestamp> {
         match self {
@@ -228,6 +270,11 @@ impl Hold {
             | Self::VersionNotAllowed { .. }
             | Self::UpgradesDisabled { .. }
             | Self::Unchecked { .. }
+            | Self::NotInspected { .. }
+            | Self::ContentGone { .. }
+            | Self::WouldFail { .. }
+            | Self::NotUpgradeable { .. }
+            | Self::NeedsReview { .. }
             | Self::DependencyNotAllowed(_)
             | Self::NoPolicy { .. }
             | Self::OnceClaimed { .. }
@@ -250,7 +297,12 @@ impl Hold {
             | Self::UpgradesDisabled { policy, .. }
             | Self::TooYoung { policy, .. }
             | Self::OutsideWindow { policy, .. }
-            | Self::Unchecked { policy, .. }
+            | Self::Unchecked { policy }
+            | Self::NotInspected { policy, .. }
+            | Self::ContentGone { policy, .. }
+            | Self::WouldFail { policy, .. }
+            | Self::NotUpgradeable { policy, .. }
+            | Self::NeedsReview { policy, .. }
             | Self::SharedPlan { policy, .. }
             | Self::PolicyRemoved { policy, .. }
             | Self::Closing { policy, .. }

@@ -13,6 +13,7 @@ use plangate_api::{
 
 use crate::{
     claim::Claim,
+    inspection::Inspections,
     package::{GoverningPolicy, Package},
     vetoes,
     vetoes::RemovedClaim,
@@ -30,6 +31,8 @@ pub struct DecisionInput<'a> {
     /// The Namespace whose annotation pauses plangate here.
     pub paused_by: Option<&'a str>,
     pub listings: &'a Listings<'a>,
+    /// The answers to [`Decision::needs`](crate::Decision::needs).
+    pub inspections: &'a Inspections,
     /// By plan UID: [`Decision::outdated_since`](crate::Decision::outdated_since) of the decision
     /// before.
     pub outdated_since: &'a HashMap<String, Timestamp>,
@@ -171,7 +174,7 @@ impl<'a> PackageIndex<'a> {
     }
 
     /// The first claim that could turn out to be for this package.
-    pub fn vague_claim(&self, package: &str) -> Option<&'a Claim> {
+    pub fn unresolved_claim(&self, package: &str) -> Option<&'a Claim> {
         self.unresolved
             .iter()
             .copied()
@@ -182,7 +185,7 @@ impl<'a> PackageIndex<'a> {
     pub fn may_be_dependency(&self, name: &str) -> bool {
         let package = self.package(name);
         package.claims.is_empty()
-            && self.vague_claim(name).is_none()
+            && self.unresolved_claim(name).is_none()
             && !self.removed.contains_key(name)
             && package
                 .subscriptions

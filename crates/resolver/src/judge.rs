@@ -43,7 +43,7 @@ fn by_claims(index: &PackageIndex, plan: &Plan, release: &Release, csv: &JudgedC
         });
     }
     let Some(claim) = index
-        .vague_claim(&release.package)
+        .unresolved_claim(&release.package)
         .or(package.claims.first().copied())
     else {
         let automatic = package

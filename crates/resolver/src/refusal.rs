@@ -7,8 +7,9 @@ use plangate_api::{
 use semver::Version;
 
 use crate::{
+    candidate::{Candidate, Timing},
     claim::Rules,
-    gates::{Candidate, Timing, timing_hold},
+    gates::timing_hold,
     hold::{Hold, Refusal},
     index::PackageIndex,
     package::GoverningPolicy,

@@ -5,7 +5,6 @@ use plangate_api::{
     keys,
     olm::Subscription,
     plan::{Phase, Plan},
-    status::HoldReason,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -22,6 +21,8 @@ const OUTDATED_FOR: SignedDuration = SignedDuration::from_secs(10);
 /// If OLM offers a withdrawn CSV again, it or the package server has an old copy of the catalog.
 /// OLM's lasts this long.
 const WITHDRAWN_AGAIN_FOR: SignedDuration = SignedDuration::from_mins(5);
+/// Stands for the channel's head in the record of a replan that the catalog had no part in.
+const CONTENT_GONE: &str = "(content gone)";
 /// OLM can still make a plan for the old channel shortly after a Subscription has changed.
 pub(crate) const RETARGET_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
@@ -78,7 +79,7 @@ pub(crate) fn replan(
         return None;
     }
     if let Some(since) = outdated {
-        return replace_outdated(index, plan, judged, since);
+        return replace_outdated(index, plan, judged, &referring, since);
     }
     referring
         .into_iter()
@@ -96,8 +97,8 @@ fn is_safe_to_delete(
     // An unreadable plan would come back as it is.
     let is_unreadable = judged.holds().any(|(_, hold)| {
         matches!(
-            hold.reason(),
-            HoldReason::Unreadable | HoldReason::Unpacking
+            hold,
+            Hold::Unreadable { .. } | Hold::MalformedSubscription { .. } | Hold::Unpacking
         )
     });
     // While resolution fails, a deleted plan is not made again.
@@ -123,6 +124,7 @@ fn replace_outdated(
     index: &PackageIndex,
     plan: &Plan,
     judged: &JudgedPlan,
+    referring: &[&Subscription],
     since: Timestamp,
 ) -> Option<Replan> {
     let (mut due, mut unrecorded) = (since.checked_add(OUTDATED_FOR).ok()?, None);
@@ -136,10 +138,15 @@ fn replace_outdated(
                         .ok()?,
                 );
             }
-            Hold::Outdated(Staleness::Withdrawn(_)) => {
+            Hold::Outdated(Staleness::Withdrawn(_)) | Hold::ContentGone { .. } => {
                 let package = csv.package.as_deref()?;
-                let subscription = index.package(package).subscriptions.first()?;
-                let head = index.channel(package).map_or("", |channel| &channel.head);
+                // A new dependency has no Subscription of its own yet.
+                let own = index.package(package).subscriptions.first();
+                let subscription = own.or(referring.first())?;
+                let head = match hold {
+                    Hold::ContentGone { .. } => CONTENT_GONE,
+                    _ => index.channel(package).map_or("", |channel| &channel.head),
+                };
                 match last_replan(subscription)
                     .filter(|last| last.csv == csv.name && last.head == head)
                 {
@@ -156,7 +163,7 @@ fn replace_outdated(
     }
     let (csv, hold) = judged
         .holds()
-        .find(|(_, hold)| matches!(hold, Hold::Outdated(_)))?;
+        .find(|(_, hold)| matches!(hold, Hold::Outdated(_) | Hold::ContentGone { .. }))?;
     Some(unrecorded.unwrap_or_else(|| Replan::Now(hold.describe(&csv.name).message)))
 }
 
@@ -175,29 +182,30 @@ fn is_arriving(index: &PackageIndex, plan: &Plan, subscription: &Subscription) -
     })
 }
 
-/// The catalog has an allowed version past the refused one, which a new plan might reach directly.
+/// The catalog has a version past the one that is refused or would fail, which a new plan might reach
+/// directly.
 fn moved_on(
     index: &PackageIndex,
     plan: &Plan,
     csv: &JudgedCsv,
     subscription: &Subscription,
 ) -> Option<Replan> {
-    let Hold::VersionNotAllowed {
-        later: Some(later), ..
-    } = csv.hold()?
-    else {
-        return None;
-    };
     let package = subscription.spec.package.as_str();
     index.governors.get(package)?;
-    let head = &index.channel(package)?.head;
+    let (name, head) = (&csv.name, &index.channel(package)?.head);
+    let why = match csv.hold()? {
+        Hold::VersionNotAllowed {
+            later: Some(later), ..
+        } => {
+            format!("{name} is refused, and the channel now has the allowed {later}")
+        }
+        Hold::WouldFail { .. } if head != name => {
+            format!("{name} would fail, and the channel now has {head}")
+        }
+        _ => return None,
+    };
     match last_replan(subscription).filter(|last| last.csv == csv.name && last.head == *head) {
-        Some(last) => (last.plan == plan.meta.uid).then(|| {
-            Replan::Now(format!(
-                "{} is refused, and the channel now has the allowed {later}",
-                csv.name
-            ))
-        }),
+        Some(last) => (last.plan == plan.meta.uid).then_some(Replan::Now(why)),
         None => Some(replanned(subscription, &csv.name, head, plan)),
     }
 }

@@ -12,19 +12,19 @@ use plangate_api::{
 };
 
 use crate::{
-    fact::Fact,
     grants::{Grants, PlanInput},
     graph::Graph,
     index::PackageIndex,
+    inspection::Upgrade,
     verdict::{JudgedPlan, Part},
 };
 
-/// `None` unless some CSVs are allowed and others held. The facts that the gates ask for are added
+/// `None` unless some CSVs are allowed and others held. What the gates ask for is added
 /// to `needs`.
 pub(crate) fn part(
     input: &PlanInput,
     judged: &JudgedPlan,
-    needs: &mut BTreeSet<Fact>,
+    needs: &mut BTreeSet<Upgrade>,
 ) -> Option<Part> {
     if judged.holds().next().is_none() || judged.grants().next().is_none() {
         return None;

@@ -22,6 +22,12 @@ pub struct Grant {
     pub generation: i64,
     #[serde(rename = "as")]
     pub basis: Basis,
+    /// Of the content that was judged, for a CSV that was inspected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// What the checks could not look at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -126,6 +132,12 @@ impl JudgedPlan {
     /// Nothing is held, something is allowed, and nothing delays it.
     pub fn passes(&self) -> bool {
         self.delay.is_none() && self.holds().next().is_none() && self.grants().next().is_some()
+    }
+
+    /// OLM has to make it again before anything in it can be approved.
+    pub(crate) fn needs_replacing(&self) -> bool {
+        self.holds()
+            .any(|(_, hold)| matches!(hold, Hold::Outdated(_) | Hold::ContentGone { .. }))
     }
 
     pub fn is_outdated(&self) -> bool {

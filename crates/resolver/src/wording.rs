@@ -7,7 +7,10 @@ use plangate_api::{
 };
 use semver::Version;
 
-use crate::hold::{Hold, Refusal, Staleness, Unrequested};
+use crate::{
+    check_wording,
+    hold::{Hold, Refusal, Staleness, Unrequested},
+};
 
 /// The first few of a list that can be long.
 pub fn some_of(names: &[String]) -> String {
@@ -163,10 +166,23 @@ impl Hold {
                 ),
                 format!("wait, or change spec.upgradeWindows of {policy}"),
             ),
-            Self::Unchecked { policy, fact } => (
-                format!("{csv} cannot be checked for policy {policy} without {fact}"),
-                "wait until plangate has read that".into(),
+            Self::Unchecked { .. } => (
+                format!("plangate has yet to read what {csv} changes"),
+                "wait; large bundles are read one at a time".into(),
             ),
+            Self::NotInspected { plan, obstacle, .. } => {
+                check_wording::not_inspected(csv, plan, obstacle)
+            }
+            Self::ContentGone { config_map, .. } => check_wording::content_gone(csv, config_map),
+            Self::WouldFail { failure, .. } => check_wording::would_fail(csv, failure),
+            Self::NotUpgradeable {
+                running, message, ..
+            } => check_wording::not_upgradeable(csv, running, message),
+            Self::NeedsReview {
+                policy,
+                namespace,
+                changes,
+            } => check_wording::needs_review(csv, policy, namespace, changes),
             Self::DependencyNotAllowed(why) => why.words(csv),
             Self::OnceClaimed {
                 parent,

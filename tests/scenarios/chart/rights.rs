@@ -73,6 +73,7 @@ async fn the_controller_uses_every_right_that_the_chart_grants(ctx: TestContext)
     install_replan_and_split(&ctx).await?;
     reconnect_and_remove(&ctx).await?;
     recover(&ctx).await?;
+    review(&ctx).await?;
     let [cedar] = ctx.packages(["cedar"]);
     ctx.apply(
         &ctx.policy(&cedar)
@@ -155,4 +156,18 @@ async fn recover(ctx: &TestContext) -> Result<()> {
     ctx.recover_as_told(&ctx.hold(&dill.name, "UpgradeFailed", "").await?)
         .await?;
     ctx.installed(&dill, "1.0.0").await
+}
+
+async fn review(ctx: &TestContext) -> Result<()> {
+    let [elm] = ctx.packages(["elm"]);
+    let mut next = elm.bundle("1.1.0");
+    for kind in ["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"] {
+        let object = Kind::new("rbac.authorization.k8s.io/v1", kind).object("", &elm.name);
+        next =
+            next.ships(object.with(json!({"roleRef": {"kind": "ClusterRole", "name": elm.name}})));
+    }
+    ctx.publish([elm.bundle("1.0.0"), next]).await?;
+    let spec = json!({"review": ["Webhooks"], "subscription": {"startingCSV": elm.csv("1.0.0")}});
+    ctx.install(&ctx.policy(&elm).spec(spec), &elm, "1.1.0")
+        .await
 }

@@ -125,7 +125,26 @@ async fn create_all(ctx: &TestContext, objects: &[Value], policies: &[Value]) ->
         ))
     });
     for plan in plans {
+        unpack(ctx, plan).await?;
         ctx.create(plan).await?;
+    }
+    Ok(())
+}
+
+/// The recordings leave out the bundles' ConfigMaps, so each gets a plain CSV.
+async fn unpack(ctx: &TestContext, plan: &Value) -> Result<()> {
+    for step in plan.items("/status/plan") {
+        let pointer: Value = serde_json::from_str(step.text("/resource/manifest"))?;
+        if step["resource"]["kind"] == CSV.kind && pointer["kind"] == CONFIG_MAP.kind {
+            let bundle = Package::new("any")
+                .bundle("1.0.0")
+                .csv_named(step.text("/resolving"));
+            let files = [bundle.csv_object("").to_string().into_bytes()];
+            let namespace = pointer.text("/namespace");
+            ctx.create_namespace(namespace).await?;
+            ctx.apply(&config_map_of(namespace, pointer.text("/name"), files))
+                .await?;
+        }
     }
     Ok(())
 }

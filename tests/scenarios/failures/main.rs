@@ -18,6 +18,7 @@ fn main() -> ExitCode {
     // Those that wait a minute or two go first.
     Suite::with(setup)
         .shared(mending::shared())
+        .own_cluster(Setup::default(), remedies.own_cluster)
         .shared(reports::all())
         .shared(remedies.shared)
         .namespaced(remedies.namespaced)

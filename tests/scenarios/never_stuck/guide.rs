@@ -14,6 +14,7 @@ pub fn all() -> Vec<Scenario> {
         follow_a_minor_release,
         upgrade_on_weekends,
         let_staging_go_first,
+        review_what_changes,
         stop_everything_in_an_incident,
     ]
 }
@@ -198,4 +199,18 @@ async fn stop_everything_in_an_incident(ctx: TestContext) -> Result<()> {
     ctx.held(&acorn.name, &acorn.csv("1.2.0"), "Paused").await?;
     ctx.kubectl(resume).await?;
     ctx.installed(&acorn, "1.2.0").await
+}
+
+async fn review_what_changes(ctx: TestContext) -> Result<()> {
+    let [maple] = ctx.packages(["maple"]);
+    ctx.prepare([maple.bundle("1.0.0")]).await?;
+    apply_example(&ctx, "review-what-changes", &maple).await?;
+    ctx.installed(&maple, "1.0.0").await?;
+    ctx.publish([maple.bundle("1.1.0").reads("secrets")])
+        .await?;
+    ctx.held(&maple.name, &maple.csv("1.1.0"), "NeedsReview")
+        .await?;
+    ctx.edit_policy(&maple, json!({"reviewed": [maple.csv("1.1.0")]}))
+        .await?;
+    ctx.installed(&maple, "1.1.0").await
 }

@@ -85,6 +85,11 @@ pub struct Bundle {
     pub inline: bool,
     pub annotations: Value,
     pub install_modes: Vec<&'static str>,
+    /// Merged into its CSV's spec, and into that of each CRD.
+    pub csv_spec: Option<Value>,
+    pub crd_spec: Option<Value>,
+    /// Roles and bindings beside its CSV.
+    pub shipped: Vec<Value>,
     pub defect: Option<Defect>,
     pub deprecation: Option<String>,
     /// Its catalog, filled in by that.
@@ -172,6 +177,33 @@ impl Bundle {
             install_modes: modes.to_vec(),
             ..self
         }
+    }
+
+    pub fn csv_spec(self, spec: Value) -> Self {
+        Self {
+            csv_spec: Some(spec),
+            ..self
+        }
+    }
+
+    /// It owns a CRD, with this merged into its spec.
+    pub fn crd_spec(self, spec: Value) -> Self {
+        Self {
+            crd_spec: Some(spec),
+            ..self.with_api()
+        }
+    }
+
+    /// Its operator may `get` this resource of the core group, cluster-wide.
+    pub fn reads(self, resource: &str) -> Self {
+        let rule = json!({"apiGroups": [""], "resources": [resource], "verbs": ["get"]});
+        let permissions = json!([{"serviceAccountName": self.package, "rules": [rule]}]);
+        self.csv_spec(json!({"install": {"spec": {"clusterPermissions": permissions}}}))
+    }
+
+    pub fn ships(mut self, object: Value) -> Self {
+        self.shipped.push(object);
+        self
     }
 
     pub fn defect(self, defect: Defect) -> Self {
@@ -289,7 +321,17 @@ impl Bundle {
                     "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
                 },
             }]}},
-        }))
+        })).spec(self.csv_spec.clone().unwrap_or(json!({})))
+    }
+
+    /// Its CSV first.
+    pub(super) fn manifests(&self, namespace: &str) -> Vec<Value> {
+        [
+            vec![self.csv_object(namespace)],
+            self.crds(),
+            self.shipped.clone(),
+        ]
+        .concat()
     }
 
     pub(super) fn crds(&self) -> Vec<Value> {
@@ -302,7 +344,7 @@ impl Bundle {
                     "name": api["version"], "served": true, "storage": true,
                     "schema": {"openAPIV3Schema": {"type": "object"}},
                 }],
-            }))
+            })).spec(self.crd_spec.clone().unwrap_or(json!({})))
         };
         self.values("olm.gvk").map(crd).collect()
     }

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use parking_lot::RwLock;
 use serde_json::{Value, json};
 
 use super::bundle::Bundle;
+use super::unpack::unpacked;
 use crate::api::Api;
 use crate::json::{Object, now};
 use crate::kind::CATALOG_SOURCE;
@@ -133,6 +135,7 @@ impl Catalogs {
     /// exist.
     pub async fn publish(&self, api: &Api, catalog: Catalog) -> Result<()> {
         let (namespace, name) = (catalog.namespace.clone(), catalog.name.clone());
+        self.unpack_news(api, &catalog).await?;
         let state = if catalog.health == Health::Ready {
             "READY"
         } else {
@@ -165,6 +168,29 @@ impl Catalogs {
         )
         .await
         .map(drop)
+    }
+
+    /// OLM unpacks a bundle when it first resolves it. Here that comes sooner, so that a plan which a
+    /// test writes by hand has its content too.
+    async fn unpack_news(&self, api: &Api, catalog: &Catalog) -> Result<()> {
+        let mut news = BTreeMap::new();
+        for bundle in catalog.bundles.iter().filter(|bundle| !bundle.inline) {
+            let key = [&catalog.namespace, &catalog.name, &bundle.name].map(String::clone);
+            let known = self
+                .0
+                .read()
+                .ever_published
+                .get(&key)
+                .map(|it| it.manifests(""));
+            if known != Some(bundle.manifests("")) {
+                news.insert(&bundle.name, unpacked(bundle));
+            }
+        }
+        let news: Vec<_> = news.into_values().collect();
+        for some in news.chunks(16) {
+            try_join_all(some.iter().map(|config_map| api.apply(config_map))).await?;
+        }
+        Ok(())
     }
 
     /// Stops serving a catalog, and deletes its CatalogSource.

@@ -15,6 +15,7 @@ mod pass;
 mod resolve;
 mod solver;
 mod subscriptions;
+mod unpack;
 mod workloads;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ pub use self::bundle::{Bundle, Defect, Package, in_range};
 pub use self::catalog::{Catalog, Catalogs, GLOBAL_NAMESPACE, Health};
 pub use self::package_server::PackageServer;
 use self::pass::Pass;
+pub use self::unpack::{config_map_of, unpacked};
 use crate::api::Api;
 use crate::informer::Informer;
 use crate::kind::{CSV, OPERATOR_GROUP, PLAN, SUBSCRIPTION};

@@ -155,8 +155,7 @@ fn subscription_step(namespace: &str, bundle: &Bundle) -> Value {
 }
 
 fn steps(namespace: &str, bundle: &Bundle) -> Vec<Value> {
-    let mut objects = vec![bundle.csv_object(namespace)];
-    objects.extend(bundle.crds());
+    let mut objects = bundle.manifests(namespace);
     let broken = |defect| {
         let service =
             Kind::new("v1", "Service").object(namespace, &format!("{}-metrics", bundle.package));

@@ -9,6 +9,7 @@ use super::bundle::Defect;
 use super::objects::{install_plan, owner_reference, referring_to};
 use super::pass::{GENERATED_BY, Pass, condition, conditions};
 use super::solver::{Problem, Solution};
+use super::unpack::unpacked;
 use crate::api::tolerate;
 use crate::json::Object;
 use crate::kind::{OPERATOR_GROUP, PLAN, SUBSCRIPTION};
@@ -93,6 +94,12 @@ impl Pass<'_> {
             .collect();
         if moved.is_empty() {
             return Ok(None);
+        }
+        // A ConfigMap that has gone comes back only here.
+        for bundle in solution.subscribed.iter().chain(&solution.dependencies) {
+            if !bundle.inline {
+                tolerate(409, self.api.create(&unpacked(bundle)).await)?;
+            }
         }
         let (plan, status) = self.draft(subscriptions, solution);
         // The plan can be out of date by the time that it exists.

@@ -2,6 +2,7 @@
 
 mod csv;
 mod subscription;
+mod upgradeable;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 pub use self::{
     csv::{Csv, CsvStatus},
     subscription::{PlanRef, Subscription, SubscriptionSpec, SubscriptionStatus},
+    upgradeable::objection_to_upgrades,
 };
 pub use crate::condition::Condition;
 use crate::{keys, kind::object, meta::Meta};
@@ -19,6 +21,14 @@ pub struct OperatorGroup {
     #[serde(rename = "metadata")]
     pub meta: Meta,
     pub spec: Map<String, Value>,
+    pub status: GroupStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct GroupStatus {
+    /// The targets as OLM has worked them out. One empty name stands for all.
+    pub namespaces: Vec<String>,
 }
 
 object!(OperatorGroup, OperatorGroup);

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod check;
+mod diff;
 mod explain;
 mod failures;
 mod input;

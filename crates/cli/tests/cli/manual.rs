@@ -1,4 +1,4 @@
-//! The output in the README and the reference page is real. `UPDATE_SNAPSHOTS=1` rewrites it.
+//! The output in the README, the guide and the reference page is real. `UPDATE_SNAPSHOTS=1` rewrites it.
 
 use std::fs;
 
@@ -22,7 +22,7 @@ fn rerun(block: &str) -> String {
 
 #[test]
 fn the_output_that_the_manual_shows_is_what_the_commands_print() {
-    for page in ["README.md", "docs/cli.md"] {
+    for page in ["README.md", "docs/cli.md", "docs/guide.md"] {
         let path = repository().join(page);
         let shown = fs::read_to_string(&path).unwrap();
         let mut parts = shown.split(BEGIN);
@@ -45,7 +45,7 @@ fn the_output_that_the_manual_shows_is_what_the_commands_print() {
 #[test]
 fn each_command_has_examples_and_is_completed_by_the_shell() {
     let completions = plangate("completion bash", "").out;
-    for command in ["status", "explain", "check", "adopt"] {
+    for command in ["status", "explain", "check", "adopt", "diff"] {
         assert!(
             plangate(&format!("{command} --help"), "")
                 .out

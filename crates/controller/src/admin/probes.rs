@@ -48,6 +48,8 @@ fn why_unhealthy(work: &Work) -> Option<String> {
         work.reconciles.longest_run(),
         work.statuses.longest_run(),
         work.renders.longest_run(),
+        work.inspections.longest_run(),
+        work.large_inspections.longest_run(),
     ];
     runs.iter()
         .any(|run| *run > STUCK)

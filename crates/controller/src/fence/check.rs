@@ -11,6 +11,7 @@ use plangate_api::ObjectKey;
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_policy::PackageQuery;
+use plangate_resolver::UpgradeKey;
 use tokio::time::{Instant, timeout};
 
 use super::error::FenceError;
@@ -26,6 +27,9 @@ use crate::writer::Writer;
 
 /// Longer than one list of a catalog may take.
 const PACKAGE_PATIENCE: Duration = Duration::from_secs(75);
+
+/// A large bundle can have many before it.
+const INSPECTION_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Fence {
     index: SharedIndex,
@@ -83,7 +87,9 @@ impl Fence {
             match fact {
                 Fact::Policies | Fact::Objects(..) => caches = caches.and(outcome),
                 // These stop one policy, which reports it, and not the controller.
-                Fact::Package(_) | Fact::Lookups(_) => others = others.and(outcome),
+                Fact::Package(_) | Fact::Lookups(_) | Fact::Upgrade(..) => {
+                    others = others.and(outcome)
+                }
             }
         }
         self.stall.lock().note(&caches, Instant::now());
@@ -111,6 +117,7 @@ impl Fence {
                 Rechecked::Subscriptions => self.subscriptions.run(scope, as_of).boxed(),
             },
             Fact::Package(key) => self.ask_package_server(key, as_of).boxed(),
+            Fact::Upgrade(key, _) => self.inspect_again(fact, key, as_of).boxed(),
             Fact::Lookups(policy) => self.repeat_lookups(policy, as_of).boxed(),
         }
     }
@@ -130,6 +137,24 @@ impl Fence {
         timeout(PACKAGE_PATIENCE, asked)
             .await
             .map_err(|_| FenceError::PackagesNotAsked)
+    }
+
+    async fn inspect_again(
+        &self,
+        fact: &Fact,
+        key: &UpgradeKey,
+        as_of: Instant,
+    ) -> Result<(), FenceError> {
+        self.work
+            .wake(self.index.lock().upgrades.ask_again(key, Instant::now()));
+        let inspected = self.work.until(Topic::Upgrades, || {
+            let index = self.index.lock();
+            // The plan may have gone meanwhile.
+            fact.is_current(&index, as_of) || index.upgrades.asked(key).is_none()
+        });
+        timeout(INSPECTION_PATIENCE, inspected)
+            .await
+            .map_err(|_| FenceError::NotInspected)
     }
 
     async fn repeat_lookups(&self, policy: &ObjectKey, as_of: Instant) -> Result<(), FenceError> {

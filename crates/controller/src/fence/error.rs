@@ -21,6 +21,8 @@ pub(crate) enum FenceError {
     LookupChanged(ObjectKey),
     #[error("the package server has not been asked in time")]
     PackagesNotAsked,
+    #[error("its bundle has not been read again in time")]
+    NotInspected,
 }
 
 impl FenceError {
@@ -28,7 +30,7 @@ impl FenceError {
     pub fn is_conflict(&self) -> bool {
         match self {
             Self::Request(error) => error.is_conflict(),
-            Self::WentBackInTime | Self::LookupChanged(_) => true,
+            Self::WentBackInTime | Self::LookupChanged(_) | Self::NotInspected => true,
             Self::WatchBehind | Self::PackagesNotAsked => false,
         }
     }

@@ -16,6 +16,7 @@ mod status_changes;
 #[cfg(test)]
 mod tests;
 mod triggers;
+mod upgrades;
 mod watches;
 
 pub(crate) use self::answers::WentBackInTime;

@@ -12,6 +12,7 @@ use super::entry::{Entry, Unreported};
 use super::packages::Packages;
 use super::policies::Policies;
 use super::removed_claims::RemovedClaims;
+use super::upgrades::Upgrades;
 use super::watches::{Outage, Watches};
 use crate::options::Options;
 use crate::wake::{ReconcileKey, Wake};
@@ -24,6 +25,7 @@ pub(crate) struct Index {
     pub policies: Policies,
     pub removed_claims: RemovedClaims,
     pub packages: Packages,
+    pub upgrades: Upgrades,
     pub watches: Watches,
     /// As of when it is known to have every change to every policy.
     pub policies_confirmed: Option<Instant>,
@@ -43,6 +45,7 @@ impl Index {
             policies: Policies::default(),
             removed_claims: RemovedClaims::default(),
             packages: Packages::default(),
+            upgrades: Upgrades::default(),
             watches: Watches::default(),
             policies_confirmed: None,
             approved_by_others: HashMap::new(),

@@ -25,6 +25,7 @@ fn woken(wakes: Vec<Wake>) -> String {
             Wake::Status(policy) => format!("status:{}", policy.name),
             Wake::Render(policy) => format!("render:{}", policy.name),
             Wake::Catalog(_) => "catalog".into(),
+            Wake::Inspect(upgrade) => format!("inspect:{}", upgrade.csv),
             Wake::Relist(kind) => format!("relist:{kind}"),
             Wake::Waiters(_) => continue,
         });

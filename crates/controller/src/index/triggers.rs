@@ -81,7 +81,11 @@ impl Indexed for Plan {
             let unchecked = index.approved_by_others.entry(meta.namespace.clone());
             unchecked.or_default().push(meta.name.clone());
         }
-        vec![Wake::namespace(&meta.namespace)]
+        let mut wakes = vec![Wake::namespace(&meta.namespace)];
+        if change.is_gone || !change.object.awaits_approval() {
+            wakes.extend(index.upgrades.forget(&meta.full_name()));
+        }
+        wakes
     }
 }
 

@@ -180,9 +180,9 @@ fn waiting_csvs(decision: &Decision) -> Vec<(&JudgedCsv, Hold)> {
 
 /// A hold that comes and goes in the normal course of things, and is no news.
 fn is_transient(hold: &Hold) -> bool {
-    use HoldReason::{Outdated, PlanInProgress, Unpacking, UnresolvedPolicy};
+    use HoldReason::{Outdated, PlanInProgress, Unchecked, Unpacking, UnresolvedPolicy};
     matches!(
         hold.reason(),
-        Outdated | PlanInProgress | UnresolvedPolicy | Unpacking
+        Outdated | PlanInProgress | UnresolvedPolicy | Unpacking | Unchecked
     )
 }

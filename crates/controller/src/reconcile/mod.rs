@@ -7,6 +7,7 @@
 mod error;
 mod fights;
 mod holds;
+mod inspections;
 mod job;
 mod key;
 mod log;

@@ -54,6 +54,7 @@ impl Outcome {
             policies: &policies,
             removed_claims: namespace.map_or(&[], |name| index.removed_claims.in_namespace(name)),
             catalog_packages: &index.packages.catalog_packages,
+            inspections: &index.upgrades.inspections,
             own_namespace: Some(&index.options.own_namespace),
             outdated_since,
             now: now.wall,

@@ -5,13 +5,14 @@
 //! or discarded.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::SignedDuration;
 use plangate_api::plan::Plan;
 use plangate_api::text::list;
 use plangate_api::{Kind, ObjectKey, keys};
 use plangate_policy::{Seen, Write};
-use plangate_resolver::{Action, Basis, ClaimKind, Grant, JudgedCsv, Verdict};
+use plangate_resolver::{Action, Basis, ClaimKind, Grant, JudgedCsv, UpgradeKey, Verdict, some_of};
 use serde_json::{Value, json};
 
 use super::job::{Job, Read, Sequel, Task, unconfirmed};
@@ -24,6 +25,10 @@ use crate::proof::{Rechecked, Unconfirmed};
 
 /// A plan that is approved sooner than this after OLM made it is itself the catalog's latest word.
 const FRESH_OFFER: SignedDuration = SignedDuration::from_secs(5);
+
+/// The inspection that lets an upgrade pass is itself what calls for the approval, so a second one
+/// would tell nothing new. That holds for this long.
+const FRESH_FINDINGS: Duration = Duration::from_secs(5);
 
 type Grants = [(String, Grant)];
 
@@ -156,6 +161,22 @@ impl PlanJobs<'_> {
         if grants.iter().any(|(_, grant)| grant.basis != Basis::Policy) {
             write.rests_on_lookups_of(index.policies.with_templated_namespace());
         }
+        for (name, _) in grants.iter().filter(|(_, grant)| grant.digest.is_some()) {
+            // Whoever releases a hold may have changed the bundle or the cluster just before.
+            let was_held = judged
+                .and_then(|it| it.csv(name))
+                .is_some_and(|csv| self.was_held(csv));
+            let slack = if was_held {
+                Duration::ZERO
+            } else {
+                FRESH_FINDINGS
+            };
+            let upgrade = UpgradeKey {
+                plan: plan.meta.full_name(),
+                csv: name.clone(),
+            };
+            write.rests_on_the_inspection_of(upgrade, slack);
+        }
         // The catalog may have withdrawn a CSV while it waited.
         for (name, grant) in grants
             .iter()
@@ -205,11 +226,13 @@ impl PlanJobs<'_> {
     }
 
     fn has_waited(&self, csv: &JudgedCsv) -> bool {
-        self.view.now.wall.duration_since(csv.offered) > FRESH_OFFER
-            || csv
-                .package
-                .as_ref()
-                .is_some_and(|it| self.state.holds.has_held(it))
+        self.view.now.wall.duration_since(csv.offered) > FRESH_OFFER || self.was_held(csv)
+    }
+
+    fn was_held(&self, csv: &JudgedCsv) -> bool {
+        csv.package
+            .as_ref()
+            .is_some_and(|it| self.state.holds.has_held(it))
     }
 }
 
@@ -220,10 +243,13 @@ fn approval(plan: &Plan, grants: &Grants) -> Task<Write> {
         "metadata": {"annotations": {keys::APPROVAL: json!(record).to_string()}},
         "spec": {"approved": true},
     });
-    let why =
-        list(grants.iter().map(|(csv, grant)| {
-            format!("{} (generation {})", grant.message(csv), grant.generation)
-        }));
+    let why = list(grants.iter().map(|(csv, grant)| {
+        let mut why = format!("{} (generation {})", grant.message(csv), grant.generation);
+        if !grant.unchecked.is_empty() {
+            why += &format!(" without a look at {}", some_of(&grant.unchecked));
+        }
+        why
+    }));
     let event = match plan.split_from() {
         Some(source) => {
             let message = format!("approved as the allowed part of {source}: {why}");

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::error::ReconcileError;
+use super::inspections;
 use super::job::Job;
 use super::key::WriteKey;
 use super::outcome::Outcome;
@@ -200,6 +201,34 @@ impl Reconciler {
         let now = Now::read(&self.tasks.writer.client);
         state.retries.keep_only(waiting);
         state.fights.forget_old_ones(now.instant);
+        let namespace = key.namespace().unwrap_or_default();
+        let asked = inspections::ask(index, namespace, &outcome.decision, now.instant);
+        self.work.wake(asked.wakes);
+        if asked.provisional_until.is_none() {
+            self.report(index, key, state, outcome, now);
+        }
+
+        let timers = [
+            outcome.wake_at.and_then(|at| now.instant_after(at)),
+            state.retries.next(),
+            state.fights.next_change(now.instant),
+            self.ask_again_about_withdrawals(index, outcome, now.instant),
+            asked.provisional_until,
+            asked.next,
+        ];
+        if let Some(at) = timers.into_iter().flatten().min() {
+            self.work.reconciles.push_at(key.clone(), at);
+        }
+    }
+
+    fn report(
+        &self,
+        index: &mut Index,
+        key: &ReconcileKey,
+        state: &mut NamespaceState,
+        outcome: &Outcome,
+        now: Now,
+    ) {
         for (policy, assessment) in &outcome.assessments {
             if !assessment.provisional {
                 self.work.wake(index.record(policy, assessment, now.wall));
@@ -218,16 +247,6 @@ impl Reconciler {
             } else {
                 holds.insert(namespace.to_owned(), state.holds.current.clone());
             }
-        }
-
-        let timers = [
-            outcome.wake_at.and_then(|at| now.instant_after(at)),
-            state.retries.next(),
-            state.fights.next_change(now.instant),
-            self.ask_again_about_withdrawals(index, outcome, now.instant),
-        ];
-        if let Some(at) = timers.into_iter().flatten().min() {
-            self.work.reconciles.push_at(key.clone(), at);
         }
     }
 

@@ -8,6 +8,7 @@ use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_k8s::{Change, Error, List, Scope};
 use plangate_policy::PackageLookup;
+use plangate_resolver::{Findings, UpgradeKey};
 use serde_json::json;
 use tokio::time::{Instant, advance};
 
@@ -32,6 +33,8 @@ struct Reconcile {
     last_news: Option<Instant>,
     /// How far the wall clock has gone since the plan was made.
     age: SignedDuration,
+    /// What an inspection finds. Without a digest, no write rests on it.
+    findings: Findings,
 }
 
 impl Reconcile {
@@ -42,6 +45,7 @@ impl Reconcile {
             progress: Progress::new(Instant::now()),
             last_news: None,
             age: SignedDuration::ZERO,
+            findings: Findings::default(),
         }
     }
 
@@ -56,8 +60,20 @@ impl Reconcile {
             },
         };
         let round = next_step(view, &self.state, &self.progress);
+        if let Some(upgrade) = round.outcome.decision.needs.first() {
+            self.index.upgrades.ask(upgrade, Instant::now());
+            self.inspect(&upgrade.key);
+            return self.step();
+        }
         self.progress.take_in(&round.outcome, round.due_since);
         round.step
+    }
+
+    /// Plays the inspector.
+    fn inspect(&mut self, key: &UpgradeKey) {
+        let (upgrades, now) = (&mut self.index.upgrades, Instant::now());
+        let upgrade = upgrades.asked(key).unwrap().clone();
+        let _ = upgrades.answer(upgrade, Ok(self.findings.clone()), now, now);
     }
 
     /// The step in words.
@@ -96,6 +112,7 @@ impl Reconcile {
                     let answer = (key, Ok(PackageLookup::Failed(String::new())));
                     let _ = self.index.apply_packages(vec![answer], now(), now());
                 }
+                Fact::Upgrade(key, _) => self.inspect(&key),
                 Fact::Lookups(_) => unreachable!("no policy has templates"),
             }
         }
@@ -142,6 +159,7 @@ fn in_words(fact: &Fact) -> String {
         Fact::Objects(kind, Scope::Namespace(name)) => format!("{kind:?} {name}"),
         Fact::Objects(kind, Scope::Cluster) => format!("all {kind:?}"),
         Fact::Package(key) => format!("catalog {}", key.package),
+        Fact::Upgrade(key, _) => format!("inspection of {}", key.csv),
         Fact::Lookups(policy) => format!("look-ups {policy}"),
     }
 }
@@ -344,4 +362,27 @@ async fn an_approval_is_one_write_on_the_plan_as_it_was_judged() {
         confirmed.write().operation,
         plangate_policy::Write::patch(&judged, patch).operation
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn findings_that_have_aged_are_made_again_and_the_new_ones_count() {
+    let objection = Some("busy".to_owned());
+    for (seconds, objection, is_asked_again, next) in [
+        (4, None, false, APPROVE),
+        (6, None, true, APPROVE),
+        (6, objection, true, "done, 0 waiting"),
+    ] {
+        let mut reconcile = Reconcile::new();
+        reconcile.findings.digest = Some("sha256:0".into());
+        reconcile.step();
+        tokio::time::advance(seconds * SECOND).await;
+        reconcile.progress = Progress::new(Instant::now());
+        reconcile.findings.not_upgradeable = objection;
+        assert_eq!(
+            reconcile.next().contains("inspection of acorn.v1.1.0"),
+            is_asked_again
+        );
+        reconcile.confirm();
+        assert_eq!(reconcile.next(), next);
+    }
 }

@@ -92,6 +92,7 @@ impl Cluster {
     /// Evaluates `ops` under one policy.
     pub fn evaluate<T>(&self, policy: &Policy, look: impl FnOnce(Evaluation) -> T) -> T {
         look(evaluate(EvaluationInput {
+            inspections: &Default::default(),
             namespace: Some("ops"),
             inventory: &self.0,
             policies: &[PolicyInput {

@@ -1,5 +1,6 @@
 //! The resolver's tests, in one program so that they link once.
 
+mod checks;
 mod model;
 mod naive;
 mod properties;

@@ -59,6 +59,7 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
         .subscriptions
         .insert(read(&subscription.to_string()).unwrap());
     let input = DecisionInput {
+        inspections: &Default::default(),
         namespace: "ops",
         inventory: &inventory,
         claims: &[],

@@ -9,8 +9,8 @@ use plangate_api::olm::{Csv, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Inventory, ObjectKey, Stored, keys};
 use plangate_resolver::{
-    Action, Basis, Claim, ClaimKind, Decision, DecisionInput, JudgedPlan, Listing, RemovedClaim,
-    Rules, Verdict, Versions,
+    Action, Basis, Claim, ClaimKind, Decision, DecisionInput, Findings, Inspection, Inspections,
+    JudgedPlan, Listing, Listings, Obstacle, RemovedClaim, Rules, Verdict, Versions,
 };
 use serde_json::{Value, json};
 
@@ -26,6 +26,8 @@ pub fn after(seconds: i64) -> Timestamp {
 pub struct World {
     pub objects: Vec<Value>,
     pub claims: Vec<Claim>,
+    /// By CSV.
+    pub inspected: HashMap<&'static str, Result<Findings, Obstacle>>,
     pub removed_claims: Vec<RemovedClaim>,
     pub paused: bool,
     /// With when the package server was asked. `None` for a package that it does not have.
@@ -61,30 +63,52 @@ impl World {
         self.decide_by(plangate_resolver::decide, inventory, now)
     }
 
+    /// Decides until every inspection that is asked for has been made. One finds nothing, unless
+    /// `inspected` has its outcome.
     pub fn decide_by(
         &self,
         decide: impl Fn(DecisionInput) -> Decision,
         inventory: &Inventory,
         now: Timestamp,
     ) -> Decision {
+        let mut inspections = Inspections::new();
+        loop {
+            let decision = self.decide_once(&decide, inventory, &inspections, now);
+            if decision.needs.is_empty() {
+                return decision;
+            }
+            for upgrade in decision.needs {
+                let outcome = self.inspected.get(upgrade.key.csv.as_str()).cloned();
+                let outcome = outcome.unwrap_or_else(|| Ok(Findings::default()));
+                inspections.insert(upgrade.key.clone(), Inspection { upgrade, outcome });
+            }
+        }
+    }
+
+    pub fn decide_once(
+        &self,
+        decide: impl Fn(DecisionInput) -> Decision,
+        inventory: &Inventory,
+        inspections: &Inspections,
+        now: Timestamp,
+    ) -> Decision {
+        let mut listings = Listings::new();
+        for (package, (channel, asked)) in &self.channels {
+            let listing = Listing {
+                catalog_package: None,
+                channel: channel.as_ref(),
+                asked: *asked,
+            };
+            listings.insert(package, listing);
+        }
         decide(DecisionInput {
             namespace: NAMESPACE,
             inventory,
             claims: &self.claims,
             paused_by: self.paused.then_some(NAMESPACE),
             removed_claims: &self.removed_claims,
-            listings: &(self.channels.iter())
-                .map(|(package, (channel, asked))| {
-                    (
-                        *package,
-                        Listing {
-                            catalog_package: None,
-                            channel: channel.as_ref(),
-                            asked: *asked,
-                        },
-                    )
-                })
-                .collect(),
+            listings: &listings,
+            inspections,
             outdated_since: &self.outdated_since,
             now,
         })

@@ -5,13 +5,15 @@
 //! a scenario.
 
 mod blocked;
+mod checks;
 mod failed;
 mod others;
 mod plans;
 mod versions;
 
+use plangate_bundle::Failure;
 use plangate_policy::{Gap, Trouble, WayOut};
-use plangate_resolver::{Blocker, Conflict, Hold, Refusal, Unrequested};
+use plangate_resolver::{Blocker, Conflict, Hold, Obstacle, Refusal, Unrequested};
 use plangate_tests::*;
 
 use crate::deleted;
@@ -20,6 +22,8 @@ use crate::deleted;
 pub struct Remedies {
     pub shared: Vec<Scenario>,
     pub namespaced: Vec<Scenario>,
+    /// They change the chart's release.
+    pub own_cluster: Vec<Scenario>,
     /// Under CRDs that let a malformed object in.
     pub without_schemas: Vec<Scenario>,
 }
@@ -70,8 +74,22 @@ pub fn all() -> Remedies {
         Hold::SharedPlan { obstacle: Some(_), .. } => shared [plans::cannot_be_split],
         Hold::SharedPlan { obstacle: None, splitting: false, .. } => shared [plans::shared],
         Hold::SharedPlan { obstacle: None, splitting: true, .. } => namespaced [plans::being_split],
-        // No gate asks for a fact, so this cannot come about. The first that does needs a scenario.
-        ; Hold::Unchecked { .. }
+        Hold::Unchecked { .. } => namespaced [checks::not_read_yet],
+        Hold::NotInspected { obstacle: Obstacle::Forbidden { .. }, .. } => own_cluster [checks::missing_rights],
+        Hold::NotInspected { obstacle: Obstacle::Request(_), .. } => namespaced [checks::cannot_be_read_for_now],
+        Hold::NotInspected { obstacle: Obstacle::Content(_) | Obstacle::ContentGone(_), .. } => shared [checks::compression_bomb],
+        Hold::ContentGone { .. } => shared [checks::content_gone],
+        Hold::NotUpgradeable { .. } => shared [checks::not_upgradeable],
+        Hold::NeedsReview { .. } => shared [checks::needs_review],
+        // Each of its causes is in the next table.
+        ; Hold::WouldFail { .. }
+    }
+    followed! { all, Failure:
+        Failure::KubernetesTooOld { .. } | Failure::MinKubeVersionUnreadable { .. } => shared [checks::newer_kubernetes],
+        Failure::InstallModeUnsupported { .. } => shared [checks::install_mode],
+        Failure::StoredVersionRemoved { .. } => shared [checks::stored_version],
+        Failure::ScopeChanged { .. } => shared [checks::changed_scope],
+        Failure::ObjectRejected { .. } => shared [checks::rejected_object],
     }
     let mut first = Remedies::default();
     followed! { first, Trouble:

@@ -1,0 +1,11 @@
+//! Gathers what an upgrade would install and what it would replace, and has them compared.
+//!
+//! The controller, and the commands on a cluster or a dump, differ only in their [`Objects`].
+
+mod cluster;
+mod inspect;
+mod objects;
+
+pub use self::cluster::{ClusterObjects, Rights};
+pub use self::inspect::{Inspected, inspect};
+pub use self::objects::{Gap, Objects, Stop};
