@@ -1,4 +1,5 @@
-//! No template panics, hangs or runs out of memory or stack, and none shows a Secret in its failure.
+//! No template panics, hangs or runs out of memory or stack, and none shows a Secret in its
+//! failure.
 #![no_main]
 
 use std::sync::Arc;

@@ -189,7 +189,8 @@ impl Connection {
             }
             let fetched = join_all(queries.iter().map(|query| client.fetch(query))).await;
             for (query, mut answer) in queries.into_iter().zip(fetched) {
-                // What the user may not read, the controller may: the policy is not invalid for that.
+                // What the user may not read, the controller may: the policy is not invalid for
+                // that.
                 if answer == Answer::Failed(LookupError::Forbidden) {
                     (answer, any_forbidden) = (Answer::Pending, true);
                 }

@@ -24,7 +24,8 @@ pub struct Args {
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, default_value = "true", default_missing_value = "true", value_name = "BOOL")]
     leader_elect: bool,
 
-    /// plangate's own namespace, which holds the Lease and whose pause applies everywhere [default: the pod's or the context's]
+    /// plangate's own namespace, which holds the Lease and whose pause applies everywhere [default:
+    /// the pod's or the context's]
     #[arg(long, value_name = "NAMESPACE")]
     leader_election_namespace: Option<String>,
 

@@ -32,7 +32,8 @@ pub(crate) struct Inspector {
     pub client: Client,
     pub index: SharedIndex,
     pub work: Arc<Work>,
-    /// The CSVs that have proved large, so that a fleet's worth of one does not crowd the small lane.
+    /// The CSVs that have proved large, so that a fleet's worth of one does not crowd the small
+    /// lane.
     pub large: Mutex<HashSet<String>>,
 }
 

@@ -1,8 +1,8 @@
 //! The proof that a write was decided on a current picture.
 //!
-//! A write's precondition covers the object that it changes. All else that it rests on comes through
-//! a watch or a copy that can lag, so a plan can be seen before the veto or the pause that was
-//! written ahead of it. The writer takes only a [`Confirmed`], and the only way to one is
+//! A write's precondition covers the object that it changes. All else that it rests on comes
+//! through a watch or a copy that can lag, so a plan can be seen before the veto or the pause that
+//! was written ahead of it. The writer takes only a [`Confirmed`], and the only way to one is
 //! [`Unconfirmed::confirm`], which asks the index whether each of those facts is current.
 
 use std::collections::BTreeSet;

@@ -1,4 +1,5 @@
-//! Sends the requests that kube makes by itself, for a watcher or for discovery, through our client.
+//! Sends the requests that kube makes by itself, for a watcher or for discovery, through our
+//! client.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! The API server's clock, which stamps the plans that plangate's own annotations are compared with.
+//! The API server's clock, which stamps the plans that plangate's own annotations are compared
+//! with.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 

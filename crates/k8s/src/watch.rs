@@ -24,7 +24,8 @@ const HAS_WORKED: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub enum Change<T> {
-    /// Everything that there is. After etcd is restored, resource versions can be lower than before.
+    /// Everything that there is. After etcd is restored, resource versions can be lower than
+    /// before.
     Listed {
         objects: Vec<T>,
         began: Instant,

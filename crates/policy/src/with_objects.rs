@@ -32,8 +32,8 @@ pub(crate) struct PolicyWithObjects<'a> {
     pub provider: Option<&'a Csv>,
     /// All the enforced policies for this operator, if there are several.
     pub overlapping: Vec<&'a ObjectKey>,
-    /// `resolved.validity`, made invalid or pending if another policy overlaps or the catalog has no
-    /// defaults.
+    /// `resolved.validity`, made invalid or pending if another policy overlaps or the catalog has
+    /// no defaults.
     pub validity: Validity,
 }
 

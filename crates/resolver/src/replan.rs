@@ -182,8 +182,8 @@ fn is_arriving(index: &PackageIndex, plan: &Plan, subscription: &Subscription) -
     })
 }
 
-/// The catalog has a version past the one that is refused or would fail, which a new plan might reach
-/// directly.
+/// The catalog has a version past the one that is refused or would fail, which a new plan might
+/// reach directly.
 fn moved_on(
     index: &PackageIndex,
     plan: &Plan,

@@ -167,7 +167,8 @@ async fn review(ctx: &TestContext) -> Result<()> {
             next.ships(object.with(json!({"roleRef": {"kind": "ClusterRole", "name": elm.name}})));
     }
     ctx.publish([elm.bundle("1.0.0"), next]).await?;
-    let spec = json!({"review": ["Webhooks"], "subscription": {"startingCSV": elm.csv("1.0.0")}});
+    let start = json!({"startingCSV": elm.csv("1.0.0")});
+    let spec = json!({"review": ["Webhooks"], "sharedPlans": "Split", "subscription": start});
     ctx.install(&ctx.policy(&elm).spec(spec), &elm, "1.1.0")
         .await
 }

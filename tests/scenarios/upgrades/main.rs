@@ -1,5 +1,5 @@
-//! What an upgrade changes: the gates on a cluster, and the comparison against others' answers. Those
-//! are Kubernetes' and OLM's own libraries on real upgrades, and a real API server.
+//! What an upgrade changes: the gates on a cluster, and the comparison against others' answers.
+//! Those are Kubernetes' and OLM's own libraries on real upgrades, and a real API server.
 
 mod authorizer;
 mod gates;

@@ -170,8 +170,8 @@ impl Catalogs {
         .map(drop)
     }
 
-    /// OLM unpacks a bundle when it first resolves it. Here that comes sooner, so that a plan which a
-    /// test writes by hand has its content too.
+    /// OLM unpacks a bundle when it first resolves it. Here that comes sooner, so that a plan which
+    /// a test writes by hand has its content too.
     async fn unpack_news(&self, api: &Api, catalog: &Catalog) -> Result<()> {
         let mut news = BTreeMap::new();
         for bundle in catalog.bundles.iter().filter(|bundle| !bundle.inline) {

@@ -109,8 +109,8 @@ fn options(text: &str, depth: usize) -> Options {
     }
 }
 
-/// kubectl prints a commit hash such as `12e4567` without quotes, and reads it as text. To the library
-/// it is a number that is too large, and no option keeps its digits.
+/// kubectl prints a commit hash such as `12e4567` without quotes, and reads it as text. To the
+/// library it is a number that is too large, and no option keeps its digits.
 fn quote_hashes(text: &str) -> String {
     let (mut quoted, mut copied) = (String::new(), 0);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {

@@ -9,6 +9,7 @@ mod permission;
 mod properties;
 mod rbac;
 mod schema;
+mod selector;
 mod webhook;
 mod word;
 

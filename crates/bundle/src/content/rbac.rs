@@ -5,10 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::permission::Rule;
 use super::{
-    budget::Budget, csv::Csv, kinds::ObjectKind, kinds::Origin, lenient::decode,
-    permission::Permission, permission::Scope, word::Word,
+    budget::Budget,
+    csv::Csv,
+    kinds::{ObjectKind, Origin},
+    lenient::decode,
+    permission::{Permission, Rule, Scope},
+    selector::Selector,
+    word::Word,
 };
 use crate::error::{Error, one_line};
 
@@ -222,34 +226,6 @@ struct Metadata {
 struct Aggregation {
     #[serde(rename = "clusterroleselectors")]
     selectors: Vec<Selector>,
-}
-
-/// A label selector.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Selector {
-    #[serde(rename(deserialize = "matchlabels", serialize = "matchLabels"))]
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    labels: BTreeMap<Word, Value>,
-    #[serde(rename(deserialize = "matchexpressions", serialize = "matchExpressions"))]
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    expressions: BTreeSet<Expression>,
-}
-
-impl Selector {
-    /// Whether it makes every test of the other, and so cannot select more.
-    pub fn is_within(&self, other: &Self) -> bool {
-        let has = |(key, value)| self.labels.get(key) == Some(value);
-        other.labels.iter().all(has) && other.expressions.is_subset(&self.expressions)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(default)]
-struct Expression {
-    key: Word,
-    operator: Word,
-    values: BTreeSet<Word>,
 }
 
 #[derive(Deserialize)]

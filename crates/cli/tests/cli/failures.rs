@@ -19,7 +19,8 @@ fn offering(package: &str, channels: &[(&str, &[&str])]) -> Value {
     })
 }
 
-/// By Subscription: the reason, message and remedy of its first hold, on one line. The exit status must be 1.
+/// By Subscription: the reason, message and remedy of its first hold, on one line. The exit status
+/// must be 1.
 fn holds(dump: &str, more: impl IntoIterator<Item = Value>) -> Value {
     let files = if dump.is_empty() {
         String::new()

@@ -1,4 +1,5 @@
-//! The output in the README, the guide and the reference page is real. `UPDATE_SNAPSHOTS=1` rewrites it.
+//! The output in the README, the guide and the reference page is real. `UPDATE_SNAPSHOTS=1`
+//! rewrites it.
 
 use std::fs;
 

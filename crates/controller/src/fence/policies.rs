@@ -1,8 +1,8 @@
 //! Makes sure that the index has every change to every policy.
 //!
-//! The quick way is a marker: a random value in one policy's status. A watch shows changes in order,
-//! so one that has shown the marker has shown every change to any policy before it. That costs the
-//! same however many policies there are.
+//! The quick way is a marker: a random value in one policy's status. A watch shows changes in
+//! order, so one that has shown the marker has shown every change to any policy before it. That
+//! costs the same however many policies there are.
 
 use std::sync::Arc;
 use std::time::Duration;

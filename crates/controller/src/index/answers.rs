@@ -69,7 +69,8 @@ impl Index {
             }
         }
         if let Some(object) = written {
-            // A watch or a recheck that is further on has shown this state, or the object's deletion.
+            // A watch or a recheck that is further on has shown this state, or the object's
+            // deletion.
             let shown = self
                 .watches
                 .reached(T::KIND)

@@ -34,7 +34,8 @@ impl Index {
             Change::Watching => return self.set_outage(T::KIND, None),
         };
         let mut wakes = Vec::new();
-        // Another schema shows other fields of the same stored policies, and no watch tells of that.
+        // Another schema shows other fields of the same stored policies, and no watch tells of
+        // that.
         if T::KIND == Kind::CustomResourceDefinition && object.meta().name == POLICY_CRD {
             wakes.push(Wake::Relist(Kind::OperatorPolicy));
         }

@@ -40,7 +40,8 @@ impl Fights {
         fight.is_some_and(|fight| fight.count >= REPEATS && now - fight.last < PACE)
     }
 
-    /// Whether it is worth a request to learn who has undone the write. Making it again erases that.
+    /// Whether it is worth a request to learn who has undone the write. Making it again erases
+    /// that.
     pub fn is_brewing(&self, attempt: &Attempt, now: Instant) -> bool {
         self.repeated(attempt, now)
             .is_some_and(|fight| fight.count + 2 >= REPEATS)

@@ -1,4 +1,5 @@
-//! Makes holds known beyond the policies' status: in the metrics, and as Events where there is none.
+//! Makes holds known beyond the policies' status: in the metrics, and as Events where there is
+//! none.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

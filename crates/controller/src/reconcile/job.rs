@@ -8,7 +8,8 @@ use super::view::NamespaceView;
 use crate::events::Event;
 use crate::proof::Unconfirmed;
 
-/// `W` is the write: [`Unconfirmed`] at first, and [`Confirmed`](crate::proof::Confirmed) to be run.
+/// `W` is the write: [`Unconfirmed`] at first, and [`Confirmed`](crate::proof::Confirmed) to be
+/// run.
 #[derive(Debug)]
 pub(super) struct Job<W = Unconfirmed> {
     pub attempt: Attempt,

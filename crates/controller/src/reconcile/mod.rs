@@ -1,4 +1,5 @@
-//! One reconcile of one namespace: evaluate, make the next writes, and again, until nothing is left.
+//! One reconcile of one namespace: evaluate, make the next writes, and again, until nothing is
+//! left.
 //!
 //! `step::next_step` is a pure function from a view of the index to what to do next, and
 //! `reconciler` carries that out. Each round decides only once it holds a permit to send a request,

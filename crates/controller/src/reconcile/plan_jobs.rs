@@ -192,8 +192,8 @@ impl PlanJobs<'_> {
     }
 
     /// Whether the verdict could change with the namespace's CSVs. An upgrade that its own policy
-    /// allows cannot, nor can a first install that would pass as an upgrade too, unless another plan
-    /// has overtaken it.
+    /// allows cannot, nor can a first install that would pass as an upgrade too, unless another
+    /// plan has overtaken it.
     fn rests_on_csvs(&self, csv: &JudgedCsv) -> bool {
         let Verdict::Allowed(Grant {
             policy,
@@ -214,7 +214,8 @@ impl PlanJobs<'_> {
         (csv.upgrade_from.is_none() && !passes_as_an_upgrade) || self.may_be_overtaken(csv)
     }
 
-    /// Whether an approved plan has a version of the package past the one that is known to be there.
+    /// Whether an approved plan has a version of the package past the one that is known to be
+    /// there.
     fn may_be_overtaken(&self, csv: &JudgedCsv) -> bool {
         let csvs = &self.view.index.inventory.csvs;
         let known = self.view.namespace.zip(csv.upgrade_from.as_ref());

@@ -37,7 +37,8 @@ const REQUESTS: u32 = 24;
 const REQUESTS_OF_ONE: usize = 8;
 /// After a reconcile that has run out of rounds.
 const REST: Duration = Duration::from_secs(1);
-/// A package server can lag behind OLM, so its word that a CSV is withdrawn is asked for this often.
+/// A package server can lag behind OLM, so its word that a CSV is withdrawn is asked for this
+/// often.
 const ASK_AGAIN: Duration = Duration::from_secs(8);
 
 pub(crate) struct Reconciler {
@@ -112,7 +113,8 @@ impl Reconciler {
             if !self.leadership.leads() {
                 return;
             }
-            // The futures are boxed, so that thousands of reconciles that wait for a permit are small.
+            // The futures are boxed, so that thousands of reconciles that wait for a permit are
+            // small.
             match self.decide(key, state, &mut progress) {
                 Step::Run(jobs) => Box::pin(self.run(jobs, state, &mut progress)).await,
                 Step::Confirm(facts, attempts) => {
@@ -183,8 +185,8 @@ impl Reconciler {
         let _more = self.permits.try_acquire_many(more as u32);
         if jobs.len() > 1 + more {
             jobs.truncate(1 + more);
-            // A long list of jobs is no sign of a reconcile that cannot settle, so this round and its
-            // check do not count.
+            // A long list of jobs is no sign of a reconcile that cannot settle, so this round and
+            // its check do not count.
             progress.rounds = progress.rounds.saturating_sub(2);
         }
         self.tasks.run(jobs, state, progress).await;

@@ -61,8 +61,8 @@ pub(super) fn next_step(view: NamespaceView, state: &NamespaceState, progress: &
     }
 }
 
-/// The jobs of the first group that has any due, and the keys of those that must wait. The policies'
-/// own writes come first, then what the resolver says of plans, then its annotations.
+/// The jobs of the first group that has any due, and the keys of those that must wait. The
+/// policies' own writes come first, then what the resolver says of plans, then its annotations.
 fn due_jobs(
     view: NamespaceView,
     state: &NamespaceState,
@@ -150,8 +150,8 @@ fn run_or_confirm(
     }
 }
 
-/// The earliest moment that is surely after whatever has called for a job that is new in this round.
-/// The earlier it is, the more checks of other namespaces can serve this one too.
+/// The earliest moment that is surely after whatever has called for a job that is new in this
+/// round. The earlier it is, the more checks of other namespaces can serve this one too.
 fn latest_cause(view: NamespaceView, progress: &Progress) -> Instant {
     if progress
         .outcome_lasts_until

@@ -106,7 +106,8 @@ impl Objects for ClusterObjects {
                         page_size = page_size.div_ceil(8);
                         continue;
                     }
-                    // Only what is certain to fail is held, and this right is the installer's to give.
+                    // Only what is certain to fail is held, and this right is the installer's to
+                    // give.
                     Err(Error::Refused { code: 403, .. }) => {
                         return Err(Gap::Unchecked(format!("{what} (no right to list them)")));
                     }

@@ -10,8 +10,8 @@ use super::objects::{Gap, Objects, Stop};
 
 pub struct Inspected {
     pub findings: Findings,
-    /// `None` where the content could not be looked at. Unless the upgrade was inspected for review,
-    /// only what it says of CRDs is true.
+    /// `None` where the content could not be looked at. Unless the upgrade was inspected for
+    /// review, only what it says of CRDs is true.
     pub comparison: Option<Comparison>,
 }
 

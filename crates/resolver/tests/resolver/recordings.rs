@@ -97,7 +97,8 @@ fn every_snapshot_is_read_and_nothing_is_approved_without_a_policy_or_against_on
     }
 }
 
-/// Recording | policies | each waiting plan's verdicts, newest first, with `+` before the plan that is approved.
+/// Recording | policies | each waiting plan's verdicts, newest first, with `+` before the plan that
+/// is approved.
 const VERDICTS: &str = "
 multi-together/03                      | acorn birch           | +policy policy
 multi-together/03                      | acorn birch=1.0       | policy VersionNotAllowed

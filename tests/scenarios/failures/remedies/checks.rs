@@ -119,6 +119,7 @@ pub async fn changed_scope(ctx: TestContext) -> Result<()> {
 }
 
 pub async fn rejected_object(ctx: TestContext) -> Result<()> {
+    ctx.expect_refusals();
     let up_to = |maximum| {
         let spec = json!({"type": "object", "properties": {"size": {"type": "integer", "maximum": maximum}}});
         json!({"versions": [version("v1", true, spec)]})
@@ -257,6 +258,7 @@ pub async fn compression_bomb(ctx: TestContext) -> Result<()> {
 }
 
 pub async fn missing_rights(ctx: TestContext) -> Result<()> {
+    ctx.expect_refusals();
     let acorn = pinned(&ctx).await?;
     let narrowed = |namespaces| json!({"upgradeChecks": {"catalogNamespaces": namespaces}});
     let bundles = json!({"verb": "get", "resource": "configmaps", "namespace": GLOBAL_NAMESPACE});

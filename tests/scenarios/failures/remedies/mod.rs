@@ -22,7 +22,7 @@ use crate::deleted;
 pub struct Remedies {
     pub shared: Vec<Scenario>,
     pub namespaced: Vec<Scenario>,
-    /// They change the chart's release.
+    /// They leave the controller short of a right.
     pub own_cluster: Vec<Scenario>,
     /// Under CRDs that let a malformed object in.
     pub without_schemas: Vec<Scenario>,
@@ -89,7 +89,7 @@ pub fn all() -> Remedies {
         Failure::InstallModeUnsupported { .. } => shared [checks::install_mode],
         Failure::StoredVersionRemoved { .. } => shared [checks::stored_version],
         Failure::ScopeChanged { .. } => shared [checks::changed_scope],
-        Failure::ObjectRejected { .. } => shared [checks::rejected_object],
+        Failure::ObjectRejected { .. } => own_cluster [checks::rejected_object],
     }
     let mut first = Remedies::default();
     followed! { first, Trouble:

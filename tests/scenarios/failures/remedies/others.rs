@@ -111,7 +111,7 @@ pub async fn unresolved_policy(ctx: TestContext) -> Result<()> {
     let acorn = upgrade_under(&ctx, pin).await?;
     let _slow = controller
         .proxy()
-        .inject(Fault::Hold, |to| to.resource == "configmaps");
+        .inject(Fault::Hold, |to| to.is("list", "configmaps"));
     let looked_up = format!(
         r#"{{{{ fromConfigMap "{}" "settings" "package" }}}}"#,
         ctx.ns
