@@ -105,9 +105,7 @@ impl Rbac {
                 text.try_into()
                     .map_err(|cause| Error::unreadable(&what, cause))?,
             );
-            self.selected_labels.extend(selector.labels.into_keys());
-            self.selected_labels
-                .extend(selector.expressions.into_iter().map(|test| test.key));
+            self.selected_labels.extend(selector.into_keys());
         }
         Ok(())
     }

@@ -19,6 +19,12 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// The labels that it tests.
+    pub fn into_keys(self) -> impl Iterator<Item = Word> {
+        let tested = self.expressions.into_iter().map(|test| test.key);
+        self.labels.into_keys().chain(tested)
+    }
+
     /// Whether it makes every test of the other, and so cannot select more.
     pub fn is_within(&self, other: &Self) -> bool {
         let has = |(key, value)| self.labels.get(key) == Some(value);
