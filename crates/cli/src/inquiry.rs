@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use futures::StreamExt;
 use jiff::Timestamp;
-use plangate_k8s::upgrade::{Inspected, Objects, Stop, inspect};
+use plangate_k8s::upgrade::{Inspected, LastPlan, Objects, Stop, inspect};
 use plangate_resolver::{Inspection, Obstacle, Upgrade};
 
 use crate::cluster::Connection;
@@ -154,7 +154,8 @@ async fn inspect_all<T>(
     upgrades: &[Upgrade],
     keep: fn(Inspected) -> T,
 ) -> Vec<Result<T, Obstacle>> {
-    let one = async |upgrade| match inspect(objects, upgrade).await {
+    let last_plan = LastPlan::default();
+    let one = async |upgrade| match inspect(objects, &last_plan, upgrade).await {
         Ok(inspected) => Ok(keep(inspected)),
         Err(Stop::Obstacle(obstacle)) => Err(obstacle),
         Err(Stop::NoRoom) => Err(Obstacle::Content(plangate_bundle::Error::BundleTooLarge)),

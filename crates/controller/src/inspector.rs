@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use plangate_k8s::Client;
-use plangate_k8s::upgrade::{ClusterObjects, Rights, Stop, inspect};
+use plangate_k8s::upgrade::{ClusterObjects, LastPlan, Rights, Stop, inspect};
 use plangate_resolver::UpgradeKey;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -32,6 +32,7 @@ pub(crate) struct Inspector {
     pub client: Client,
     pub index: SharedIndex,
     pub work: Arc<Work>,
+    pub last_plan: LastPlan,
     /// The CSVs that have proved large, so that a fleet's worth of one does not crowd the small
     /// lane.
     pub large: Mutex<HashSet<String>>,
@@ -80,7 +81,7 @@ impl Inspector {
         let Some(upgrade) = self.index.lock().upgrades.asked(&key).cloned() else {
             return;
         };
-        let outcome = match inspect(&*objects, &upgrade).await {
+        let outcome = match inspect(&*objects, &self.last_plan, &upgrade).await {
             Ok(inspected) => Ok(inspected.findings),
             Err(Stop::Obstacle(obstacle)) => Err(obstacle),
             Err(Stop::NoRoom) => return self.move_to_the_large_lane(key),

@@ -193,6 +193,7 @@ fn wire(
             index: index.clone(),
             work: work.clone(),
             large: Mutex::default(),
+            last_plan: Default::default(),
         }),
         reconciler: Arc::new(Reconciler::new(&writer, fence, events.clone(), metrics)),
         index,

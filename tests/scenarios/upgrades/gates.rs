@@ -18,7 +18,10 @@ pub fn shared() -> Vec<Scenario> {
 }
 
 pub fn namespaced() -> Vec<Scenario> {
-    scenarios![shipped_roles_are_compared_with_the_clusters_and_waiting_costs_no_request]
+    scenarios![
+        a_plan_of_many_upgrades_is_not_fetched_for_each,
+        shipped_roles_are_compared_with_the_clusters_and_waiting_costs_no_request
+    ]
 }
 
 fn reviewing(ctx: &TestContext, package: &Package) -> Value {
@@ -248,5 +251,46 @@ async fn shipped_roles_are_compared_with_the_clusters_and_waiting_costs_no_reque
     let before = gets();
     ctx.quiet(Duration::from_secs(4)).await?;
     assert_eq!(gets(), before);
+    Ok(())
+}
+
+async fn a_plan_of_many_upgrades_is_not_fetched_for_each(ctx: TestContext) -> Result<()> {
+    const COUNT: usize = 20;
+    ctx.olm().pause(&ctx.ns).await;
+    let package = |number| Package::new(ctx.unique(&format!("p{number}")));
+    let packages: Vec<_> = (0..COUNT).map(package).collect();
+    ctx.prepare(
+        packages
+            .iter()
+            .flat_map(|it| it.bundles(&["1.0.0", "1.1.0"])),
+    )
+    .await?;
+    for package in &packages {
+        ctx.create(&objects::installed_csv(&ctx.ns, &package.bundle("1.0.0")))
+            .await?;
+        let status = json!({"status": {"installedCSV": package.csv("1.0.0")}});
+        ctx.create(&ctx.subscription(package).with(status)).await?;
+        ctx.create(&ctx.policy(package).spec(json!({"versionRange": "1.x"})))
+            .await?;
+    }
+    let csvs: Vec<_> = packages.iter().map(|it| it.csv("1.1.0")).collect();
+    let plan = ctx
+        .offer(&Vec::from_iter(csvs.iter().map(String::as_str)))
+        .await?;
+
+    let controller = ctx.start_controller(&[]).await?;
+    ctx.until_object(PLAN, plan.name(), "approved", |it| {
+        it["spec"]["approved"] == true
+    })
+    .await?;
+    let requests = controller.proxy().requests();
+    let gets = |resource| {
+        requests
+            .iter()
+            .filter(|it| it.target.is("get", resource))
+            .count()
+    };
+    // Only the inspections that start together each fetch it.
+    assert!(gets("configmaps") >= COUNT && gets("installplans") <= 8);
     Ok(())
 }

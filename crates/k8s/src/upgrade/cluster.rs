@@ -46,7 +46,9 @@ impl ClusterObjects {
 
 impl Objects for ClusterObjects {
     async fn get(&self, kind: Kind, name: &ObjectKey) -> Result<Option<Value>, Gap> {
-        let max_bytes = self.room.unwrap_or(usize::MAX);
+        // A long plan can be one of many small bundles, and the API server bounds its size.
+        let room = self.room.filter(|_| kind != Kind::InstallPlan);
+        let max_bytes = room.unwrap_or(usize::MAX);
         let error = match self.client.get_within(kind, name, max_bytes).await {
             Ok(object) => return Ok(Some(object)),
             // No object can have a name that cannot be asked for.

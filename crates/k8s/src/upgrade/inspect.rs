@@ -6,6 +6,7 @@ use plangate_bundle::{Comparison, Content, Error, ObjectKind, Reader, Source, Ta
 use plangate_resolver::{Findings, Obstacle, Upgrade};
 use serde_json::{Value, json};
 
+use super::last_plan::LastPlan;
 use super::objects::{Gap, Objects, Stop};
 
 pub struct Inspected {
@@ -15,14 +16,20 @@ pub struct Inspected {
     pub comparison: Option<Comparison>,
 }
 
-pub async fn inspect(objects: &impl Objects, upgrade: &Upgrade) -> Result<Inspected, Stop> {
+pub async fn inspect(
+    objects: &impl Objects,
+    last_plan: &LastPlan,
+    upgrade: &Upgrade,
+) -> Result<Inspected, Stop> {
     let mut inspection = Inspection {
         objects,
         upgrade,
         findings: Findings::default(),
     };
-    let (content, condition) =
-        futures::join!(content(objects, upgrade), condition(objects, upgrade));
+    let (content, condition) = futures::join!(
+        content(objects, last_plan, upgrade),
+        condition(objects, upgrade)
+    );
     let content = inspection.known(content)?;
     let condition = inspection.known(condition)?.flatten();
     inspection.findings.not_upgradeable = condition.as_ref().and_then(objection_to_upgrades);
@@ -45,9 +52,13 @@ async fn condition(objects: &impl Objects, upgrade: &Upgrade) -> Result<Option<V
     objects.get(Kind::OperatorCondition, &name).await
 }
 
-async fn content(objects: &impl Objects, upgrade: &Upgrade) -> Result<Content, Gap> {
+async fn content(
+    objects: &impl Objects,
+    last_plan: &LastPlan,
+    upgrade: &Upgrade,
+) -> Result<Content, Gap> {
     let stop = |obstacle| Gap::Stop(Stop::Obstacle(obstacle));
-    let Some(plan) = objects.get(Kind::InstallPlan, &upgrade.key.plan).await? else {
+    let Some(plan) = last_plan.get(objects, upgrade).await? else {
         return Err(stop(Obstacle::Request("its InstallPlan is gone".into())));
     };
     let reference = match Source::of(&plan, &upgrade.key.csv) {

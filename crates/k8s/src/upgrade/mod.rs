@@ -4,8 +4,10 @@
 
 mod cluster;
 mod inspect;
+mod last_plan;
 mod objects;
 
 pub use self::cluster::{ClusterObjects, Rights};
 pub use self::inspect::{Inspected, inspect};
+pub use self::last_plan::LastPlan;
 pub use self::objects::{Gap, Objects, Stop};
