@@ -19,6 +19,10 @@ const ASK_AFTER_A_CHANGE: [Duration; 4] = [
     Duration::from_secs(45),
 ];
 
+/// A request that has timed out speaks for this much longer. A plan that came during the wait is
+/// inspected only after it, and would otherwise have to wait all over again.
+const AFTER_A_TIMEOUT: Duration = Duration::from_secs(2);
+
 #[derive(Default)]
 pub(crate) struct Packages {
     pub catalog_packages: PackageCache,
@@ -153,10 +157,10 @@ impl Packages {
         let Some(question) = self.question_mut(key) else {
             return News::None;
         };
-        question.tried = Some(if outcome.is_ok() {
-            began.instant
-        } else {
-            ended
+        question.tried = Some(match &outcome {
+            Ok(_) => began.instant,
+            Err(Error::TimedOut) => ended + AFTER_A_TIMEOUT,
+            Err(_) => ended,
         });
         let known = self
             .catalog_packages
