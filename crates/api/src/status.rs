@@ -1,6 +1,6 @@
 //! The status of an `OperatorPolicy`. The doc comments are what `kubectl explain` shows.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -274,8 +274,8 @@ pub struct Record {
     #[schemars(extend("format" = "date-time"))]
     pub last_timestamp: String,
     /// The message of the Compliant condition at that time.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub message: String,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub message: Arc<str>,
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryFutureExt};
 use http::{Request, Response};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
@@ -13,7 +13,7 @@ use kube::client::Body;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::client::{Client, DEADLINE, Verb, next_chunk};
+use crate::client::{Client, DEADLINE, Verb, next_chunk, read_body};
 use crate::error::Error;
 
 /// What an answer must keep to.
@@ -57,7 +57,7 @@ pub(crate) fn adapt(client: &Client, expected: Expectations) -> kube::Client {
                 expected.watch_opened.notify_one();
                 StreamBody::new(watch_body(body, sent, expected.watch_length).left_stream())
             } else {
-                StreamBody::new(limited_body(body, expected.max_bytes).right_stream())
+                StreamBody::new(whole_body(body, expected.max_bytes).right_stream())
             };
             Ok::<_, Error>(Response::new(body))
         }
@@ -68,14 +68,11 @@ pub(crate) fn adapt(client: &Client, expected: Expectations) -> kube::Client {
 trait Frames: Stream<Item = Result<Frame<Bytes>, Error>> + Send {}
 impl<S: Stream<Item = Result<Frame<Bytes>, Error>> + Send> Frames for S {}
 
-fn limited_body(body: Body, max_bytes: usize) -> impl Frames {
-    futures::stream::try_unfold((body, max_bytes), |(mut body, room)| async move {
-        let Some(chunk) = next_chunk(&mut body, DEADLINE).await? else {
-            return Ok(None);
-        };
-        let room = room.checked_sub(chunk.len()).ok_or(Error::TooLarge)?;
-        Ok(Some((Frame::data(chunk), (body, room))))
-    })
+/// In one frame. kube would gather many, and the memory of small pieces does not go back to the
+/// system.
+fn whole_body(body: Body, max_bytes: usize) -> impl Frames {
+    let whole = read_body(body, max_bytes).map_ok(|bytes| Frame::data(bytes.into()));
+    futures::stream::once(whole)
 }
 
 /// Fails unless the watch runs its full length. kube would resume one that was cut off or went

@@ -98,7 +98,7 @@ async fn until_a_fault<T: View>(
     let mut put_off = Backoff::default();
     loop {
         let event = tokio::select! {
-                        biased;
+            biased;
             // Not before the list has arrived: who asks often would otherwise never get one.
             () = relist.notified() => return Err(Error::WatchEnded),
             () = opened.notified() => {

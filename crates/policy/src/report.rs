@@ -98,7 +98,7 @@ pub fn report(
         && previous
             .history
             .first()
-            .is_none_or(|last| last.message != *message)
+            .is_none_or(|last| *last.message != **message)
     {
         // The hub skips an entry that has not exactly six fractional digits.
         status.history.reserve_exact(1);
@@ -106,7 +106,7 @@ pub fn report(
             0,
             Record {
                 last_timestamp: format!("{now:.6}"),
-                message: message.clone(),
+                message: message.as_str().into(),
             },
         );
         status.history.truncate(history_length);

@@ -6,6 +6,7 @@
 
 mod answers;
 mod entry;
+mod names;
 mod object_changes;
 mod packages;
 mod policies;

@@ -1,6 +1,6 @@
 //! What policies need to know from the package server, what it has answered, and when to ask again.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use plangate_api::ObjectKey;
@@ -8,6 +8,7 @@ use plangate_k8s::Error;
 use plangate_policy::{Answered, PackageCache, PackageLookup, PackageQuery};
 use tokio::time::Instant;
 
+use super::names::Names;
 use crate::now::Now;
 use crate::wake::CatalogQuery;
 
@@ -33,7 +34,7 @@ pub(crate) struct Packages {
 
 #[derive(Default)]
 struct Question {
-    policies: BTreeSet<ObjectKey>,
+    policies: Names,
     /// When it is to be asked.
     due: Vec<Instant>,
     /// The latest moment that the last try speaks for. One that failed speaks for its whole length.
@@ -57,7 +58,9 @@ impl Packages {
 
     /// The policies that need the answer.
     pub fn policies(&self, key: &PackageQuery) -> impl Iterator<Item = &ObjectKey> {
-        self.question(key).into_iter().flat_map(|it| &it.policies)
+        self.question(key)
+            .into_iter()
+            .flat_map(|it| it.policies.iter())
     }
 
     pub fn next_due(&self, query: &CatalogQuery) -> Option<Instant> {
@@ -83,7 +86,7 @@ impl Packages {
             due: vec![now],
             ..Question::default()
         });
-        question.policies.insert(policy.clone());
+        question.policies.insert(policy);
     }
 
     /// The answer stays until [`Self::take_due`], so that a policy that is only edited keeps it.

@@ -1,21 +1,22 @@
 //! The policies, by name and by what they are aimed at.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use plangate_api::ObjectKey;
 use plangate_policy::ResolvedPolicy;
 
 use super::entry::Entry;
+use super::names::Names;
 
 #[derive(Default)]
 pub(crate) struct Policies {
     entries: HashMap<ObjectKey, Box<Entry>>,
-    by_namespace: HashMap<String, BTreeSet<ObjectKey>>,
+    by_namespace: HashMap<String, Names>,
     /// Those whose namespace is not known.
-    unresolved: BTreeSet<ObjectKey>,
-    by_package: HashMap<String, BTreeSet<ObjectKey>>,
-    must_not_have: BTreeSet<ObjectKey>,
-    with_templated_namespace: BTreeSet<ObjectKey>,
+    unresolved: Names,
+    by_package: HashMap<String, Names>,
+    must_not_have: Names,
+    with_templated_namespace: Names,
 }
 
 impl Policies {
@@ -66,13 +67,10 @@ impl Policies {
         self.entries_of(Some(&self.with_templated_namespace))
     }
 
-    fn entries_of<'a>(
-        &'a self,
-        names: Option<&'a BTreeSet<ObjectKey>>,
-    ) -> impl Iterator<Item = &'a Entry> {
+    fn entries_of<'a>(&'a self, names: Option<&'a Names>) -> impl Iterator<Item = &'a Entry> {
         names
             .into_iter()
-            .flatten()
+            .flat_map(Names::iter)
             .filter_map(|name| self.get(name))
     }
 
@@ -88,16 +86,16 @@ impl Policies {
             Some(namespace) => self.by_namespace.entry(namespace.to_owned()).or_default(),
             None => &mut self.unresolved,
         };
-        neighbors.insert(name.clone());
+        neighbors.insert(name);
         if let Some(package) = package.named() {
             let same_package = self.by_package.entry(package.to_owned()).or_default();
-            same_package.insert(name.clone());
+            same_package.insert(name);
         }
         if !entry.resolved.must_have {
-            self.must_not_have.insert(name.clone());
+            self.must_not_have.insert(name);
         }
         if entry.resolved.namespace_is_templated {
-            self.with_templated_namespace.insert(name.clone());
+            self.with_templated_namespace.insert(name);
         }
         self.entries.insert(name.clone(), entry);
     }
@@ -117,7 +115,7 @@ impl Policies {
     }
 }
 
-fn unlist(index: &mut HashMap<String, BTreeSet<ObjectKey>>, key: Option<&str>, name: &ObjectKey) {
+fn unlist(index: &mut HashMap<String, Names>, key: Option<&str>, name: &ObjectKey) {
     let Some(key) = key else { return };
     let Some(names) = index.get_mut(key) else {
         return;
