@@ -62,6 +62,18 @@ fn recorded(ctx: &TestContext, file: &Path) -> Result<Vec<Value>> {
             object = object
                 .with(json!({"status": {"conditions": null, "installPlanRef": {"uid": null}}}));
         }
+        // Recordings that run side by side have other CSVs in ConfigMaps of the same name.
+        let steps = object
+            .pointer_mut("/status/plan")
+            .and_then(Value::as_array_mut);
+        for step in steps.into_iter().flatten() {
+            let manifest = &mut step["resource"]["manifest"];
+            let mut pointer: Value = serde_json::from_str(manifest.text("")).unwrap_or_default();
+            if pointer["kind"] == CONFIG_MAP.kind {
+                pointer["name"] = ctx.unique(pointer.text("/name")).into();
+                *manifest = pointer.to_string().into();
+            }
+        }
         object
     };
     Ok(list

@@ -207,7 +207,9 @@ async fn revoked_rights_are_reported_and_work_resumes_when_they_return(
     let grant = |rules: Vec<Value>| ctx.patch(kind, "", RELEASE, json!({"rules": rules}));
 
     let read_only = |rule: &Value| match rule["resources"] == json!(["installplans"]) {
-        true => rule.clone().with(json!({"verbs": ["list", "watch"]})),
+        true => rule
+            .clone()
+            .with(json!({"verbs": ["get", "list", "watch"]})),
         false => rule.clone(),
     };
     grant(rules.iter().map(read_only).collect()).await?;
