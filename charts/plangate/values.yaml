@@ -19,7 +19,8 @@ policyNamespaces: []
 
 admissionPolicy:
   # Lets a user write an OperatorPolicy only if that user could do the same by hand, and edit plangate's annotations on
-  # a Subscription only with the right to approve plans. Needs Kubernetes 1.30.
+  # a Subscription only with the right to approve plans. In a Namespace labelled plangate/guarded=true, it lets only
+  # plangate approve. Needs Kubernetes 1.30.
   # Turning it off requires policyNamespaces.
   enabled: true
   # User names that may write any policy. The default delivers policies from an Open Cluster Management hub.
@@ -58,6 +59,8 @@ upgradeChecks:
 
 # Where an operator goes when neither its policy nor its catalog names a namespace.
 defaultOperatorNamespace: ""
+# How many upgrade plans may be under way in the cluster at once. A failed one counts until it is recovered. 0 means any number.
+maxConcurrentUpgrades: 0
 # Entries kept in each policy's status.history.
 statusHistoryLength: 10
 

@@ -70,7 +70,9 @@ pub use anyhow::{Context, Result, bail, ensure};
 pub use serde_json::{Value, json};
 
 pub use self::api::{Api, Refusal, refusal_code, tolerate};
-pub use self::cluster::{Audited, Cluster, ClusterOptions, OlmCrds, RELEASE, schemaless_crd};
+pub use self::cluster::{
+    Audited, Cluster, ClusterOptions, OlmCrds, RELEASE, peer_crd_stand_in, schemaless_crd,
+};
 pub use self::context::{Backup, TestContext, says};
 pub use self::controller::{Controller, ControllerOptions, http_get};
 pub use self::https::Target;

@@ -65,3 +65,12 @@ groups:
           summary: Someone approved an InstallPlan that a policy refuses.
           description: >-
             The Event with the reason ApprovedAgainstPolicy names the plan, the CSV and the policy.
+      - alert: PlangateHistoryNotKept
+        expr: sum(increase(plangate_errors_total{step="history"}[5m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: plangate cannot store the history of upgrades.
+          description: >-
+            Approvals go on, and their records are only in the log. That has the API server's answer too.

@@ -45,6 +45,12 @@ spec:
           spec:
             description: 'One operator: whether it must be there, and which of its versions may be installed, and when.'
             properties:
+              after:
+                description: The policies whose operators go first, each as name or namespace/name. An upgrade waits while one of them is unhealthy, upgrading or soaking, or has an allowed upgrade to take.
+                items:
+                  type: string
+                maxItems: 64
+                type: array
               complianceConfig:
                 default:
                   catalogSourceUnhealthy: Compliant
@@ -103,8 +109,24 @@ spec:
                 - Required
                 - Follow
                 type: string
+              expedite:
+                description: Lets an urgent fix skip minimumAge, upgradeWindows, after, soak and the wait for a turn. It allows no version, and lifts no check, review or pause.
+                properties:
+                  reason:
+                    description: Why. It goes into the history.
+                    type: string
+                  until:
+                    description: When the urgency ends, such as "2030-01-05T00:00:00Z".
+                    type: string
+                  upTo:
+                    description: The version with the fix, such as 1.4.3. Every step up to it is urgent.
+                    type: string
+                required:
+                - until
+                - upTo
+                type: object
               minimumAge:
-                description: How long an upgrade must have been on offer on this cluster before it is approved, such as 72h or 3d.
+                description: How long this cluster's catalog must have listed an upgrade before it is approved, such as 72h or 3d.
                 pattern: ^([0-9]+(\.[0-9]+)?[wdhms])+$
                 type: string
               neighbors:
@@ -219,6 +241,10 @@ spec:
                 enum:
                 - Wait
                 - Split
+                type: string
+              soak:
+                description: How long the installed version must have been healthy before the next upgrade, such as 30m.
+                pattern: ^([0-9]+(\.[0-9]+)?[wdhms])+$
                 type: string
               subscription:
                 description: 'The Subscription to keep: name (the package; required), namespace, channel, source, sourceNamespace, startingCSV and config. What is left out comes from the catalog when the Subscription is created. installPlanApproval may not be set: plangate manages it. Values may be Go templates.'

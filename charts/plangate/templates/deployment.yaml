@@ -33,6 +33,9 @@ spec:
             - --log-level={{ .Values.log.level }}
             - --log-encoder={{ .Values.log.encoder }}
             - --operator-policy-status-history-length={{ int .Values.statusHistoryLength }}
+            {{- with int .Values.maxConcurrentUpgrades }}
+            - --max-concurrent-upgrades={{ . }}
+            {{- end }}
             {{- with .Values.policyNamespaces }}
             - --policy-namespaces={{ join "," . }}
             {{- end }}

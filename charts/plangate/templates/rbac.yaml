@@ -43,7 +43,7 @@ rules:
   - apiGroups: [packages.operators.coreos.com]
     resources: [packagemanifests]
     verbs: [list]
-  # See the pause annotation, and create an operator's namespace.
+  # See the pause and the guard, and create an operator's namespace.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch, create]
@@ -98,6 +98,10 @@ rules:
     resources: [leases]
     resourceNames: [plangate]
     verbs: [list, watch, update]
+  # The history.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, create, patch]
 {{- range list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

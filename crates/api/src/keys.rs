@@ -16,7 +16,7 @@ pub const CREATED_BY: &str = "plangate/created-by";
 pub const RETARGETED_AT: &str = "plangate/retargeted-at";
 /// On a Subscription: takes the place of [`OLM_GENERATED_BY`].
 pub const GENERATED_BY: &str = "plangate/generated-by";
-/// On a Subscription: JSON, when each recent CSV was first offered.
+/// On a Subscription: JSON, when each coming CSV was first listed or offered.
 pub const OFFERED: &str = "plangate/offered";
 /// On a Subscription: JSON, the last plan deleted because the channel had moved past its CSV.
 pub const REPLANNED: &str = "plangate/replanned";
@@ -30,10 +30,22 @@ pub const RECOVERING: &str = "plangate/recovering";
 pub const ABANDONED_AT: &str = "plangate/abandoned-at";
 /// On a Subscription: JSON, the `startingCSV`s that OLM could not resolve together.
 pub const CLASHES: &str = "plangate/clashes";
+/// On a Subscription: JSON, the CSV that lacks only its turn, and since when.
+pub const READY: &str = "plangate/ready";
 /// On an InstallPlan: JSON, the policy and generation that allowed each CSV.
 pub const APPROVAL: &str = "plangate/approval";
 /// On an InstallPlan that plangate made: the name of the plan that it is a part of.
 pub const SPLIT_FROM: &str = "plangate/split-from";
+/// On an InstallPlan: why a person has approved it past the guard.
+pub const OVERRIDE: &str = "plangate/override";
+/// Label of a Namespace: with `"true"`, only plangate may approve there.
+pub const GUARDED: &str = "plangate/guarded";
+/// On a policy: the commit that it is from, or any other text for the history.
+pub const REVISION: &str = "plangate/revision";
+/// Label of a ConfigMap that holds one operator's history. Its value is the format.
+pub const HISTORY: &str = "plangate/history";
+/// On the Lease: the leader's `--max-concurrent-upgrades`, so that the commands know it.
+pub const MAX_CONCURRENT_UPGRADES: &str = "plangate/max-concurrent-upgrades";
 /// On a Namespace: `"true"` stops plangate there.
 pub const PAUSED: &str = "plangate/paused";
 /// On a policy: plangate's own spec fields as YAML, for clusters whose CRD would drop them.

@@ -9,6 +9,7 @@ mod bundle_range;
 pub mod catalog;
 mod condition;
 mod crd;
+pub mod history;
 mod inventory;
 pub mod json;
 pub mod keys;

@@ -19,6 +19,8 @@ use crate::{
 pub struct Plan {
     pub meta: Meta,
     pub approved: bool,
+    /// OLM has made it approved already.
+    pub automatic: bool,
     /// OLM's count of the namespace's resolutions; not `metadata.generation`.
     pub generation: i64,
     pub phase: Phase,
@@ -51,6 +53,9 @@ pub struct PlannedCsv {
     pub catalog: ObjectKey,
     /// Has no release when the plan does not tell beyond doubt what this is.
     pub bundle: Bundle,
+    /// On an upgrade the installed CSV, and on a first install the catalog's predecessor.
+    pub replaces: String,
+    pub step: CsvStep,
     /// The plan also creates a Subscription for it.
     pub subscribes: bool,
     /// All of its steps have run.
@@ -62,6 +67,16 @@ pub struct PlannedCsv {
     pub unpacking: bool,
 }
 
+/// What the step that makes the CSV itself has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum CsvStep {
+    #[default]
+    NotRun,
+    Created,
+    /// The CSV was there already.
+    Present,
+}
+
 impl Plan {
     pub fn awaits_approval(&self) -> bool {
         !self.approved && self.phase == Phase::RequiresApproval && !self.meta.is_deleting()
@@ -70,6 +85,13 @@ impl Plan {
     /// Approved, and neither complete nor failed.
     pub fn is_running(&self) -> bool {
         self.approved && !matches!(self.phase, Phase::Complete | Phase::Failed)
+    }
+
+    /// When OLM began to run it, as near as is known. `None` while it has yet to.
+    pub fn ran_at(&self) -> Option<Timestamp> {
+        let created = self.meta.creation_timestamp;
+        self.started
+            .or(created.filter(|_| self.approved && !self.is_running()))
     }
 
     /// The plan that plangate took this one from.
@@ -126,6 +148,7 @@ impl From<Wire> for Plan {
             stopped_at,
             meta: metadata,
             approved: spec.approved,
+            automatic: spec.approval == "Automatic",
             generation: spec.generation,
             phase: status.phase,
             problem,
@@ -150,7 +173,7 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
     for Step {
         resolving,
         resource,
-        ..
+        status,
     } in steps
         .iter()
         .filter(|step| step.resource.kind == "ClusterServiceVersion")
@@ -158,14 +181,23 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
         let name = resource.name.as_str();
         let mut csv = PlannedCsv {
             catalog: ObjectKey::new(&resource.source_namespace, &resource.source_name),
+            step: match status.as_str() {
+                "Created" => CsvStep::Created,
+                "Present" => CsvStep::Present,
+                _ => CsvStep::NotRun,
+            },
             ..unreadable(name)
         };
-        if resolving == name && !csvs.contains_key(name) {
-            csv.bundle = bundle_of(
-                resource,
-                lookups.get(name).map(|lookup| lookup.properties.as_str()),
-            )
-            .unwrap_or_default();
+        if resolving == name
+            && !csvs.contains_key(name)
+            && let Ok(manifest) = serde_json::from_str::<Manifest>(&resource.manifest)
+        {
+            let properties = lookups.get(name).map(|lookup| lookup.properties.as_str());
+            csv.bundle = bundle_of(name, &manifest, properties).unwrap_or_default();
+            csv.replaces = manifest
+                .replaces
+                .or(manifest.spec.replaces)
+                .unwrap_or_default();
         }
         csvs.insert(name, csv);
     }
@@ -201,12 +233,13 @@ fn planned_csvs(steps: &[Step], lookups: &[Lookup]) -> Vec<PlannedCsv> {
 
 /// The manifest is the CSV itself for an inline bundle, and a pointer to a ConfigMap for a bundle
 /// image.
-fn bundle_of(resource: &Resource, lookup_properties: Option<&str>) -> Option<Bundle> {
+fn bundle_of(name: &str, manifest: &Manifest, lookup_properties: Option<&str>) -> Option<Bundle> {
     let Manifest {
         properties,
         metadata,
-    } = serde_json::from_str(&resource.manifest).ok()?;
-    if !metadata.name.is_empty() && metadata.name != resource.name {
+        ..
+    } = manifest;
+    if !metadata.name.is_empty() && metadata.name != name {
         return None;
     }
     let properties = properties
@@ -222,7 +255,14 @@ fn bundle_of(resource: &Resource, lookup_properties: Option<&str>) -> Option<Bun
 #[serde(default)]
 struct Manifest {
     properties: Option<String>,
+    replaces: Option<String>,
     metadata: Meta,
+    spec: ManifestSpec,
+}
+
+#[derive(Default, Deserialize)]
+struct ManifestSpec {
+    replaces: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -236,6 +276,7 @@ struct Wire {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct WireSpec {
+    approval: String,
     approved: bool,
     generation: i64,
 }

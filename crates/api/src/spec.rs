@@ -7,8 +7,10 @@ use serde_json::{Map, Value};
 use crate::review::ReviewClass;
 
 /// The fields that config-policy-controller's CRD lacks.
-pub const EXTENSION_FIELDS: [&str; 10] = [
+pub const EXTENSION_FIELDS: [&str; 13] = [
+    "after",
     "dependencies",
+    "expedite",
     "minimumAge",
     "neighbors",
     "parts",
@@ -16,6 +18,7 @@ pub const EXTENSION_FIELDS: [&str; 10] = [
     "review",
     "reviewed",
     "sharedPlans",
+    "soak",
     "upgradeWindows",
     "versionRange",
 ];
@@ -143,7 +146,7 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub neighbors: Option<Neighbors>,
 
-    /// How long an upgrade must have been on offer on this cluster before it is approved, such as
+    /// How long this cluster's catalog must have listed an upgrade before it is approved, such as
     /// 72h or 3d.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
@@ -153,6 +156,22 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub upgrade_windows: Vec<UpgradeWindow>,
+
+    /// The policies whose operators go first, each as name or namespace/name. An upgrade waits
+    /// while one of them is unhealthy, upgrading or soaking, or has an allowed upgrade to take.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub after: Vec<String>,
+
+    /// How long the installed version must have been healthy before the next upgrade, such as 30m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub soak: Option<String>,
+
+    /// Lets an urgent fix skip minimumAge, upgradeWindows, after, soak and the wait for a turn. It
+    /// allows no version, and lifts no check, review or pause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expedite: Option<Expedite>,
 
     /// The classes of change that a person must see first. An upgrade that has one is held until
     /// its ClusterServiceVersion is in reviewed. SensitivePermissions and CRDVersions hold few.
@@ -189,6 +208,19 @@ pub struct Recover {
     /// The one that it was replacing, which then runs again; or another of the channel, which is
     /// installed afresh.
     pub to: String,
+}
+
+/// The upgrades that are urgent.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Expedite {
+    /// The version with the fix, such as 1.4.3. Every step up to it is urgent.
+    pub up_to: String,
+    /// When the urgency ends, such as "2030-01-05T00:00:00Z".
+    pub until: String,
+    /// Why. It goes into the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// A time of the week in which upgrades may be approved.

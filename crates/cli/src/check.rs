@@ -1,10 +1,11 @@
 //! `plangate check`: policies validated by the controller's own code, with no cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use plangate_api::text::list;
-use plangate_policy::{Problem, ResolvedPolicy, Target, Templates, Validity};
+use plangate_api::status::Status;
+use plangate_api::text::{list, list_some};
+use plangate_policy::{PolicyInput, Problem, ResolvedPolicy, Target, Templates, Validity, cycle};
 use plangate_template::{Answer, Lookups, Query};
 use serde::Serialize;
 use serde_json::Value;
@@ -62,6 +63,7 @@ pub fn check(sources: &[Source]) -> Checked {
         );
     }
     add_overlaps(&mut policies);
+    add_cycles(&mut policies);
     Checked { policies }
 }
 
@@ -156,6 +158,24 @@ fn add_overlaps(policies: &mut [CheckedPolicy]) {
                     .problems
                     .push(Problem::new("spec.subscription", message));
             }
+        }
+    }
+}
+
+/// A name that the files lack may be on the cluster, but a cycle among them is certain.
+fn add_cycles(policies: &mut [CheckedPolicy]) {
+    let (status, mut directory) = (&Status::default(), HashMap::new());
+    for CheckedPolicy { resolved, .. } in policies.iter() {
+        if let Some(resolved) = resolved {
+            directory.insert(&resolved.name, PolicyInput { resolved, status });
+        }
+    }
+    let cycle_of = |policy: &CheckedPolicy| cycle(&directory, &policy.resolved.as_ref()?.name);
+    let cycles: Vec<_> = policies.iter().map(cycle_of).collect();
+    for (policy, path) in policies.iter_mut().zip(cycles) {
+        if let Some(path) = path {
+            let message = format!("makes a cycle: {}", list_some(path.iter(), 8));
+            policy.problems.push(Problem::new("spec.after", message));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures::future::join_all;
-use plangate_api::{Kind, Meta, Object, Stored, Table, olm::Csv};
+use plangate_api::{Kind, Meta, Object, Stored, Table, history::History, olm::Csv};
 use plangate_k8s::lookup::LookupClient;
 use plangate_k8s::upgrade::{ClusterObjects, Rights};
 use plangate_k8s::{Client, Collection, Error, Scope, View, packages};
@@ -65,14 +65,56 @@ impl Connection {
 
     /// The operators of one namespace, or of all, under the cluster's policies and those in
     /// `sources`.
-    pub fn snapshot(&self, namespace: Option<&str>, sources: &[Source]) -> Result<Snapshot> {
+    pub fn snapshot(
+        &self,
+        mut namespace: Option<&str>,
+        sources: &[Source],
+        limit: Option<usize>,
+    ) -> Result<Snapshot> {
         let scope = namespace.map_or(Scope::Cluster, |name| Scope::Namespace(name.to_owned()));
         self.runtime.block_on(async {
             let mut snapshot = self.objects(&scope).await?;
+            snapshot.limit = limit.or(snapshot.limit);
             snapshot.propose(sources)?;
             self.resolve_templates(&mut snapshot).await;
+            if namespace.is_some_and(|name| snapshot.reaches_beyond(name)) {
+                self.add_other_namespaces(&mut snapshot).await;
+                namespace = None;
+            }
             self.read_catalogs(&mut snapshot, namespace).await;
             Ok(snapshot)
+        })
+    }
+
+    async fn add_other_namespaces(&self, snapshot: &mut Snapshot) {
+        let (everywhere, inventory) = (&Scope::Cluster, &mut snapshot.inventory);
+        match futures::try_join!(self.table(everywhere), self.table(everywhere)) {
+            Ok(tables) => (inventory.subscriptions, inventory.plans) = tables,
+            Err(error) => note(
+                "warning",
+                format!(
+                    "other namespaces cannot be read, so after and turns may be misjudged: {error}"
+                ),
+            ),
+        }
+    }
+
+    /// From the controller's namespace, which is that of its Lease unless it is given.
+    pub fn histories(&self, own_namespace: Option<&str>) -> Result<Vec<History>> {
+        self.runtime.block_on(async {
+            let namespace = match own_namespace {
+                Some(name) => name.to_owned(),
+                None => self
+                    .lease()
+                    .await
+                    .map_or("plangate".into(), |it| it.namespace),
+            };
+            let all = Collection::histories(&namespace).in_one_piece();
+            let listed = self.client.list(&all).await;
+            let scope = Scope::Namespace(namespace);
+            Ok(listed
+                .map_err(|error| explain(Kind::ConfigMap, &scope, &error))?
+                .items)
         })
     }
 
@@ -138,14 +180,14 @@ impl Connection {
         // once.
         let subscriptions = self.table(scope).await;
         inventory.subscriptions = subscriptions.map_err(needed(Kind::Subscription, scope))?;
-        let (plans, csvs, policies, groups, catalogs, namespaces, own_namespace) = futures::join!(
+        let (plans, csvs, policies, groups, catalogs, namespaces, lease) = futures::join!(
             self.table(scope),
             csvs,
             self.list(everywhere),
             self.table(scope),
             self.table(everywhere),
             self.table(everywhere),
-            self.lease_namespace(),
+            self.lease(),
         );
         inventory.plans = plans.map_err(needed(Kind::InstallPlan, scope))?;
         let csvs = csvs.map_err(needed(Kind::ClusterServiceVersion, scope))?;
@@ -165,18 +207,20 @@ impl Connection {
                 note("warning", format!("{why}, so a pause would not be seen"));
             }
         }
-        snapshot.own_namespace = own_namespace;
+        if let Some(lease) = lease {
+            snapshot.read_lease(&lease);
+        }
         Ok(snapshot)
     }
 
-    /// Where the controller runs, if its Lease can be seen and is the only one.
-    async fn lease_namespace(&self) -> Option<String> {
+    /// The controller's, if it can be seen and is the only one.
+    async fn lease(&self) -> Option<Meta> {
         let ours = Collection::of(Kind::Lease).named("plangate");
         let leases = self.client.list::<Meta>(&ours).await.ok()?;
         let [lease] = &leases.items[..] else {
             return None;
         };
-        Some(lease.namespace.clone())
+        Some(lease.clone())
     }
 
     async fn resolve_templates(&self, snapshot: &mut Snapshot) {

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::inquiry::{Gathered, Inquiry, namespace};
 use crate::output::{self, Format};
 
-use crate::{adopt, authored, check, explain, files, status};
+use crate::{adopt, authored, check, explain, files, history, status};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -44,6 +44,17 @@ pub enum Command {
         at: Option<Timestamp>,
         #[command(flatten)]
         inquiry: Inquiry,
+        #[command(flatten)]
+        output: Output,
+    },
+
+    /// List the installs and upgrades so far: who approved each, why, and how it went
+    #[command(after_help = "Examples:
+  plangate history -A
+  plangate history cert-manager -n operators -o json")]
+    History {
+        #[command(flatten)]
+        args: history::Args,
         #[command(flatten)]
         output: Output,
     },
@@ -113,6 +124,9 @@ impl Command {
                     &explain::explain(&mut snapshot, &question, name.as_deref()),
                     output.format,
                 )
+            }
+            Self::History { args, output } => {
+                output::print(&history::history(&args)?, output.format)
             }
             Self::Check { files, output } => output::print(
                 &check::check(&files::read(&files, &authored::CLUES)?),

@@ -185,7 +185,7 @@ fn explain_csv(plan: &JudgedPlan, csv: &JudgedCsv) -> ExplainedCsv {
         Verdict::Held(hold) => ("held", hold.policy(), String::new()),
     };
     let hold = plan.why_waiting(csv);
-    let said = hold.as_ref().map(|hold| hold.describe(&csv.name));
+    let said = hold.as_ref().map(|hold| csv.describe(hold));
     ExplainedCsv {
         name: csv.name.clone(),
         package: csv.package.clone(),

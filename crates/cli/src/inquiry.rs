@@ -24,6 +24,18 @@ pub struct Inquiry {
     /// folder, or - for standard input; may be repeated
     #[arg(short, long = "filename", value_name = "PATH")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    place: Place,
+    /// The controller's flag of this name, if it is set
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
+    operator_policy_default_namespace: Option<String>,
+    /// The controller's flag of this name [default: what its Lease says]
+    #[arg(long, value_name = "COUNT")]
+    max_concurrent_upgrades: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Place {
     /// The operators' namespace [default: the context's, or all with -f]
     #[arg(short, long, value_parser = namespace)]
     namespace: Option<String>,
@@ -36,13 +48,24 @@ pub struct Inquiry {
     /// The kubeconfig context
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// The controller's own namespace, whose pause applies everywhere [default: that of its Lease,
-    /// or plangate]
+    /// The controller's own namespace, which has the history and whose pause applies everywhere
+    /// [default: that of its Lease, or plangate]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
-    controller_namespace: Option<String>,
-    /// The controller's flag of this name, if it is set
-    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
-    operator_policy_default_namespace: Option<String>,
+    pub controller_namespace: Option<String>,
+}
+
+impl Place {
+    pub fn connect(&self) -> Result<Connection> {
+        Connection::open(self.kubeconfig.as_deref(), self.context.as_deref())
+    }
+
+    /// `None` for all. `fallback` is for when neither `-n` nor `-A` is given.
+    pub fn namespace(&self, fallback: Option<&str>) -> Option<String> {
+        let namespace = self.namespace.as_deref().or(fallback);
+        namespace
+            .filter(|_| !self.all_namespaces)
+            .map(str::to_owned)
+    }
 }
 
 /// It becomes part of a request's path.
@@ -66,24 +89,20 @@ pub struct Gathered {
 impl Inquiry {
     pub fn gather(&self, at: Option<Timestamp>) -> Result<Gathered> {
         let sources = files::read(&self.files, &snapshot::CLUES)?.leak();
-        let mut namespace = if self.all_namespaces {
-            None
-        } else {
-            self.namespace.clone()
-        };
+        let (place, limit) = (&self.place, self.max_concurrent_upgrades);
+        let mut namespace = place.namespace(None);
         let (mut snapshot, connection) = if snapshot::is_dump(sources) {
             (Snapshot::from_dump(sources)?, None)
         } else {
-            let connection = Connection::open(self.kubeconfig.as_deref(), self.context.as_deref())?;
-            if namespace.is_none() && !self.all_namespaces && self.files.is_empty() {
-                namespace = Some(connection.default_namespace().to_owned());
+            let connection = place.connect()?;
+            if self.files.is_empty() {
+                namespace = place.namespace(Some(connection.default_namespace()));
             }
-            (
-                connection.snapshot(namespace.as_deref(), sources)?,
-                Some(connection),
-            )
+            let snapshot = connection.snapshot(namespace.as_deref(), sources, limit)?;
+            (snapshot, Some(connection))
         };
-        let own_namespace = self
+        snapshot.limit = limit.or(snapshot.limit).filter(|limit| *limit > 0);
+        let own_namespace = place
             .controller_namespace
             .clone()
             .or(snapshot.own_namespace.take());
@@ -123,7 +142,6 @@ impl Gathered {
             if needs.is_empty() {
                 return Ok(self);
             }
-            // Of two for one CSV, the one for review comes later, and stays.
             let needs = Vec::from_iter(needs);
             let outcomes = self.inspect(&needs, |inspected| inspected.findings)?;
             for (upgrade, outcome) in needs.into_iter().zip(outcomes) {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use plangate_api::{ObjectKey, keys, olm::Subscription};
+use plangate_api::{ObjectKey, Policy, keys, olm::Subscription};
 use plangate_policy::{
     Evaluation, EvaluationInput, PolicyInput, ResolvedPolicy, Trouble, Validity, evaluate,
 };
-use plangate_resolver::{Blocker, Claim, ClaimKind};
+use plangate_resolver::{Blocker, Claim, ClaimKind, Line, Turn};
 use serde::Serialize;
 use serde_json::json;
 
@@ -73,15 +73,16 @@ impl Snapshot {
         self.act_on_proposals(&located, question.at);
 
         let mut by_namespace = HashMap::<_, Vec<_>>::new();
-        for (resolved, policy) in located.iter().zip(&self.policies) {
+        let mut directory = HashMap::new();
+        for (resolved, Policy { status, .. }) in located.iter().zip(&self.policies) {
+            let policy = PolicyInput { resolved, status };
             by_namespace
                 .entry(resolved.namespace.named())
                 .or_default()
-                .push(PolicyInput {
-                    resolved,
-                    status: &policy.status,
-                });
+                .push(policy);
+            directory.insert(&resolved.name, policy);
         }
+        let line = self.line(question.at);
         let subscribed = self
             .inventory
             .subscriptions
@@ -100,10 +101,14 @@ impl Snapshot {
                 policies.extend(by_namespace.get(&namespace).into_iter().flatten());
             }
             policies.extend(by_namespace.get(&None).into_iter().flatten());
+            let place = line.as_ref().zip(namespace);
+            let turn = place.map_or(Turn::Unlimited, |(line, name)| line.forecast(name));
             let mut evaluation = evaluate(EvaluationInput {
                 namespace,
                 inventory: &self.inventory,
                 policies: &policies,
+                directory: &directory,
+                turn: &turn,
                 removed_claims: &[],
                 catalog_packages: &self.catalog_packages,
                 inspections: &self.inspections,
@@ -134,6 +139,15 @@ impl Snapshot {
             }
         }
         faulty.into_iter().collect()
+    }
+
+    fn line(&self, now: Timestamp) -> Option<Line> {
+        let mut line = Line::new(self.limit?);
+        let subscriptions = self.inventory.subscriptions.iter();
+        for namespace in BTreeSet::from_iter(subscriptions.map(|it| &it.meta.namespace)) {
+            line.update(&self.inventory, namespace, now);
+        }
+        Some(line)
     }
 
     /// Takes as done what the controller would first do for a policy from a file: mark its

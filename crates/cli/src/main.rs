@@ -10,6 +10,7 @@ mod diff;
 mod dump;
 mod explain;
 mod files;
+mod history;
 mod inquiry;
 mod judged;
 mod output;

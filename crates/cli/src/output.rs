@@ -60,6 +60,24 @@ impl Text {
     }
 }
 
+/// The rows as lines whose columns align. Each ends in the gap before a further column.
+pub fn padded(rows: &[Vec<String>]) -> Vec<String> {
+    let mut lines = vec![String::new(); rows.len()];
+    for column in 0..rows.first().map_or(0, Vec::len) {
+        let cells = rows.iter().map(|row| match row[column].as_str() {
+            "" => "-".into(),
+            cell => printable(cell),
+        });
+        let cells: Vec<_> = cells.collect();
+        let widest = cells.iter().map(|cell| cell.chars().count()).max();
+        for (line, cell) in lines.iter_mut().zip(&cells) {
+            let gap = widest.unwrap_or(0) + 3 - cell.chars().count();
+            line.extend([cell, " ".repeat(gap).as_str()]);
+        }
+    }
+    lines
+}
+
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

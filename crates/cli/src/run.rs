@@ -24,8 +24,8 @@ pub struct Args {
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, default_value = "true", default_missing_value = "true", value_name = "BOOL")]
     leader_elect: bool,
 
-    /// plangate's own namespace, which holds the Lease and whose pause applies everywhere [default:
-    /// the pod's or the context's]
+    /// plangate's own namespace, which holds the Lease and the history, and whose pause applies
+    /// everywhere [default: the pod's or the context's]
     #[arg(long, value_name = "NAMESPACE")]
     leader_election_namespace: Option<String>,
 
@@ -53,6 +53,10 @@ pub struct Args {
     /// Where to install an operator whose policy and catalog name no namespace
     #[arg(long, value_name = "NAMESPACE")]
     operator_policy_default_namespace: Option<String>,
+
+    /// How many upgrade plans may be under way in the cluster at once; 0 means any number
+    #[arg(long, default_value_t = 0, value_name = "COUNT")]
+    max_concurrent_upgrades: u16,
 
     /// How many records status.history keeps; 0 means 10
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(..=100), value_name = "COUNT")]
@@ -152,6 +156,7 @@ async fn control(args: Args) -> Result<()> {
             .filter(stated)
             .collect(),
         default_namespace: args.operator_policy_default_namespace.filter(stated),
+        max_concurrent_upgrades: Some(args.max_concurrent_upgrades.into()).filter(|it| *it > 0),
         history_length: match args.operator_policy_status_history_length {
             0 => 10,
             length => length.into(),

@@ -10,10 +10,11 @@ use jiff::Timestamp;
 use plangate_api::catalog::{CatalogSource, PackageManifest};
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
-use plangate_api::{Inventory, Kind, Object, ObjectKey, Policy, Stored};
+use plangate_api::{Inventory, Kind, Meta, Object, ObjectKey, Policy, Stored, keys};
 use plangate_policy::{Answered, PackageCache, PackageLookup, ResolvedPolicy, Templates};
 use plangate_resolver::Inspections;
 use plangate_template::{Answer, Lookups, Query};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::answers::Answers;
@@ -22,9 +23,11 @@ use crate::files::Source;
 use crate::output::note;
 
 /// What a file in a folder must mention to matter to a snapshot.
-pub const CLUES: [&str; 4] = [
+pub const CLUES: [&str; 6] = [
     "operators.coreos.com",
-    "plangate/paused",
+    keys::PAUSED,
+    keys::GUARDED,
+    keys::MAX_CONCURRENT_UPGRADES,
     authored::CLUES[0],
     authored::CLUES[1],
 ];
@@ -43,9 +46,11 @@ pub struct Snapshot {
     pub has_groups: bool,
     /// The Namespace whose pause applies everywhere.
     pub own_namespace: Option<String>,
+    /// The controller's `--max-concurrent-upgrades`.
+    pub limit: Option<usize>,
 }
 
-fn is(object: &Value, kind: Kind) -> bool {
+pub fn is(object: &Value, kind: Kind) -> bool {
     // Knative and Open Cluster Management have Subscriptions too.
     object["apiVersion"] == kind.api_version() && object["kind"] == kind.to_string()
 }
@@ -109,6 +114,10 @@ impl Snapshot {
                 if is(object, Kind::PackageManifest) {
                     manifests.push(view(object).with_context(file)?);
                 }
+                if is(object, Kind::Lease) && object["metadata"]["name"] == "plangate" {
+                    snapshot
+                        .read_lease(&Meta::deserialize(&object["metadata"]).with_context(file)?);
+                }
                 snapshot.add(object).with_context(file)?;
             }
         }
@@ -132,6 +141,22 @@ impl Snapshot {
         snapshot.answer_lookups(sources);
         snapshot.answer_offers(&manifests);
         Ok(snapshot)
+    }
+
+    /// The controller's own tells where it runs, and with what limit.
+    pub fn read_lease(&mut self, lease: &Meta) {
+        self.own_namespace = Some(lease.namespace.clone());
+        let limit = lease.annotations.get(keys::MAX_CONCURRENT_UPGRADES);
+        self.limit = limit.and_then(|text| text.parse().ok());
+    }
+
+    /// Whether a verdict in this namespace depends on the operators of others.
+    pub fn reaches_beyond(&self, namespace: &str) -> bool {
+        let mut policies = self.resolved_policies.iter();
+        self.limit.is_some()
+            || policies.any(|it| {
+                !it.after().is_empty() && it.namespace.named().is_none_or(|it| it == namespace)
+            })
     }
 
     /// Reads the policies. A dump cannot show that an object is absent or that a list is complete,

@@ -3,13 +3,13 @@
 use plangate_api::{
     ObjectKey,
     status::{HoldReason, HoldStatus},
-    text::{list, printable},
+    text::list,
 };
 
 use serde::Serialize;
 
 use crate::judged::{FaultyPolicy, Question};
-use crate::output::{Color, Report, Text, note};
+use crate::output::{Color, Report, Text, note, padded};
 use crate::snapshot::Snapshot;
 
 #[derive(Serialize)]
@@ -86,56 +86,36 @@ impl Report for Status {
     }
 
     fn write(&self, text: &mut Text) {
-        let or_dash = |cell: &str| printable(if cell.is_empty() { "-" } else { cell });
         let header = [
             "NAMESPACE",
             "SUBSCRIPTION",
             "POLICY",
             "INSTALLED",
             "PENDING",
-        ]
-        .map(String::from);
-        let rows = self.subscriptions.iter().map(|row| {
-            let [installed, pending] =
-                [&row.installed, &row.pending].map(|csv| csv.as_deref().unwrap_or_default());
-            [
-                &row.namespace,
-                &row.name,
-                &list(&row.policies),
-                installed,
-                pending,
-            ]
-            .map(or_dash)
-        });
-        let table: Vec<_> = [header].into_iter().chain(rows).collect();
-        let width = |column: usize| {
-            table
-                .iter()
-                .map(|cells| cells[column].chars().count())
-                .max()
-                .unwrap_or(0)
-                + 3
-        };
-        let widths: Vec<_> = (0..table[0].len()).map(width).collect();
-        let padded = |cells: &[String; 5]| -> String {
-            let cells = cells
-                .iter()
-                .zip(&widths)
-                .skip(usize::from(self.namespace.is_some()));
-            cells
-                .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.chars().count())))
-                .collect()
-        };
+        ];
+        let first = usize::from(self.namespace.is_some());
+        let mut table = vec![header.map(String::from)[first..].to_vec()];
+        for row in &self.subscriptions {
+            let cells = [
+                row.namespace.clone(),
+                row.name.clone(),
+                list(&row.policies),
+                row.installed.clone().unwrap_or_default(),
+                row.pending.clone().unwrap_or_default(),
+            ];
+            table.push(cells[first..].to_vec());
+        }
+        let table = padded(&table);
 
         match (&self.namespace, self.subscriptions.is_empty()) {
             (Some(namespace), true) => text.line(format!(
                 "No Subscriptions in namespace {namespace}; -A shows all."
             )),
             (None, true) => text.line("No Subscriptions."),
-            (_, false) => text.line(padded(&table[0]) + "WAITING"),
+            (_, false) => text.line(format!("{}WAITING", table[0])),
         }
         for (row, cells) in self.subscriptions.iter().zip(&table[1..]) {
-            text.plain(padded(cells));
+            text.plain(cells);
             match &row.hold {
                 Some(hold) => text.colored(Color::Yellow, hold.reason).line(""),
                 None => text.line("-"),

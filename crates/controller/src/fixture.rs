@@ -28,6 +28,7 @@ pub fn options() -> Arc<Options> {
         probe_address: None,
         policy_namespaces: Vec::new(),
         default_namespace: None,
+        max_concurrent_upgrades: None,
         history_length: 10,
         host_name: "host".into(),
     })
@@ -179,6 +180,7 @@ impl Index {
         index.see::<Subscription>(&subscription(10));
         index.see::<Plan>(&plan("install-1", "1.1.0", 10));
         index.see_policy(&policy("acorn", 10));
+        let _ = index.apply_histories(Vec::new(), Instant::now());
         assert!(!index.start().is_empty());
         index
     }

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use plangate_k8s::Client;
@@ -14,11 +15,16 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::index::SharedIndex;
+use crate::wake::{ReconcileKey, Wake};
 use crate::work::Work;
 
 /// Four times the text of the median bundle.
 const SMALL_BYTES: usize = 512 << 10;
 const SMALL_AT_ONCE: usize = 8;
+/// While more inspections than this wait, findings are passed on together. Approvals that come one
+/// by one share no freshness check.
+const CROWD: usize = 32;
+const GATHERED_FOR: Duration = Duration::from_millis(700);
 const LARGE_REMEMBERED: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +42,8 @@ pub(crate) struct Inspector {
     /// The CSVs that have proved large, so that a fleet's worth of one does not crowd the small
     /// lane.
     pub large: Mutex<HashSet<String>>,
+    /// The reconciles that are put off, and until when.
+    pub gathered: Mutex<Option<(Instant, Vec<ReconcileKey>)>>,
 }
 
 impl Inspector {
@@ -86,12 +94,32 @@ impl Inspector {
             Err(Stop::Obstacle(obstacle)) => Err(obstacle),
             Err(Stop::NoRoom) => return self.move_to_the_large_lane(key),
         };
-        let mut index = self.index.lock();
-        self.work.wake(
-            index
-                .upgrades
-                .answer(upgrade, outcome, began, Instant::now()),
-        );
+        let now = Instant::now();
+        let wakes = self
+            .index
+            .lock()
+            .upgrades
+            .answer(upgrade, outcome, began, now);
+        self.pass_on(wakes, now);
+    }
+
+    fn pass_on(&self, wakes: Vec<Wake>, now: Instant) {
+        let mut gathered = self.gathered.lock();
+        gathered.take_if(|(until, _)| *until <= now);
+        let is_crowded = self.work.inspections.backlog() > CROWD;
+        for wake in wakes {
+            match wake {
+                Wake::Reconcile(key) if is_crowded => {
+                    let (until, keys) = gathered.get_or_insert((now + GATHERED_FOR, Vec::new()));
+                    self.work.reconciles.push_at(key.clone(), *until);
+                    keys.push(key);
+                }
+                wake => self.work.wake([wake]),
+            }
+        }
+        if let Some((_, keys)) = gathered.take_if(|_| !is_crowded) {
+            self.work.wake(keys.into_iter().map(Wake::Reconcile));
+        }
     }
 
     fn move_to_the_large_lane(&self, key: UpgradeKey) {

@@ -4,7 +4,7 @@
 //! ingest ────► index ─► reconcile ─► writer ─► OLM's objects
 //! templates ─►   │          └─► fence: makes the index current, so that `proof` confirms a write
 //! catalogs ──►   │
-//! inspector ─►   └────► status, events ─► writer ─► policies' status, Events
+//! inspector ─►   └────► status, events, historian ─► writer ─► status, Events, the history
 //! ```
 //!
 //! The index calls nobody: each change to it returns what should be woken, and `work` passes that
@@ -17,6 +17,7 @@ mod events;
 mod fence;
 #[cfg(test)]
 mod fixture;
+mod historian;
 mod index;
 mod ingest;
 mod inspector;

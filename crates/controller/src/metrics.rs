@@ -6,6 +6,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use plangate_api::history::{Approver, Outcome};
 use plangate_api::status::HoldReason;
 use plangate_k8s::Verb;
 use prometheus_client::metrics::counter::Counter;
@@ -19,6 +20,7 @@ pub(crate) struct Metrics {
     pub registry: Registry,
     approvals: Counts,
     errors: Counts,
+    outcomes: Family<[(&'static str, &'static str); 2], Counter>,
     requests: Family<[(&'static str, String); 2], Counter>,
     pub against_policy: Counter,
     pub replans: Counter,
@@ -47,6 +49,7 @@ pub(crate) enum FailedStep {
     Reconcile,
     Status,
     Event,
+    History,
 }
 
 impl Metrics {
@@ -78,11 +81,21 @@ impl Metrics {
         );
         let requests = Family::default();
         registry.register("requests", "Requests to the API server", requests.clone());
+        let outcomes = Family::<_, Counter>::default();
+        let help = "Installs and upgrades that have ended, by outcome and approver";
+        registry.register("upgrades", help, outcomes.clone());
         // A counter that appears with its first count shows no increase.
         for kind in ["whole", "split"] {
             approvals.get_or_create(&[("kind", kind)]).inc_by(0);
         }
+        errors.get_or_create(&[("step", "history")]).inc_by(0);
+        for outcome in [Outcome::Succeeded, Outcome::Failed] {
+            for approver in [Approver::Plangate, Approver::Olm, Approver::Other] {
+                outcomes.get_or_create(&labels(outcome, approver)).inc_by(0);
+            }
+        }
         Arc::new(Self {
+            outcomes,
             registry,
             approvals,
             errors,
@@ -100,6 +113,12 @@ impl Metrics {
         self.approvals.get_or_create(&[("kind", kind)]).inc();
     }
 
+    pub fn outcome(&self, outcome: Outcome, approver: Approver) {
+        self.outcomes
+            .get_or_create(&labels(outcome, approver))
+            .inc();
+    }
+
     pub fn error(&self, step: FailedStep) {
         let step = match step {
             FailedStep::Watch => "watch",
@@ -108,6 +127,7 @@ impl Metrics {
             FailedStep::Reconcile => "pass",
             FailedStep::Status => "status",
             FailedStep::Event => "event",
+            FailedStep::History => "history",
         };
         self.errors.get_or_create(&[("step", step)]).inc();
     }
@@ -117,4 +137,11 @@ impl Metrics {
         let labels = [("verb", verb.as_str().into()), ("code", code.into())];
         self.requests.get_or_create(&labels).inc();
     }
+}
+
+fn labels(outcome: Outcome, approver: Approver) -> [(&'static str, &'static str); 2] {
+    [
+        ("outcome", outcome.as_str()),
+        ("approved_by", approver.as_str()),
+    ]
 }

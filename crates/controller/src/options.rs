@@ -17,6 +17,8 @@ pub struct Options {
     pub policy_namespaces: Vec<String>,
     /// For an operator whose policy and catalog name no namespace.
     pub default_namespace: Option<String>,
+    /// `None` for no limit.
+    pub max_concurrent_upgrades: Option<usize>,
     pub history_length: usize,
     pub host_name: String,
 }

@@ -27,6 +27,9 @@ pub(crate) enum Fact {
     Lookups(ObjectKey),
     /// An upgrade's findings. They may be older than the write's cause by this much.
     Upgrade(UpgradeKey, Duration),
+    /// The history of the operator, by namespace and package, has a note that this CSV is about to
+    /// be approved. Otherwise a crash and OLM's pruning could leave no sign of who did that.
+    Noted(ObjectKey, String),
 }
 
 /// The kinds that can be listed again.
@@ -62,6 +65,7 @@ impl Fact {
                 .upgrades
                 .last_began(key)
                 .is_some_and(|began| began + *slack >= as_of),
+            Self::Noted(operator, csv) => index.histories.has_noted(operator, csv),
             Self::Lookups(policy) => {
                 let entry = index.policies.get(policy);
                 entry.is_some_and(|entry| entry.lookups_confirmed >= Some(as_of))
@@ -162,6 +166,33 @@ impl Unconfirmed {
 
     pub fn rests_on_the_inspection_of(&mut self, upgrade: UpgradeKey, slack: Duration) {
         self.facts.insert(Fact::Upgrade(upgrade, slack));
+    }
+
+    pub fn rests_on_a_note_of(&mut self, package: &str, csv: &str) {
+        let operator = ObjectKey::new(&self.namespace, package);
+        self.facts.insert(Fact::Noted(operator, csv.to_owned()));
+    }
+
+    /// Who else waits, and what is under way.
+    pub fn rests_on_every_turn(&mut self) {
+        for kind in [Rechecked::Subscriptions, Rechecked::Plans] {
+            self.facts.insert(Fact::Objects(kind, Scope::Cluster));
+        }
+    }
+
+    /// The state of another policy's operator, and what its catalog has for it.
+    pub fn rests_on_the_operator_of(&mut self, index: &Index, policy: &ObjectKey) {
+        let Some(entry) = index.policies.get(policy) else {
+            return;
+        };
+        if let Some(namespace) = entry.resolved.namespace.named() {
+            for kind in [Rechecked::Subscriptions, Rechecked::Plans, Rechecked::Csvs] {
+                let scope = Scope::Namespace(namespace.to_owned());
+                self.facts.insert(Fact::Objects(kind, scope));
+            }
+        }
+        self.rests_on_the_catalog_of(index, policy);
+        self.rests_on_lookups_of([entry].into_iter());
     }
 
     /// Policies that are invalid or unresolved are left out, since they veto anyway.

@@ -96,7 +96,7 @@ impl<K: Clone + Eq + Hash + Send + 'static> Queue<K> {
         }
     }
 
-    fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         let activity = self.activity.lock();
         activity.pushed.is_empty() && activity.running.is_empty()
     }

@@ -9,12 +9,13 @@ use plangate_k8s::Client;
 use plangate_policy::Validity;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::admin::{Probes, Scraper, serve};
 use crate::catalogs::Catalogs;
 use crate::events::Events;
 use crate::fence::Fence;
+use crate::historian::Historian;
 use crate::index::{Index, SharedIndex};
 use crate::ingest::Ingest;
 use crate::inspector::{Inspector, Lane};
@@ -31,6 +32,7 @@ use crate::writer::Writer;
 
 const STATUS_REQUESTS: usize = 8;
 const EVENT_REQUESTS: usize = 4;
+const HISTORY_REQUESTS: usize = 16;
 const CATALOGS_AT_ONCE: usize = 4;
 /// How long the first reconciles wait for templates and catalogs. An unresolved policy would turn
 /// its neighbors to `Manual` and back at every start.
@@ -89,6 +91,7 @@ pub async fn run(
             return elector.run(|| parts.take_over()).await;
         }
         leadership.lead_unopposed();
+        parts.take_over();
         std::future::pending().await
     };
     tasks.spawn(parts.clone().work_off_queues());
@@ -127,6 +130,7 @@ struct Parts {
     reconciler: Arc<Reconciler>,
     reporter: Arc<StatusReporter>,
     events: Arc<Events>,
+    historian: Arc<Historian>,
 }
 
 fn wire(
@@ -193,7 +197,13 @@ fn wire(
             index: index.clone(),
             work: work.clone(),
             large: Mutex::default(),
+            gathered: Mutex::default(),
             last_plan: Default::default(),
+        }),
+        historian: Arc::new(Historian {
+            writer: writer.clone(),
+            metrics: metrics.clone(),
+            backoffs: Mutex::default(),
         }),
         reconciler: Arc::new(Reconciler::new(&writer, fence, events.clone(), metrics)),
         index,
@@ -209,7 +219,7 @@ fn wire(
 impl Parts {
     fn take_over(&self) {
         self.reconciler.forget_everything();
-        self.work.wake(self.index.lock().take_over());
+        self.work.wake(self.index.lock().take_over(Instant::now()));
     }
 
     async fn work_off_queues(self: Arc<Self>) {
@@ -220,6 +230,7 @@ impl Parts {
             events,
             catalogs,
             templates,
+            historian,
             ..
         } = &*self;
         let reconciles = async {
@@ -240,6 +251,8 @@ impl Parts {
                 .run(EVENT_REQUESTS, |event, _| events.clone().send(event)),
             work.catalogs
                 .run(CATALOGS_AT_ONCE, |query, _| catalogs.clone().refresh(query)),
+            work.histories
+                .run(HISTORY_REQUESTS, |task, _| historian.clone().run(task)),
             work.renders
                 .run(RENDERERS, |policy, _| templates.clone().render(policy)),
         );

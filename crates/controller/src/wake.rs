@@ -17,6 +17,9 @@ pub(crate) enum Wake {
     Catalog(CatalogQuery),
     /// Inspect this upgrade.
     Inspect(UpgradeKey),
+    History(HistoryTask),
+    /// Store this operator's history without waiting for further changes.
+    HistoryNow(ObjectKey),
     /// Start this kind's watch again from a list.
     Relist(Kind),
     /// Tell whoever waits for this part of the index to change.
@@ -60,6 +63,13 @@ impl fmt::Display for ReconcileKey {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum HistoryTask {
+    Load,
+    /// With the operator's namespace and package.
+    Store(ObjectKey),
+}
+
 /// The questions to the package server that name their catalog in the same way.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct CatalogQuery {
@@ -98,4 +108,6 @@ pub(crate) enum Topic {
     Packages,
     /// An inspection has ended, or is no longer wanted.
     Upgrades,
+    /// The histories were read, or one was stored, or that has failed.
+    Histories,
 }

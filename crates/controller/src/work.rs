@@ -10,10 +10,12 @@ use tokio::sync::Notify;
 
 use crate::index::WATCHED;
 use crate::queue::Queue;
-use crate::wake::{CatalogQuery, ReconcileKey, Topic, Wake};
+use crate::wake::{CatalogQuery, HistoryTask, ReconcileKey, Topic, Wake};
 
 /// A status waits this long for further changes, so that one write carries several.
 const SETTLING: Duration = Duration::from_millis(100);
+/// The same for a record that a crash would not lose.
+const HISTORY_SETTLING: Duration = Duration::from_secs(1);
 
 pub(crate) struct Work {
     pub reconciles: Queue<ReconcileKey>,
@@ -23,8 +25,9 @@ pub(crate) struct Work {
     pub inspections: Queue<UpgradeKey>,
     /// Those that have proved too large to be made side by side.
     pub large_inspections: Queue<UpgradeKey>,
+    pub histories: Queue<HistoryTask>,
     relists: BTreeMap<Kind, Notify>,
-    waiters: [Notify; 4],
+    waiters: [Notify; 5],
 }
 
 impl Work {
@@ -36,6 +39,7 @@ impl Work {
             catalogs: Queue::default(),
             inspections: Queue::default(),
             large_inspections: Queue::default(),
+            histories: Queue::default(),
             relists: WATCHED.map(|kind| (kind, Notify::new())).into(),
             waiters: Default::default(),
         })
@@ -49,6 +53,9 @@ impl Work {
                 Wake::Render(policy) => self.renders.push(policy),
                 Wake::Catalog(query) => self.catalogs.push(query),
                 Wake::Inspect(upgrade) => self.inspections.push(upgrade),
+                Wake::History(task @ HistoryTask::Load) => self.histories.push(task),
+                Wake::History(task) => self.histories.push_after(task, HISTORY_SETTLING),
+                Wake::HistoryNow(operator) => self.histories.push(HistoryTask::Store(operator)),
                 Wake::Relist(kind) => self.relist(kind).notify_one(),
                 Wake::Waiters(topic) => self.waiters[topic as usize].notify_waiters(),
             }
@@ -69,6 +76,11 @@ impl Work {
             }
             changed.await;
         }
+    }
+
+    /// Whether approvals are on their way.
+    pub fn is_busy(&self) -> bool {
+        !self.reconciles.is_idle() || !self.inspections.is_idle()
     }
 
     /// Status and Events give way to approvals, though not for ever.

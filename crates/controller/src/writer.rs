@@ -105,6 +105,24 @@ impl Writer {
         Ok(())
     }
 
+    /// Creates it, or else merges into it.
+    pub async fn write_config_map(
+        &self,
+        name: &ObjectKey,
+        body: &Value,
+        create: bool,
+    ) -> Result<(), WriteError> {
+        let requests = requests(Kind::ConfigMap, name.namespace())?;
+        let request = if create {
+            requests.create(&PostParams::default(), body.to_string().into_bytes())
+        } else {
+            requests.patch(&name.name, &managed_by(FIELD_MANAGER), &Patch::Merge(body))
+        };
+        self.send(WriteRequest::new(request)?.metadata_only())
+            .await?;
+        Ok(())
+    }
+
     async fn send(&self, request: WriteRequest) -> Result<String, WriteError> {
         let deadline = self
             .leadership

@@ -7,7 +7,7 @@ use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::core::Request;
 use kube::{Resource, core::request};
 use kube_runtime::watcher;
-use plangate_api::{Kind, ObjectKey, keys};
+use plangate_api::{Kind, ObjectKey, history, keys};
 use plangate_policy::is_dns_name;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -55,7 +55,7 @@ impl Collection {
     pub fn of(kind: Kind) -> Self {
         // kube holds a page in memory twice over, and these objects can take 100 kB or more each.
         let page_size = match kind {
-            Kind::ClusterServiceVersion => 50,
+            Kind::ClusterServiceVersion | Kind::ConfigMap => 50,
             Kind::InstallPlan | Kind::OperatorPolicy => 125,
             _ => 500,
         };
@@ -108,6 +108,12 @@ impl Collection {
             cached: !must_be_latest.contains(&kind),
             ..Self::inventory(kind, scope).large()
         }
+    }
+
+    /// The operators' histories, in the controller's own namespace.
+    pub fn histories(own_namespace: &str) -> Self {
+        let all = Self::of(Kind::ConfigMap).within(Some(own_namespace));
+        all.labelled(history::selector())
     }
 
     /// `None` for all namespaces, or for a kind that has none.

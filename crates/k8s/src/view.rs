@@ -8,6 +8,7 @@ use kube::Resource;
 use kube::api::{ApiResource, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use plangate_api::catalog::{CatalogSource, PackageManifest};
+use plangate_api::history::History;
 use plangate_api::olm::{Crd, Csv, Deployment, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
 use plangate_api::{Meta, Policy};
@@ -52,7 +53,7 @@ slim_views!(
     Namespace,
     OperatorGroup
 );
-slim_views!(PackageManifest, Plan, Policy, Subscription);
+slim_views!(History, PackageManifest, Plan, Policy, Subscription);
 
 impl View for Meta {
     fn read(json: &str) -> serde_json::Result<Self> {

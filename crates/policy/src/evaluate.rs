@@ -8,7 +8,7 @@ use plangate_api::{Inventory, ObjectKey, olm::Csv};
 use plangate_resolver::{Claim, ClaimKind, Decision, decide};
 
 use crate::{
-    abandoned,
+    abandoned, after,
     assess::{self, group::Groups},
     assessment::Assessment,
     diagnose,
@@ -78,6 +78,7 @@ pub fn evaluate(input: EvaluationInput<'_>) -> Evaluation<'_> {
         input,
         paused_by,
         listings,
+        waits: after::waits(&input, &policies),
         policies,
     };
     if let Some(input) = evaluation.input() {

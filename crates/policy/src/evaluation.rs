@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use plangate_api::{olm::Subscription, status::HoldStatus};
-use plangate_resolver::{Claim, Decision, DecisionInput, Hold, Listings, objections};
+use plangate_resolver::{Claim, Decision, DecisionInput, Hold, Listings, Waits, objections};
 
 use crate::{
     input::EvaluationInput,
@@ -21,10 +21,11 @@ pub struct Evaluation<'a> {
     /// The policies aimed at this namespace, sorted by name.
     pub(crate) policies: Vec<PolicyWithObjects<'a>>,
     pub(crate) listings: Listings<'a>,
+    pub(crate) waits: Waits,
 }
 
 impl<'a> Evaluation<'a> {
-    pub(crate) fn input(&self) -> Option<DecisionInput<'_>> {
+    pub fn input(&self) -> Option<DecisionInput<'_>> {
         Some(DecisionInput {
             namespace: self.input.namespace?,
             inventory: self.input.inventory,
@@ -33,6 +34,8 @@ impl<'a> Evaluation<'a> {
             removed_claims: self.input.removed_claims,
             listings: &self.listings,
             inspections: self.input.inspections,
+            waits: &self.waits,
+            turn: self.input.turn,
             outdated_since: self.input.outdated_since,
             now: self.input.now,
         })
@@ -77,6 +80,7 @@ impl<'a> Evaluation<'a> {
     pub fn verdict_on(&self, subscription: &Subscription) -> Option<HoldStatus> {
         let pending = subscription.pending_csv()?;
         let plan = self.decision.waiting_plan(pending)?;
-        Some(plan.why_waiting(plan.csv(pending)?)?.describe(pending))
+        let csv = plan.csv(pending)?;
+        Some(csv.describe(&plan.why_waiting(csv)?))
     }
 }

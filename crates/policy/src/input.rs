@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use plangate_api::{
-    Inventory, Stored, Table,
+    Inventory, ObjectKey, Stored, Table,
     olm::{Csv, Subscription},
     plan::Plan,
     status::Status,
 };
-use plangate_resolver::{Inspections, RemovedClaim};
+use plangate_resolver::{Inspections, RemovedClaim, Turn};
 
 use crate::{catalog_packages::PackageCache, resolved::ResolvedPolicy};
 
@@ -20,6 +20,17 @@ pub struct PolicyInput<'a> {
     pub status: &'a Status,
 }
 
+/// Every policy of the cluster, by name.
+pub trait Directory {
+    fn find(&self, name: &ObjectKey) -> Option<PolicyInput<'_>>;
+}
+
+impl Directory for HashMap<&ObjectKey, PolicyInput<'_>> {
+    fn find(&self, name: &ObjectKey) -> Option<PolicyInput<'_>> {
+        self.get(name).copied()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct EvaluationInput<'a> {
     /// `None` assesses the policies whose namespace is not known. It has no objects and no plans.
@@ -28,6 +39,9 @@ pub struct EvaluationInput<'a> {
     /// At least those aimed at this namespace and those whose namespace is not known. Others are
     /// ignored.
     pub policies: &'a [PolicyInput<'a>],
+    /// For the policies that `after` names.
+    pub directory: &'a dyn Directory,
+    pub turn: &'a Turn,
     /// The claims on this namespace that the controller has lately seen go.
     pub removed_claims: &'a [RemovedClaim],
     pub catalog_packages: &'a PackageCache,

@@ -7,6 +7,7 @@
 //! ```
 
 mod abandoned;
+mod after;
 mod assess;
 mod assessment;
 mod catalog_packages;
@@ -31,12 +32,13 @@ mod validated;
 mod with_objects;
 mod write;
 
+pub use after::cycle;
 pub use assessment::Assessment;
 pub use catalog_packages::{Answered, PackageCache, PackageLookup, PackageQuery};
 pub use condition::ConditionUpdate;
 pub use evaluate::evaluate;
 pub use evaluation::Evaluation;
-pub use input::{EvaluationInput, PolicyInput};
+pub use input::{Directory, EvaluationInput, PolicyInput};
 pub use problem::{Problem, summary};
 pub use report::{DEGRADED, Report, condition, report};
 pub use resolve::{Templates, resolve};

@@ -135,7 +135,7 @@ pub fn resolve(
         } else {
             TemplateState::Unrendered
         };
-        match typed.and_then(|spec| validated::build(spec, braces, sensitive)) {
+        match typed.and_then(|spec| validated::build(spec, &resolved.name, braces, sensitive)) {
             Ok(validated) if unrendered.is_empty() => {
                 resolved.validity = Validity::Valid(Arc::new(validated))
             }

@@ -70,6 +70,14 @@ impl ResolvedPolicy {
         self.namespace.named().zip(self.package.named())
     }
 
+    /// The policies that it comes after.
+    pub fn after(&self) -> &[ObjectKey] {
+        match &self.validity {
+            Validity::Valid(validated) => &validated.rules.after,
+            Validity::Invalid(_) | Validity::Pending(_) => &[],
+        }
+    }
+
     /// Whether its claim keeps OLM from approving by itself.
     pub fn restricts(&self) -> bool {
         !matches!(&self.validity, Validity::Valid(validated) if self.must_have && !validated.rules.restrict())

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use plangate_api::spec::{
     ComplianceConfig, ComplianceType, Recover, RemovalBehavior, SharedPlans, Spec, UpgradeApproval,
 };
+use plangate_api::{ObjectKey, history::TEXT_LIMIT, text::cut};
 use plangate_resolver::{
-    DesiredSubscription, Parts, Rules, Versions, equivalence,
+    DesiredSubscription, Expedite, Parts, Rules, Versions, equivalence,
     range::VersionRange,
     window::{Window, parse_duration},
 };
@@ -71,6 +72,7 @@ fn names_in(entry: &str) -> impl Iterator<Item = &str> + Clone {
 /// only.
 pub(crate) fn build(
     spec: Spec,
+    policy: &ObjectKey,
     braces: TemplateState,
     sensitive: bool,
 ) -> Result<ValidatedSpec, Vec<Problem>> {
@@ -97,6 +99,12 @@ pub(crate) fn build(
             .as_ref()
             .and_then(|age| builder.parsed("spec.minimumAge", parse_duration(age))),
         windows: builder.windows(&spec),
+        after: builder.after(&spec, policy),
+        soak: spec
+            .soak
+            .as_ref()
+            .and_then(|soak| builder.parsed("spec.soak", parse_duration(soak))),
+        expedite: builder.expedite(&spec),
         dependencies: spec.dependencies.unwrap_or_default(),
         parts: builder.parts(&spec),
         // The operators beside a veto would have gone on without it, so one that needs it must not
@@ -255,6 +263,52 @@ impl Builder {
             ));
         }
         Some(recover)
+    }
+
+    fn after(&mut self, spec: &Spec, policy: &ObjectKey) -> Vec<ObjectKey> {
+        let mut others = Vec::new();
+        for (at, entry) in spec.after.iter().enumerate() {
+            let (other, valid) = match entry.split_once('/') {
+                Some((namespace, name)) => {
+                    (ObjectKey::new(namespace, name), is_dns_label(namespace))
+                }
+                None => (ObjectKey::new(&policy.namespace, entry), true),
+            };
+            self.require(
+                format!("spec.after[{at}]"),
+                entry,
+                valid && is_dns_name(&other.name),
+                "one policy's name, or namespace/name",
+            );
+            others.push(other);
+        }
+        others
+    }
+
+    fn expedite(&mut self, spec: &Spec) -> Option<Box<Expedite>> {
+        let stated = spec.expedite.as_ref()?;
+        // `1.4` could mean 1.4.0 or all of 1.4.
+        let version = stated.up_to.strip_prefix('v').unwrap_or(&stated.up_to);
+        let is_whole = semver::Version::parse(version).is_ok();
+        let versions = format!("<={version}").parse().ok().filter(|_| is_whole);
+        self.require(
+            "spec.expedite.upTo".into(),
+            &stated.up_to,
+            versions.is_some(),
+            "a whole version, such as 1.4.3",
+        );
+        let until = stated.until.parse().ok();
+        self.require(
+            "spec.expedite.until".into(),
+            &stated.until,
+            until.is_some(),
+            "a date, a time and an offset, such as 2030-01-05T00:00:00Z",
+        );
+        Some(Box::new(Expedite {
+            versions: versions?,
+            until: until?,
+            reason: stated.reason.clone().map(|it| cut(it, TEXT_LIMIT)),
+        }))
     }
 
     fn parts(&mut self, spec: &Spec) -> Parts {

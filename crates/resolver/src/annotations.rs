@@ -6,14 +6,9 @@ use serde_json::json;
 use crate::{
     action::AnnotationPatch,
     claim::ClaimKind,
-    hold::{Hold, Staleness},
-    index::{PackageIndex, recorded_offers},
-    repoint::PLANS_KEPT,
-    verdict::JudgedPlan,
+    index::PackageIndex,
     vetoes::{Record, Records},
 };
-
-const OFFERS_KEPT: usize = 8;
 
 /// Keeps the record of vetoes on one Subscription that plangate writes to anyway. A namespace
 /// without such a Subscription has no policy that grants, and so needs no record.
@@ -106,67 +101,4 @@ pub(crate) fn mend_retarget_times(index: &PackageIndex) -> Vec<AnnotationPatch> 
             )
         })
         .collect()
-}
-
-/// Plans come and go, so the time from which an age counts is kept on the Subscription: always
-/// where a `minimumAge` needs it, and for the age of a hold once its plan is about to be deleted or
-/// pruned.
-pub(crate) fn record_offers(index: &PackageIndex, plans: &[JudgedPlan]) -> Vec<AnnotationPatch> {
-    let ages_count = index
-        .governors
-        .values()
-        .any(|governing| governing.rules.minimum_age.is_some());
-    let may_lose_its_plan = |s: &Subscription| {
-        let mut plans = plans.iter().filter(|plan| {
-            plan.csv(&s.status.current_csv)
-                .is_some_and(|c| c.hold().is_some())
-        });
-        plans.any(|plan| {
-            index.plans.len() > PLANS_KEPT || plan.holds().any(|(_, hold)| leads_to_a_replan(hold))
-        })
-    };
-    let aging = |s: &&Subscription| match index.governors.get(s.spec.package.as_str()) {
-        Some(governing) => governing.rules.minimum_age.is_some() || may_lose_its_plan(s),
-        None => ages_count && index.may_be_dependency(&s.spec.package),
-    };
-    let record = |subscription: &Subscription| {
-        let pending = subscription.pending_csv()?;
-        let csv = plans
-            .iter()
-            .find_map(|plan| plan.csv(pending))
-            .filter(|csv| csv.upgrade_from.is_some())?;
-        let mut catalog_packages = recorded_offers(subscription);
-        if catalog_packages.contains_key(pending) {
-            return None;
-        }
-        while catalog_packages.len() >= OFFERS_KEPT {
-            let oldest = catalog_packages
-                .iter()
-                .min_by_key(|(_, since)| **since)?
-                .0
-                .clone();
-            catalog_packages.remove(&oldest);
-        }
-        catalog_packages.insert(csv.name.clone(), csv.offered);
-        Some(AnnotationPatch::new(
-            subscription,
-            keys::OFFERED,
-            Some(json!(catalog_packages).to_string()),
-        ))
-    };
-    index
-        .subscriptions
-        .iter()
-        .filter(aging)
-        .filter_map(record)
-        .collect()
-}
-
-fn leads_to_a_replan(hold: &Hold) -> bool {
-    // Every new plan is outdated for the Subscriptions that OLM has not reached yet.
-    !matches!(hold, Hold::Outdated(Staleness::OtherCsv(_)))
-        && matches!(
-            hold,
-            Hold::Outdated(_) | Hold::VersionNotAllowed { later: Some(_), .. }
-        )
 }

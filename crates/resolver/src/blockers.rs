@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use plangate_api::{
+    keys,
     olm::{Condition, Csv, CsvStatus, Subscription},
     plan::{Phase, Plan},
     text::{cut, list},
@@ -57,6 +58,8 @@ pub enum Blocker {
     UnpackFailed {
         words: String,
     },
+    /// The guard has refused a plan that OLM made approved.
+    Guarded,
     CatalogDown {
         catalog: String,
     },
@@ -186,6 +189,7 @@ pub(crate) fn operators(
                     read.get_or_insert_with(|| (failure, unresolved(index, failure, &stuck)));
                 blockers.extend(blocker.clone());
             } else {
+                blockers.extend(refused_by_the_guard(index, subscription));
                 blockers.extend(failed_unpack(subscription));
             }
         }
@@ -254,6 +258,18 @@ fn own(index: &PackageIndex, subscription: &Subscription, state: &State) -> Opti
             subscription: subscription.meta.name.clone(),
         }
     })
+}
+
+/// The condition stays after a `Manual` Subscription or the label's removal has ended the cause.
+fn refused_by_the_guard(index: &PackageIndex, subscription: &Subscription) -> Option<Blocker> {
+    let namespace = index.input.inventory.namespace(index.input.namespace)?;
+    let is_refused = subscription
+        .shows("BundleUnpackFailed")?
+        .message
+        .contains(keys::GUARDED)
+        && namespace.is_guarded()
+        && !index.subscriptions.iter().any(Subscription::is_manual);
+    is_refused.then_some(Blocker::Guarded)
 }
 
 fn failed_unpack(subscription: &Subscription) -> Option<Blocker> {

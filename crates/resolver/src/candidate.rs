@@ -3,7 +3,7 @@
 use plangate_api::{ObjectKey, plan::Plan};
 
 use crate::{
-    claim::{Claim, ClaimKind, Rules},
+    claim::{Claim, ClaimKind, Expedite, Rules},
     hold::Hold,
     index::PackageIndex,
     inspection::Upgrade,
@@ -54,6 +54,21 @@ impl<'a> Candidate<'a, '_> {
         } else {
             None
         }
+    }
+
+    /// Set for an urgent upgrade of the policy's own operator. Other packages' versions cannot be
+    /// compared with `upTo`.
+    pub fn expedite(&self) -> Option<&'a Expedite> {
+        let expedite = self.timing_rules()?.expedite.as_deref()?;
+        let applies = self.basis == Basis::Policy
+            && self.index.input.now < expedite.until
+            && expedite.versions.contains(self.csv.version.as_ref()?);
+        applies.then_some(expedite)
+    }
+
+    /// The rules, if this is an upgrade that has to wait for its age, a window, others or a soak.
+    pub fn waiting_rules(&self) -> Option<&'a Rules> {
+        self.timing_rules().filter(|_| self.expedite().is_none())
     }
 
     pub fn policy(&self) -> ObjectKey {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 impl Upgrade {
-    pub fn new(inventory: &Inventory, plan: &Plan, csv: &JudgedCsv, for_review: bool) -> Self {
+    pub fn new(inventory: &Inventory, plan: &Plan, csv: &JudgedCsv) -> Self {
         let targets = match inventory.groups.in_namespace(&plan.meta.namespace) {
             [group] => group.status.namespaces.clone(),
             _ => Vec::new(),
@@ -23,7 +23,6 @@ impl Upgrade {
             plan_version: plan.meta.resource_version.clone(),
             from: csv.upgrade_from.clone(),
             targets,
-            for_review,
         }
     }
 }
@@ -44,8 +43,8 @@ impl<'a> Candidate<'a, '_> {
 
     /// What has to be inspected for this grant, if anything.
     fn upgrade(&self) -> Option<Upgrade> {
-        let for_review = self.is_under_review();
-        if self.csv.upgrade_from.is_none() && !(for_review && self.is_new_dependency()) {
+        if self.csv.upgrade_from.is_none() && !(self.is_under_review() && self.is_new_dependency())
+        {
             return None;
         }
         // plangate will not approve it, whatever is inside.
@@ -56,13 +55,12 @@ impl<'a> Candidate<'a, '_> {
             self.index.input.inventory,
             self.plan,
             self.csv,
-            for_review,
         ))
     }
 
     fn inspection(&self, upgrade: &Upgrade) -> Option<&'a Inspection> {
         let known = self.index.input.inspections.get(&upgrade.key)?;
-        known.upgrade.covers(upgrade).then_some(known)
+        (known.upgrade == *upgrade).then_some(known)
     }
 
     pub fn findings(&self) -> Option<&'a Findings> {

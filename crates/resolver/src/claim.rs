@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
     ObjectKey,
     catalog::{Channel, Entry},
@@ -62,6 +62,7 @@ impl Claim {
             basis,
             digest: None,
             unchecked: Vec::new(),
+            expedited: None,
         }
     }
 
@@ -100,6 +101,9 @@ pub struct Rules {
     pub upgrades: bool,
     pub minimum_age: Option<SignedDuration>,
     pub windows: Vec<Window>,
+    pub after: Vec<ObjectKey>,
+    pub soak: Option<SignedDuration>,
+    pub expedite: Option<Box<Expedite>>,
     pub dependencies: Dependencies,
     pub parts: Parts,
     pub shared_plans: SharedPlans,
@@ -117,6 +121,9 @@ impl Rules {
             upgrades,
             minimum_age,
             windows,
+            after,
+            soak,
+            expedite: _,
             dependencies,
             recover,
             review,
@@ -130,13 +137,19 @@ impl Rules {
             || !upgrades
             || minimum_age.is_some()
             || !windows.is_empty()
+            || !after.is_empty()
+            || soak.is_some()
             || *dependencies == Dependencies::None
             || recover.is_some()
             || !review.is_empty()
     }
 
     pub fn upgrade_at_any_time(&self) -> bool {
-        self.upgrades && self.minimum_age.is_none() && self.windows.is_empty()
+        self.upgrades
+            && self.minimum_age.is_none()
+            && self.windows.is_empty()
+            && self.after.is_empty()
+            && self.soak.is_none()
     }
 
     /// The version rules: listed, in range, or the policy's own `startingCSV`; and not
@@ -183,6 +196,15 @@ impl Rules {
             .filter(|entry| self.allow(&entry.name, entry.version.as_ref()));
         allowed.max_by_key(|entry| channel.rank(&entry.name, entry.version.as_ref()))
     }
+}
+
+/// `spec.expedite`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expedite {
+    /// Every version up to the fix.
+    pub versions: VersionRange,
+    pub until: Timestamp,
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

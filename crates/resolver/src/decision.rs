@@ -10,7 +10,7 @@ use plangate_api::{plan::Plan, text::digest};
 
 use crate::{
     action::{Action, AnnotationPatch},
-    annotations::{mend_retarget_times, record_offers, record_vetoes, release_generated},
+    annotations::{mend_retarget_times, record_vetoes, release_generated},
     blockers,
     blockers::{Blocker, Operator},
     candidate::Gate,
@@ -23,11 +23,14 @@ use crate::{
     inspection::Upgrade,
     judge::judge,
     neighbors,
+    offers::record_offers,
+    order::{Congestion, Turn},
     replan::{Replan, replan},
     repoint::{repoint, repoint_for_split},
+    rollout::ready_marks,
     split, starts,
     starts::Start,
-    verdict::{JudgedPlan, Part},
+    verdict::{Grant, JudgedPlan, Part},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,6 +52,8 @@ pub struct Decision {
     pub start: Option<Start>,
     /// Some claim here keeps OLM from approving by itself.
     pub restricted: bool,
+    /// An approval or a split among the actions takes the namespace's turn.
+    pub takes_a_turn: bool,
     /// By plan UID, to be handed to the next decision.
     pub outdated_since: HashMap<String, Timestamp>,
     /// When the decision changes by the passing of time alone.
@@ -58,6 +63,20 @@ pub struct Decision {
 impl Decision {
     pub fn action(&self) -> Option<&Action> {
         self.actions.first()
+    }
+
+    /// The CSVs that the actions would let through, each with its plan and its grant.
+    pub fn releases(&self) -> impl Iterator<Item = (&str, &str, &Grant)> {
+        let released = self.actions.iter().filter_map(|action| match action {
+            Action::Approve { plan, grants } | Action::Split { plan, grants, .. } => {
+                Some((plan, grants))
+            }
+            _ => None,
+        });
+        released.flat_map(|(plan, grants)| {
+            let grants = grants.iter();
+            grants.map(|(csv, grant)| (plan.as_str(), csv.as_str(), grant))
+        })
     }
 
     /// Of the waiting plans that would install the CSV, the one that is nearest to doing so.
@@ -75,7 +94,39 @@ impl Decision {
 
 /// Judges every waiting plan of the namespace.
 pub fn decide(input: DecisionInput) -> Decision {
-    decide_with(input, GATES)
+    let decide_by = |turn: &Turn| decide_with(DecisionInput { turn, ..input }, GATES);
+    let denied = match input.turn {
+        Turn::Denied(_) => input.turn.clone(),
+        Turn::Unlimited | Turn::Granted => Turn::Denied(Congestion::default()),
+    };
+    // Only an upgrade that lacks nothing else gets in line, so the first decision takes the turn
+    // as given.
+    let mut decision = match input.turn {
+        Turn::Unlimited => decide_by(&Turn::Unlimited),
+        Turn::Granted | Turn::Denied(_) => decide_by(&Turn::Granted),
+    };
+    if !decision.needs.is_empty() || input.paused_by.is_some() {
+        return decision;
+    }
+    let mut ready = Vec::new();
+    if *input.turn != Turn::Unlimited && decision.releases().next().is_some() {
+        let without = decide_by(&denied);
+        for (csv, hold) in without.plans.iter().flat_map(JudgedPlan::holds) {
+            let is_released = decision.releases().any(|(_, name, _)| name == csv.name);
+            if is_released && matches!(hold, Hold::WaitsForTurn(_)) {
+                ready.extend(csv.subscription.clone());
+            }
+        }
+        match input.turn {
+            _ if ready.is_empty() => {}
+            Turn::Granted => decision.takes_a_turn = true,
+            _ => decision = without,
+        }
+    }
+    decision
+        .annotation_patches
+        .extend(ready_marks(input, &ready));
+    decision
 }
 
 pub(crate) fn decide_with(input: DecisionInput, gates: &[Gate]) -> Decision {
@@ -117,14 +168,21 @@ fn waiting_plans<'a>(index: &PackageIndex<'a>) -> Vec<&'a Plan> {
     plans
 }
 
-/// When the first hold or veto ends, or an operator runs out of time.
+/// When the first hold, veto or urgency ends, or an operator here or in `after` runs out of time.
 fn next_change(index: &PackageIndex, decision: &Decision) -> Option<Timestamp> {
     let holds = decision.plans.iter().flat_map(JudgedPlan::holds);
     let holds_end = holds.filter_map(|(_, hold)| hold.until());
     let vetoes_end = index.removed.values().map(|removed| removed.until);
     let operators = decision.operators.values();
     let deadlines = operators.filter_map(|operator| operator.state.deadline());
-    holds_end.chain(vetoes_end).chain(deadlines).min()
+    let urgencies = index.governors.values();
+    let urgencies_end = urgencies
+        .filter_map(|governing| Some(governing.rules.expedite.as_ref()?.until))
+        .filter(|until| *until > index.input.now);
+    let waits = index.input.waits.values();
+    let others = waits.filter_map(|wait| wait.why.changes_at());
+    let all = holds_end.chain(vetoes_end).chain(deadlines);
+    all.chain(urgencies_end).chain(others).min()
 }
 
 fn judge_plan(

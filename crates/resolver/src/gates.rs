@@ -11,11 +11,12 @@ use plangate_api::plan::Plan;
 use crate::{
     candidate::{Candidate, Gate, Outcome},
     checks::{inspected, reviewed, upgradeable, would_succeed},
-    claim::{Claim, Rules},
+    claim::{Claim, Expedite, Rules},
     hold::{Hold, Staleness},
     index::PackageIndex,
     inspection::{Findings, Upgrade},
     replan::last_replan,
+    rollout::{after_the_others, has_its_turn, soaked},
     verdict::{Basis, Grant, JudgedCsv},
     window::next_opening,
 };
@@ -28,8 +29,11 @@ pub(crate) const GATES: &[Gate] = &[
     would_succeed,
     reviewed,
     upgradeable,
+    after_the_others,
     old_enough,
+    soaked,
     in_window,
+    has_its_turn,
 ];
 
 /// A grant that has passed every gate. Only [`check`] makes one, and approvals and splits are built
@@ -39,6 +43,7 @@ pub(crate) struct Passed<'a> {
     claim: &'a Claim,
     basis: Basis,
     findings: Option<&'a Findings>,
+    expedite: Option<&'a Expedite>,
 }
 
 impl<'a> Passed<'a> {
@@ -52,6 +57,9 @@ impl<'a> Passed<'a> {
             grant.digest = findings.digest.clone();
             grant.unchecked = findings.unchecked.clone();
         }
+        grant.expedited = self
+            .expedite
+            .map(|it| it.reason.clone().unwrap_or_default());
         grant
     }
 }
@@ -83,13 +91,21 @@ pub(crate) fn check<'a>(
         claim: candidate.claim,
         basis: candidate.basis,
         findings: candidate.findings(),
+        expedite: candidate.expedite(),
     })
 }
 
-/// What `upgradeApproval`, the age and the windows have against a CSV that no grant brings to the
-/// gates, so that its hold can name that too.
+/// What the policy's own timing has against a CSV that no grant brings to the gates, so that its
+/// hold can name that too.
 pub(crate) fn timing_hold(candidate: &Candidate) -> Option<Hold> {
-    first_hold(&[upgrades_enabled, old_enough, in_window], candidate)
+    first_hold(&[upgrades_enabled], candidate).or_else(|| first_wait(candidate))
+}
+
+fn first_wait(candidate: &Candidate) -> Option<Hold> {
+    first_hold(
+        &[old_enough, in_window, after_the_others, soaked],
+        candidate,
+    )
 }
 
 fn first_hold(gates: &[Gate], candidate: &Candidate) -> Option<Hold> {
@@ -135,7 +151,7 @@ fn upgrades_enabled(candidate: &Candidate) -> Outcome {
     }
     Outcome::Hold(Hold::UpgradesDisabled {
         policy: candidate.policy(),
-        also: first_hold(&[old_enough, in_window], candidate).map(Box::new),
+        also: first_wait(candidate).map(Box::new),
     })
 }
 
@@ -144,7 +160,7 @@ fn old_enough(candidate: &Candidate) -> Outcome {
         minimum_age: Some(age),
         windows,
         ..
-    }) = candidate.timing_rules()
+    }) = candidate.waiting_rules()
     else {
         return Outcome::Pass;
     };
@@ -164,7 +180,7 @@ fn old_enough(candidate: &Candidate) -> Outcome {
 }
 
 fn in_window(candidate: &Candidate) -> Outcome {
-    let Some(rules) = candidate.timing_rules() else {
+    let Some(rules) = candidate.waiting_rules() else {
         return Outcome::Pass;
     };
     match next_opening(&rules.windows, candidate.index.input.now) {

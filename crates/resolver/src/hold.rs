@@ -7,7 +7,10 @@ use plangate_api::{ObjectKey, review::ReviewClass, status::HoldReason};
 use plangate_bundle::{Excerpt, Failure};
 use semver::Version;
 
-use crate::inspection::Obstacle;
+use crate::{
+    inspection::Obstacle,
+    order::{Congestion, Wait},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hold {
@@ -72,6 +75,18 @@ pub enum Hold {
         policy: ObjectKey,
         until: Timestamp,
     },
+    /// `shares_the_plan`: the other's upgrade is in this very plan.
+    WaitsForOther {
+        policy: ObjectKey,
+        wait: Box<Wait>,
+        shares_the_plan: bool,
+    },
+    /// With no end while the installed version is not healthy.
+    Soaking {
+        policy: ObjectKey,
+        until: Option<Timestamp>,
+    },
+    WaitsForTurn(Congestion),
     /// Its inspection has yet to be made.
     Unchecked {
         policy: ObjectKey,
@@ -209,6 +224,9 @@ impl Hold {
             Self::UpgradesDisabled { .. } => HoldReason::UpgradesDisabled,
             Self::TooYoung { .. } => HoldReason::TooYoung,
             Self::OutsideWindow { .. } => HoldReason::OutsideWindow,
+            Self::WaitsForOther { .. } => HoldReason::WaitsForOther,
+            Self::Soaking { .. } => HoldReason::Soaking,
+            Self::WaitsForTurn(_) => HoldReason::WaitsForTurn,
             Self::Unchecked { .. } => HoldReason::Unchecked,
             Self::NotInspected { .. } => HoldReason::Unreadable,
             Self::ContentGone { .. } | Self::WouldFail { .. } => HoldReason::WouldFail,
@@ -225,18 +243,25 @@ impl Hold {
 
     /// Whether somebody asked for this hold, so that it is nothing to be alerted about.
     pub fn is_deliberate(&self) -> bool {
-        matches!(
-            self,
-            Self::VersionNotAllowed {
-                refusal: Refusal::Unlisted { .. } | Refusal::Banned,
+        match self {
+            Self::VersionNotAllowed { refusal, .. } => {
+                matches!(refusal, Refusal::Unlisted { .. } | Refusal::Banned)
+            }
+            Self::WaitsForOther {
+                wait,
+                shares_the_plan,
                 ..
-            } | Self::UpgradesDisabled { .. }
-                | Self::TooYoung { .. }
-                | Self::OutsideWindow { .. }
-                | Self::DependencyNotAllowed(_)
-                | Self::Forbidden { .. }
-                | Self::Paused { .. }
-        )
+            } => wait.why.is_expected() && !shares_the_plan,
+            Self::Soaking { until, .. } => until.is_some(),
+            Self::WaitsForTurn(congestion) => congestion.failed.is_empty(),
+            Self::UpgradesDisabled { .. }
+            | Self::TooYoung { .. }
+            | Self::OutsideWindow { .. }
+            | Self::DependencyNotAllowed(_)
+            | Self::Forbidden { .. }
+            | Self::Paused { .. } => true,
+            _ => false,
+        }
     }
 
     /// Whether it rests on something that no watch follows, and so calls for another inspection.
@@ -256,7 +281,10 @@ impl Hold {
             Self::TooYoung { until, .. }
             | Self::OutsideWindow { until, .. }
             | Self::PolicyRemoved { until, .. } => Some(*until),
+            Self::WaitsForOther { wait, .. } => wait.why.until(),
+            Self::Soaking { until, .. } => *until,
             Self::Unreadable { .. }
+            | Self::WaitsForTurn(_)
             | Self::MalformedSubscription { .. }
             | Self::Unpacking
             | Self::DuplicateSubscriptions { .. }
@@ -297,6 +325,8 @@ impl Hold {
             | Self::UpgradesDisabled { policy, .. }
             | Self::TooYoung { policy, .. }
             | Self::OutsideWindow { policy, .. }
+            | Self::WaitsForOther { policy, .. }
+            | Self::Soaking { policy, .. }
             | Self::Unchecked { policy }
             | Self::NotInspected { policy, .. }
             | Self::ContentGone { policy, .. }
@@ -318,6 +348,7 @@ impl Hold {
             | Self::DuplicateSubscriptions { .. }
             | Self::OverlappingPolicies { .. }
             | Self::Outdated(_)
+            | Self::WaitsForTurn(_)
             | Self::DependencyNotAllowed(Unrequested::ParentHeld { .. })
             | Self::NoPolicy { .. }
             | Self::Paused { .. }

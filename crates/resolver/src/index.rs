@@ -1,6 +1,7 @@
 //! One namespace, indexed by package.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use plangate_api::{
@@ -14,6 +15,7 @@ use plangate_api::{
 use crate::{
     claim::Claim,
     inspection::Inspections,
+    order::{Turn, Waits},
     package::{GoverningPolicy, Package},
     vetoes,
     vetoes::RemovedClaim,
@@ -33,10 +35,44 @@ pub struct DecisionInput<'a> {
     pub listings: &'a Listings<'a>,
     /// The answers to [`Decision::needs`](crate::Decision::needs).
     pub inspections: &'a Inspections,
+    pub waits: &'a Waits,
+    pub turn: &'a Turn,
     /// By plan UID: [`Decision::outdated_since`](crate::Decision::outdated_since) of the decision
     /// before.
     pub outdated_since: &'a HashMap<String, Timestamp>,
     pub now: Timestamp,
+}
+
+impl<'a> DecisionInput<'a> {
+    /// With nothing but the namespace's objects, which is enough to tell its operators' states.
+    pub fn bare(namespace: &'a str, inventory: &'a Inventory, now: Timestamp) -> Self {
+        static LISTINGS: LazyLock<Listings> = LazyLock::new(HashMap::new);
+        static OUTDATED: LazyLock<HashMap<String, Timestamp>> = LazyLock::new(HashMap::new);
+        static INSPECTIONS: Inspections = Inspections::new();
+        static WAITS: Waits = Waits::new();
+        Self {
+            namespace,
+            inventory,
+            claims: &[],
+            removed_claims: &[],
+            paused_by: None,
+            listings: &LISTINGS,
+            inspections: &INSPECTIONS,
+            waits: &WAITS,
+            turn: &Turn::Unlimited,
+            outdated_since: &OUTDATED,
+            now,
+        }
+    }
+}
+
+/// Whether OLM must not approve by itself beside any claim here: the guard would refuse it, or it
+/// would take no turn.
+pub fn every_claim_restricts(inventory: &Inventory, namespace: &str, has_a_limit: bool) -> bool {
+    has_a_limit
+        || inventory
+            .namespace(namespace)
+            .is_some_and(|it| it.is_guarded())
 }
 
 /// By package, where the package server has answered for its Subscription's catalog.
@@ -161,7 +197,12 @@ impl<'a> PackageIndex<'a> {
     pub fn is_restricted_by(&self, claim: &Claim) -> bool {
         match (&claim.package, &claim.namespace) {
             (Some(package), None) => self.packages.contains_key(package.as_str()),
-            _ => claim.restricts(),
+            _ => {
+                let input = self.input;
+                let has_a_limit = *input.turn != Turn::Unlimited;
+                claim.restricts()
+                    || every_claim_restricts(input.inventory, input.namespace, has_a_limit)
+            }
         }
     }
 
@@ -197,7 +238,7 @@ impl<'a> PackageIndex<'a> {
         self.input.inventory.csvs.get(self.input.namespace, name)
     }
 
-    /// When the CSV was first on offer: as recorded on its Subscription, or the creation of the
+    /// When the CSV was first listed or on offer: as recorded on its Subscription, or the creation of the
     /// oldest plan with it.
     pub fn offered(&self, csv: &str, subscription: Option<&Subscription>) -> Timestamp {
         let planned = self

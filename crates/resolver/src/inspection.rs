@@ -22,17 +22,6 @@ pub struct Upgrade {
     pub from: Option<String>,
     /// The OperatorGroup's `status.namespaces`.
     pub targets: Vec<String>,
-    /// Permissions and webhooks are to be compared too, which takes more requests.
-    pub for_review: bool,
-}
-
-impl Upgrade {
-    /// Whether an inspection of this answers the other as well.
-    pub fn covers(&self, other: &Self) -> bool {
-        (&self.key, &self.plan_version) == (&other.key, &other.plan_version)
-            && (&self.from, &self.targets) == (&other.from, &other.targets)
-            && (self.for_review || !other.for_review)
-    }
 }
 
 pub type Inspections = BTreeMap<UpgradeKey, Inspection>;
@@ -52,7 +41,6 @@ pub struct Findings {
     pub failures: Vec<Failure>,
     /// What the running operator says against any upgrade.
     pub not_upgradeable: Option<String>,
-    /// Empty unless it was inspected for review.
     pub changes: BTreeMap<ReviewClass, Excerpt>,
     /// What could not be looked at, each with why.
     pub unchecked: Vec<String>,

@@ -46,6 +46,8 @@ fn objection(index: &PackageIndex, plan: &Plan, planned: &PlannedCsv) -> Option<
                 &csv,
                 &release.version,
             )
+            // They go by states that the approval itself has changed by now.
+            .filter(|hold| !matches!(hold, Hold::WaitsForOther { .. } | Hold::Soaking { .. }))
         }
         _ => None,
     })

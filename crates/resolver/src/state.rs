@@ -3,12 +3,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{
-    keys,
+    Inventory, keys,
     olm::{Csv, CsvStatus, Subscription},
     plan::{Phase, Plan},
 };
 
-use crate::index::PackageIndex;
+use crate::index::{DecisionInput, PackageIndex};
 
 /// A CSV or a plan that has not succeeded after this long counts as failed.
 pub const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(10);
@@ -98,6 +98,12 @@ struct Installation<'a> {
     subscription: &'a Subscription,
     /// Without those that are on their way out.
     csvs: Vec<&'a Csv>,
+}
+
+/// For an operator outside the namespace that is being decided.
+pub fn state_of(inventory: &Inventory, subscription: &Subscription, now: Timestamp) -> State {
+    let input = DecisionInput::bare(&subscription.meta.namespace, inventory, now);
+    state(&PackageIndex::new(input), subscription)
 }
 
 pub(crate) fn state(index: &PackageIndex, subscription: &Subscription) -> State {

@@ -28,6 +28,9 @@ pub struct Grant {
     /// What the checks could not look at.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<String>,
+    /// Set if `expedite` applies, with its reason or the empty text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expedited: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,6 +46,9 @@ impl Grant {
     pub fn message(&self, csv: &str) -> String {
         let policy = &self.policy;
         match self.basis {
+            Basis::Policy if self.expedited.is_some() => {
+                format!("{csv} is allowed and expedited by policy {policy}")
+            }
             Basis::Policy => format!("{csv} is allowed by policy {policy}"),
             Basis::Dependency => format!("{csv} is allowed as a dependency by policy {policy}"),
             Basis::Neighbor => {

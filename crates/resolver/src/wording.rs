@@ -10,11 +10,33 @@ use semver::Version;
 use crate::{
     check_wording,
     hold::{Hold, Refusal, Staleness, Unrequested},
+    rollout_wording,
+    verdict::JudgedCsv,
 };
 
 /// The first few of a list that can be long.
 pub fn some_of(names: &[String]) -> String {
     list_some(names.iter(), 8)
+}
+
+impl JudgedCsv {
+    /// One of its holds, with what else the gates have against it.
+    pub fn describe(&self, hold: &Hold) -> HoldStatus {
+        let mut status = hold.describe(&self.name);
+        let is_told = |further: &Hold| match hold {
+            Hold::Outdated(_) | Hold::UpgradesDisabled { .. } | Hold::Unchecked { .. } => true,
+            _ if matches!(further, Hold::OutsideWindow { .. }) => {
+                let mut all = self.further_holds.iter().chain([hold]);
+                all.any(|it| matches!(it, Hold::TooYoung { .. }))
+            }
+            _ => false,
+        };
+        for further in self.further_holds.iter().filter(|it| !is_told(it)) {
+            let words = (status.message, status.remedy);
+            (status.message, status.remedy) = besides(words, Some(further), &self.name);
+        }
+        status
+    }
 }
 
 impl Hold {
@@ -166,6 +188,13 @@ impl Hold {
                 ),
                 format!("wait, or change spec.upgradeWindows of {policy}"),
             ),
+            Self::WaitsForOther {
+                policy,
+                wait,
+                shares_the_plan,
+            } => rollout_wording::waits_for_other(csv, policy, wait, *shares_the_plan),
+            Self::Soaking { policy, until } => rollout_wording::soaking(csv, policy, *until),
+            Self::WaitsForTurn(congestion) => rollout_wording::waits_for_turn(csv, congestion),
             Self::Unchecked { .. } => (
                 format!("plangate has yet to read what {csv} changes"),
                 "wait; large bundles are read one at a time".into(),

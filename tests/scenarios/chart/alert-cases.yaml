@@ -130,3 +130,20 @@ tests:
               description: The Event with the reason ApprovedAgainstPolicy names the plan, the CSV and the policy.
       - {eval_time: 75m, alertname: PlangateApprovedAgainstPolicy, exp_alerts: []}
       - {eval_time: 95m, alertname: PlangateApprovedAgainstPolicy, exp_alerts: []}
+
+  - name: a history that keeps failing alerts, and one failure does not
+    interval: 1m
+    input_series:
+      - series: plangate_errors_total{pod="a", step="history"}
+        values: 0 1+0x29 1+2x30
+      - series: plangate_errors_total{pod="a", step="event"}
+        values: 0+1x60
+    alert_rule_test:
+      - {eval_time: 25m, alertname: PlangateHistoryNotKept, exp_alerts: []}
+      - eval_time: 50m
+        alertname: PlangateHistoryNotKept
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: plangate cannot store the history of upgrades.
+              description: Approvals go on, and their records are only in the log. That has the API server's answer too.

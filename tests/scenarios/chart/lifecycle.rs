@@ -120,6 +120,15 @@ async fn a_release_installs_upgrades_cleanly_and_leaves_policies_and_operators_b
     ctx.helm(&["uninstall", RELEASE, "--namespace", RELEASE])
         .await?;
     assert!(ctx.find(DEPLOYMENT, RELEASE, RELEASE).await?.is_none());
+    for kind in [
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ] {
+        let left = ctx
+            .list(Kind::new("admissionregistration.k8s.io/v1", kind), "")
+            .await?;
+        assert!(left.is_empty(), "a guard is left behind: {left:?}");
+    }
     ctx.get(POLICY, RELEASE, "kept").await?;
     for object in &operator {
         assert_eq!(

@@ -144,7 +144,9 @@ async fn a_real_prometheus_answers_every_dashboard_query(ctx: TestContext) -> Re
     )?;
     let dashboard: Value =
         serde_json::from_str(of_kind(&objects, "ConfigMap")?.text("/data/plangate.json"))?;
-    let controller = ctx.start_controller(&[]).await?;
+    let controller = ctx
+        .start_controller(&["--max-concurrent-upgrades=2"])
+        .await?;
     let prometheus = Prometheus::scrape(&ctx, &controller)?;
     prometheus.answers("plangate_leader == 1").await?;
 

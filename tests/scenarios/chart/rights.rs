@@ -44,9 +44,14 @@ async fn templates_may_only_read_and_never_secrets(ctx: TestContext) -> Result<(
         .collect();
     assert_eq!(
         added,
-        ["clusterclaims", "configmaps", "nodes"]
-            .map(|r| [format!("list {r}"), format!("watch {r}")])
-            .concat()
+        // It lists ConfigMaps in any case, in its own namespace.
+        [
+            "list clusterclaims",
+            "watch clusterclaims",
+            "watch configmaps",
+            "list nodes",
+            "watch nodes"
+        ]
     );
     let account = ctx.as_user(&format!("system:serviceaccount:{RELEASE}:{RELEASE}"), &[])?;
     eventually("the roles to take effect", || {
@@ -57,6 +62,7 @@ async fn templates_may_only_read_and_never_secrets(ctx: TestContext) -> Result<(
     let secrets = json!({"verb": "list", "resource": "secrets", "namespace": RELEASE});
     for forbidden in [
         secrets,
+        json!({"verb": "patch", "resource": "configmaps", "namespace": "kube-system"}),
         lease(RELEASE, "other"),
         lease("kube-system", RELEASE),
     ] {

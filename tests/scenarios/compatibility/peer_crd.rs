@@ -6,7 +6,6 @@ use plangate_tests::*;
 
 use crate::test_policy::*;
 
-const NAME: &str = "operatorpolicies.policy.open-cluster-management.io";
 const ANNOTATION: &str = "plangate/spec";
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -15,13 +14,6 @@ pub const REAL: &str = "spec/config-policy-controller-crd.yaml";
 
 pub fn real() -> Result<Value> {
     Ok(read_yaml(outside(REAL)?)?.remove(0))
-}
-
-fn stand_in() -> Result<Value> {
-    let schema = parse_yaml(include_str!("peer-schema.yaml"))?.remove(0);
-    let mut crd = schemaless_crd(POLICY);
-    *crd.pointer_mut(SCHEMA).context("no schema")? = schema;
-    Ok(crd)
 }
 
 pub fn all() -> Vec<Scenario> {
@@ -37,13 +29,13 @@ pub fn all() -> Vec<Scenario> {
             ),
         ]
     };
-    let mut scenarios = Vec::from(under("a_crd_without_our_fields", stand_in));
+    let mut scenarios = Vec::from(under("a_crd_without_our_fields", peer_crd_stand_in));
     scenarios.extend(under("the_real_crd", real).map(|scenario| scenario.needs(REAL)));
     scenarios
 }
 
 pub fn the_stand_in_keeps_and_defaults_the_fields_that_the_real_crd_does() -> Result<()> {
-    let (real, stand_in) = (real()?, stand_in()?);
+    let (real, stand_in) = (real()?, peer_crd_stand_in()?);
     for part in ["spec", "status"] {
         let path = format!("{SCHEMA}/properties/{part}");
         let shape_of = |crd: &Value| crd.pointer(&path).map(shape).context("no schema");
@@ -65,22 +57,10 @@ fn shape(schema: &Value) -> Value {
     })
 }
 
-async fn replace_crd(ctx: &TestContext, crd: &Value) -> Result<()> {
-    let patch = json!([{"op": "replace", "path": "/spec", "value": crd["spec"]}]);
-    ctx.request(
-        "PATCH",
-        &CRD.path("", NAME),
-        "application/json-patch+json",
-        patch.to_string().into(),
-    )
-    .await
-    .map(drop)
-}
-
 /// The normal case on a hub. The marker's write succeeds, which must not pass for a current watch.
 async fn approve_without_markers(ctx: &TestContext, crd: Value) -> Result<()> {
     let [acorn] = ctx.packages(["acorn"]);
-    replace_crd(ctx, &crd).await?;
+    ctx.replace_policy_crd(&crd).await?;
     ctx.apply(&ctx.pinned(&acorn, &["1.0.0", "1.1.0"])).await?;
     eventually("the API server to drop the marker", || async {
         let path = format!("{}/status?dryRun=All", POLICY.path(&ctx.ns, &acorn.name));
@@ -184,7 +164,7 @@ async fn swap(ctx: &TestContext, crd: Value) -> Result<()> {
         .edit(json!({"versions": null, "versionRange": "1.0.x"}))
         .await?;
     let unseen = Operator::new(ctx, "unseen", ranged).await?;
-    replace_crd(ctx, &crd).await?;
+    ctx.replace_policy_crd(&crd).await?;
     let dropped = |policy: &Value| policy["spec"]["versionRange"].is_null();
     settled
         .ctx

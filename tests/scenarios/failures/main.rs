@@ -19,6 +19,10 @@ fn main() -> ExitCode {
     Suite::with(setup)
         .shared(mending::shared())
         .own_cluster(Setup::default(), remedies.own_cluster)
+        .own_cluster(
+            Setup::default().without_controller(),
+            remedies.own_controller,
+        )
         .shared(reports::all())
         .shared(remedies.shared)
         .namespaced(remedies.namespaced)
@@ -51,14 +55,6 @@ async fn fail_an_upgrade(
 
 fn recovering(package: &Package, from: &str, to: &str) -> Value {
     json!({"recover": {"from": package.csv(from), "to": package.csv(to)}})
-}
-
-/// Plays the kubelet for a Deployment that the stand-in has left unavailable.
-async fn make_available(ctx: &TestContext, package: &Package) -> Result<()> {
-    let status = json!({"readyReplicas": 1, "availableReplicas": 1, "unavailableReplicas": 0});
-    ctx.patch_status(DEPLOYMENT, &ctx.ns, &package.name, status)
-        .await
-        .map(drop)
 }
 
 /// The names of the objects of a kind that have been deleted.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::{fail_an_upgrade, holds_ever, make_available};
+use crate::{fail_an_upgrade, holds_ever};
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -54,7 +54,7 @@ async fn a_slow_upgrade_raises_nothing(ctx: TestContext) -> Result<()> {
             .await?,
         None
     );
-    make_available(&ctx, &acorn).await?;
+    ctx.make_available(&acorn).await?;
     ctx.installed(&acorn, "1.2.0").await?;
     ctx.installed(&birch, "1.1.0").await?;
     let is_an_alarm = |hold: &Value| {

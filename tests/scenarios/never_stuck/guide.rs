@@ -14,6 +14,8 @@ pub fn all() -> Vec<Scenario> {
         follow_a_minor_release,
         upgrade_on_weekends,
         let_staging_go_first,
+        go_after_another,
+        let_a_fix_through,
         review_what_changes,
         stop_everything_in_an_incident,
     ]
@@ -87,6 +89,35 @@ async fn pin_a_version_and_share_its_namespace(ctx: TestContext) -> Result<()> {
     ctx.installed(&dependency, "1.1.0").await?;
     ctx.installed(&neighbor, "1.1.0").await?;
     ctx.never_released(&[&acorn.csv("1.1.0")]).await
+}
+
+async fn go_after_another(ctx: TestContext) -> Result<()> {
+    let [larch] = ctx.packages(["larch"]);
+    ctx.prepare([larch.bundle("1.0.0")]).await?;
+    apply_example(&ctx, "go-after-another", &larch).await?;
+    ctx.installed(&larch, "1.0.0").await?;
+    ctx.publish([larch.bundle("1.1.0")]).await?;
+    ctx.hold(&larch.name, "WaitsForOther", "soak")
+        .await
+        .map(drop)
+}
+
+async fn let_a_fix_through(ctx: TestContext) -> Result<()> {
+    let [maple] = ctx.packages(["maple"]);
+    ctx.prepare([maple.bundle("1.4.1")]).await?;
+    apply_example(&ctx, "let-a-fix-through", &maple).await?;
+    // The example's date will pass.
+    ctx.edit_policy(
+        &maple,
+        json!({"expedite": {"until": "2999-01-05T00:00:00Z"}}),
+    )
+    .await?;
+    ctx.installed(&maple, "1.4.1").await?;
+    ctx.publish(maple.bundles(&["1.4.2", "1.4.3", "1.4.4"]))
+        .await?;
+    ctx.held(&maple.name, &maple.csv("1.4.4"), "TooYoung")
+        .await
+        .map(drop)
 }
 
 async fn follow_a_minor_release(ctx: TestContext) -> Result<()> {

@@ -3,6 +3,7 @@
 mod audit;
 mod control_plane;
 mod crds;
+mod peer_crd;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,6 +17,7 @@ use self::audit::AuditLog;
 pub use self::audit::Audited;
 use self::control_plane::ControlPlane;
 pub use self::crds::{OlmCrds, schemaless_crd};
+pub use self::peer_crd::peer_crd_stand_in;
 use crate::api::Api;
 use crate::https::IDENTITY;
 use crate::kind::CRD;

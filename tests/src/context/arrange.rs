@@ -30,6 +30,19 @@ impl TestContext {
             .map(drop)
     }
 
+    /// A further namespace of the scenario's, with a catalog of its own.
+    pub async fn another(&self, name: &str) -> Result<Self> {
+        Self::new(self.env.clone(), &self.unique(name), false).await
+    }
+
+    /// Plays the kubelet for a Deployment that the stand-in has left unavailable.
+    pub async fn make_available(&self, package: &Package) -> Result<()> {
+        let status = serde_json::json!({"readyReplicas": 1, "availableReplicas": 1, "unavailableReplicas": 0});
+        self.patch_status(crate::DEPLOYMENT, &self.ns, &package.name, status)
+            .await
+            .map(drop)
+    }
+
     /// Takes a CSV out of the catalog.
     pub async fn withdraw(&self, csv: &str) -> Result<()> {
         self.edit_catalog(|catalog| catalog.bundles.retain(|bundle| bundle.name != csv))

@@ -107,6 +107,11 @@ pub struct Namespace {
 }
 
 impl Namespace {
+    /// Exactly as the chart's admission policy selects it.
+    pub fn is_guarded(&self) -> bool {
+        self.meta.labels.get(keys::GUARDED) == Some("true")
+    }
+
     /// Someone who types `True` or `yes` in an incident means it too, so only a plain no leaves
     /// plangate running.
     pub fn is_paused(&self) -> bool {

@@ -46,7 +46,7 @@ pub fn find(gathered: &mut Gathered, name: Option<&str>) -> Result<Vec<Pending>>
                     let is_asked =
                         name.is_none_or(|name| names.into_iter().flatten().any(|it| it == name));
                     if is_asked && seen.insert(&csv.name) {
-                        upgrades.push(Upgrade::new(&snapshot.inventory, plan, csv, true));
+                        upgrades.push(Upgrade::new(&snapshot.inventory, plan, csv));
                     }
                 }
             }

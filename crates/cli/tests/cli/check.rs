@@ -193,3 +193,16 @@ fn of_the_examples_only_the_one_with_mistakes_is_invalid() {
         );
     }
 }
+
+#[test]
+fn a_cycle_of_after_is_invalid_and_a_name_outside_the_files_is_not() {
+    let policies = [("a", "b"), ("b", "a"), ("c", "a"), ("d", "elsewhere/e")]
+        .map(|(name, other)| policy(name, json!({"spec": {"after": [other]}})));
+    let ran = plangate("check -f -", list(policies));
+    let cycle = "makes a cycle: policies/a, policies/b, policies/a";
+    assert!(
+        ran.out.contains(cycle) && ran.out.contains("2 valid, 2 invalid"),
+        "{}",
+        ran.out
+    );
+}

@@ -5,6 +5,7 @@ mod check;
 mod diff;
 mod explain;
 mod failures;
+mod history;
 mod input;
 mod manual;
 

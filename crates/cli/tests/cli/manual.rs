@@ -46,7 +46,7 @@ fn the_output_that_the_manual_shows_is_what_the_commands_print() {
 #[test]
 fn each_command_has_examples_and_is_completed_by_the_shell() {
     let completions = plangate("completion bash", "").out;
-    for command in ["status", "explain", "check", "adopt", "diff"] {
+    for command in ["status", "explain", "check", "adopt", "diff", "history"] {
         assert!(
             plangate(&format!("{command} --help"), "")
                 .out

@@ -68,6 +68,7 @@ impl Scraper {
             self.add_policies(&index, &mut gauges);
             self.add_holds(&mut gauges);
             add_failed_plans(&index, &mut gauges);
+            add_turns(&index, &mut gauges);
         }
         let mut text = String::new();
         encode_registry(&mut text, &self.metrics.registry)?;
@@ -124,6 +125,26 @@ impl Scraper {
                     .set(now.duration_since(held.since).as_secs().max(0));
             }
         }
+    }
+}
+
+fn add_turns(index: &Index, registry: &mut Registry) {
+    let Some(line) = &index.line else {
+        return;
+    };
+    let help = "The turns under --max-concurrent-upgrades, by what has taken them";
+    let turns = Gauges::register(registry, "plangate_turns", help);
+    let failed = line
+        .under_way()
+        .filter(|(_, it)| it.failed.is_some())
+        .count();
+    let upgrading = line.under_way().count() - failed;
+    for (state, count) in [
+        ("free", line.free()),
+        ("upgrading", upgrading),
+        ("failed", failed),
+    ] {
+        turns.with(&[("state", state)]).set(count as i64);
     }
 }
 

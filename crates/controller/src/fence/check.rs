@@ -87,7 +87,7 @@ impl Fence {
             match fact {
                 Fact::Policies | Fact::Objects(..) => caches = caches.and(outcome),
                 // These stop one policy, which reports it, and not the controller.
-                Fact::Package(_) | Fact::Lookups(_) | Fact::Upgrade(..) => {
+                Fact::Package(_) | Fact::Lookups(_) | Fact::Upgrade(..) | Fact::Noted(..) => {
                     others = others.and(outcome)
                 }
             }
@@ -118,6 +118,7 @@ impl Fence {
             },
             Fact::Package(key) => self.ask_package_server(key, as_of).boxed(),
             Fact::Upgrade(key, _) => self.inspect_again(fact, key, as_of).boxed(),
+            Fact::Noted(operator, _) => self.await_the_history(operator).map(Ok).boxed(),
             Fact::Lookups(policy) => self.repeat_lookups(policy, as_of).boxed(),
         }
     }
@@ -155,6 +156,12 @@ impl Fence {
         timeout(INSPECTION_PATIENCE, inspected)
             .await
             .map_err(|_| FenceError::NotInspected)
+    }
+
+    /// It ends with the historian's next request, which has a deadline.
+    async fn await_the_history(&self, operator: &ObjectKey) {
+        let is_settled = || self.index.lock().histories.is_settled(operator);
+        self.work.until(Topic::Histories, is_settled).await;
     }
 
     async fn repeat_lookups(&self, policy: &ObjectKey, as_of: Instant) -> Result<(), FenceError> {

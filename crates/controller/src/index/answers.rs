@@ -1,13 +1,14 @@
 //! Takes in the answers to plangate's own requests, which can be ahead of the watches.
 
-use plangate_api::Kind;
 use plangate_api::olm::{Crd, Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
+use plangate_api::{Kind, ObjectKey};
 use plangate_k8s::{List, Scope};
 use plangate_policy::{Operation, Write};
+use plangate_resolver::history::Ledger;
 use tokio::time::Instant;
 
-use super::object_changes::Presence;
+use super::object_changes::{Presence, operators_namespace};
 use super::state::Index;
 use super::triggers::{Indexed, Transition};
 use super::watches::Recheck;
@@ -76,6 +77,9 @@ impl Index {
                 .reached(T::KIND)
                 .max(self.rechecked_to(&object));
             if object.meta().revision() > shown.max(self.known_revision(&object)) {
+                if let Some(namespace) = operators_namespace(&object) {
+                    wakes.extend(self.touched(namespace));
+                }
                 T::table(&mut self.inventory).insert(object);
             }
         }
@@ -109,6 +113,18 @@ impl Index {
         self.watches
             .add_recheck(T::KIND, scope, Recheck { began, revision });
         Ok(wakes)
+    }
+
+    /// Reconciles that came before this list have recorded nothing.
+    #[must_use]
+    pub fn apply_histories(
+        &mut self,
+        ledgers: Vec<(ObjectKey, Ledger)>,
+        began: Instant,
+    ) -> Vec<Wake> {
+        let mut wakes = self.histories.load(ledgers, began);
+        wakes.extend(self.everywhere());
+        wakes
     }
 
     /// CRDs are watched as metadata, so the kind of one is read apart. Returns whether that is

@@ -6,12 +6,14 @@
 
 mod answers;
 mod entry;
+mod histories;
 mod names;
 mod object_changes;
 mod packages;
 mod policies;
 mod policy_changes;
 mod removed_claims;
+mod rollout;
 mod state;
 mod status_changes;
 #[cfg(test)]
@@ -22,6 +24,7 @@ mod watches;
 
 pub(crate) use self::answers::WentBackInTime;
 pub(crate) use self::entry::Entry;
+pub(crate) use self::histories::Unstored;
 pub(crate) use self::state::{Index, SharedIndex};
 pub(crate) use self::triggers::Indexed;
 pub(crate) use self::watches::{Outage, Severity, WATCHED};

@@ -130,10 +130,24 @@ impl Index {
             is_gone,
             now,
         };
-        let wakes = T::changed(self, transition);
+        let mut wakes = T::changed(self, transition);
+        if let Some(namespace) = operators_namespace(&object) {
+            wakes.extend(self.touched(namespace));
+        }
         if !is_gone {
             T::table(&mut self.inventory).insert(object);
         }
         wakes
+    }
+}
+
+/// For the kinds that tell an operator's state, or pause it.
+pub(super) fn operators_namespace<T: Object>(object: &T) -> Option<&str> {
+    match T::KIND {
+        Kind::Namespace => Some(&object.meta().name),
+        Kind::Subscription | Kind::InstallPlan | Kind::ClusterServiceVersion => {
+            Some(&object.meta().namespace)
+        }
+        _ => None,
     }
 }

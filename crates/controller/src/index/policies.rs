@@ -1,6 +1,8 @@
 //! The policies, by name and by what they are aimed at.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use plangate_api::ObjectKey;
 use plangate_policy::ResolvedPolicy;
@@ -15,6 +17,8 @@ pub(crate) struct Policies {
     /// Those whose namespace is not known.
     unresolved: Names,
     by_package: HashMap<String, Names>,
+    /// By the policy that they name in `after`.
+    followers: HashMap<ObjectKey, Names>,
     must_not_have: Names,
     with_templated_namespace: Names,
 }
@@ -59,6 +63,11 @@ impl Policies {
         self.entries_of(self.by_package.get(package))
     }
 
+    /// Those that come after this one.
+    pub fn after(&self, policy: &ObjectKey) -> impl Iterator<Item = &Entry> {
+        self.entries_of(self.followers.get(policy))
+    }
+
     pub fn must_not_have(&self) -> impl Iterator<Item = &Entry> {
         self.entries_of(Some(&self.must_not_have))
     }
@@ -91,6 +100,12 @@ impl Policies {
             let same_package = self.by_package.entry(package.to_owned()).or_default();
             same_package.insert(name);
         }
+        for other in entry.resolved.after() {
+            self.followers
+                .entry(other.clone())
+                .or_default()
+                .insert(name);
+        }
         if !entry.resolved.must_have {
             self.must_not_have.insert(name);
         }
@@ -108,6 +123,9 @@ impl Policies {
             name,
         );
         unlist(&mut self.by_package, entry.resolved.package.named(), name);
+        for other in entry.resolved.after() {
+            unlist(&mut self.followers, Some(other), name);
+        }
         self.unresolved.remove(name);
         self.must_not_have.remove(name);
         self.with_templated_namespace.remove(name);
@@ -115,7 +133,11 @@ impl Policies {
     }
 }
 
-fn unlist(index: &mut HashMap<String, Names>, key: Option<&str>, name: &ObjectKey) {
+fn unlist<K, Q>(index: &mut HashMap<K, Names>, key: Option<&Q>, name: &ObjectKey)
+where
+    K: Borrow<Q> + Eq + Hash,
+    Q: Eq + Hash + ?Sized,
+{
     let Some(key) = key else { return };
     let Some(names) = index.get_mut(key) else {
         return;

@@ -6,7 +6,7 @@ use plangate_api::{Kind, ObjectKey, Policy};
 use plangate_k8s::Change;
 use plangate_k8s::packages::PackageAnswer;
 use plangate_policy::{Problem, ResolvedPolicy, Target, Templates, Validity, resolve};
-use plangate_resolver::{RemovedClaim, VETO_OUTLIVES_POLICY};
+use plangate_resolver::{RemovedClaim, VETO_OUTLIVES_POLICY, every_claim_restricts};
 use tokio::time::Instant;
 
 use super::entry::Entry;
@@ -203,6 +203,9 @@ impl Index {
                 let Some(entry) = self.policies.get(&name) else {
                     continue;
                 };
+                if news != News::None {
+                    wakes.extend(self.followers(&name));
+                }
                 let has_a_csv_waiting = entry.status().pending_csv.is_some();
                 if news == News::Changed || (news == News::Renewed && has_a_csv_waiting) {
                     wakes.push(reconcile_for(entry));
@@ -242,7 +245,9 @@ impl Index {
     /// What follows from a policy starting or ceasing to mean this.
     fn concerned_by(&self, resolved: &ResolvedPolicy) -> Vec<Wake> {
         let mut wakes = vec![Wake::Reconcile(ReconcileKey::of(resolved))];
-        if !self.has_started {
+        if self.has_started {
+            wakes.extend(self.all_followers(&resolved.name));
+        } else {
             wakes.push(Wake::Waiters(Topic::Startup));
         }
         // It could turn out to be aimed anywhere.
@@ -270,7 +275,8 @@ impl Index {
                 .wall
                 .checked_add(VETO_OUTLIVES_POLICY)
                 .unwrap_or(now.wall),
-            restricted: resolved.restricts(),
+            restricted: resolved.restricts()
+                || every_claim_restricts(&self.inventory, namespace, self.line.is_some()),
             overlapped,
             was_marked: subscriptions
                 .any(|it| it.spec.package == package && it.was_claimed() && it.is_manual()),

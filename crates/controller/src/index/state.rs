@@ -1,14 +1,16 @@
 //! The parts of the index, and the changes that concern it as a whole.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use plangate_api::{Inventory, Kind};
+use plangate_resolver::Line;
 use tokio::time::Instant;
 
 use super::entry::{Entry, Unreported};
+use super::histories::Histories;
 use super::packages::Packages;
 use super::policies::Policies;
 use super::removed_claims::RemovedClaims;
@@ -26,6 +28,11 @@ pub(crate) struct Index {
     pub removed_claims: RemovedClaims,
     pub packages: Packages,
     pub upgrades: Upgrades,
+    /// `None` without `--max-concurrent-upgrades`.
+    pub line: Option<Line>,
+    /// The namespaces that have changed since it last moved.
+    pub(super) unread_by_the_line: BTreeSet<String>,
+    pub histories: Histories,
     pub watches: Watches,
     /// As of when it is known to have every change to every policy.
     pub policies_confirmed: Option<Instant>,
@@ -40,6 +47,9 @@ pub(crate) struct Index {
 impl Index {
     pub fn new(options: Arc<Options>) -> Self {
         Self {
+            line: options.max_concurrent_upgrades.map(Line::new),
+            unread_by_the_line: BTreeSet::new(),
+            histories: Histories::default(),
             options,
             inventory: Inventory::default(),
             policies: Policies::default(),
@@ -62,9 +72,10 @@ impl Index {
 
     /// Forgets what this replica meant to report when it last led, and starts from what is stored.
     #[must_use]
-    pub fn take_over(&mut self) -> Vec<Wake> {
+    pub fn take_over(&mut self, now: Instant) -> Vec<Wake> {
         let names: Vec<_> = self.policies.names().cloned().collect();
         let mut wakes = self.everywhere();
+        wakes.push(self.histories.forget(now));
         for name in names {
             if let Some(entry) = self.policies.get_mut(&name) {
                 entry.unreported = Unreported::default();

@@ -27,6 +27,7 @@ fn woken(wakes: Vec<Wake>) -> String {
             Wake::Catalog(_) => "catalog".into(),
             Wake::Inspect(upgrade) => format!("inspect:{}", upgrade.csv),
             Wake::Relist(kind) => format!("relist:{kind}"),
+            Wake::History(_) | Wake::HistoryNow(_) => "history".into(),
             Wake::Waiters(_) => continue,
         });
     }

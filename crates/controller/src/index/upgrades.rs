@@ -36,7 +36,7 @@ impl Upgrades {
     /// Has the upgrade inspected, unless that is under way. Returns since when it has been.
     pub fn ask(&mut self, upgrade: &Upgrade, now: Instant) -> (Instant, Option<Wake>) {
         if let Some(known) = self.requests.get(&upgrade.key)
-            && known.upgrade.covers(upgrade)
+            && known.upgrade == *upgrade
             && let Some(since) = known.open_since
         {
             return (since, None);

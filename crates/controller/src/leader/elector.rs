@@ -11,7 +11,7 @@ use plangate_k8s::{Change, Client, Collection, Error, View, WriteRequest, reques
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::lease::{NAME, Observed, revision};
+use super::lease::{NAME, Observed, revision, state_the_limit};
 use super::term::{Leadership, Term};
 use crate::metrics::{FailedStep, Metrics};
 use crate::options::Options;
@@ -153,7 +153,8 @@ impl Elector {
     /// Writes the Lease, provided that it is still as it was observed.
     async fn write(&self, observed: &Observed, holder: Option<&str>) -> Result<(), Error> {
         let length = self.options.lease_duration;
-        let lease = observed.held_by(holder, length, Timestamp::now());
+        let mut lease = observed.held_by(holder, length, Timestamp::now());
+        state_the_limit(&mut lease, self.options.max_concurrent_upgrades);
         let leases = requests(Kind::Lease, Some(&self.options.own_namespace))?;
         let (params, body) = (PostParams::default(), serde_json::to_vec(&lease)?);
         let request = match lease.metadata.resource_version {

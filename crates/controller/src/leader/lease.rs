@@ -5,6 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::ResourceExt;
+use plangate_api::keys;
 use tokio::time::Instant;
 
 pub(super) const NAME: &str = "plangate";
@@ -21,6 +23,15 @@ pub(super) struct Observed {
 
 pub(super) fn revision(lease: &Lease) -> Option<u64> {
     lease.metadata.resource_version.as_ref()?.parse().ok()
+}
+
+/// Without it, the commands would call an upgrade allowed that waits for its turn.
+pub(super) fn state_the_limit(lease: &mut Lease, limit: Option<usize>) {
+    let (annotations, key) = (lease.annotations_mut(), keys::MAX_CONCURRENT_UPGRADES);
+    match limit {
+        Some(limit) => annotations.insert(key.into(), limit.to_string()),
+        None => annotations.remove(key),
+    };
 }
 
 impl Observed {

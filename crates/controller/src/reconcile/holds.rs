@@ -148,7 +148,7 @@ fn unclaimed_holds(
             && !is_transient(hold)
             && let Some(subscription) = &csv.subscription
         {
-            announce(subscription, hold.describe(&csv.name));
+            announce(subscription, csv.describe(hold));
         }
     }
     for (subscription, troubles) in &outcome.troubles {

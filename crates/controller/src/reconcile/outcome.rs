@@ -8,6 +8,7 @@ use plangate_api::text::list;
 use plangate_policy::{
     Assessment, Evaluation, EvaluationInput, PolicyInput, Troubles, Write, evaluate,
 };
+use plangate_resolver::history::{Update, observe};
 use plangate_resolver::{Claim, Decision};
 
 use super::key::PolicyGeneration;
@@ -25,6 +26,7 @@ pub(super) struct Outcome {
     pub troubles: BTreeMap<String, Troubles>,
     /// About plans that others have approved although a policy refuses them.
     pub objections: Vec<Event>,
+    pub history: Vec<Update>,
     /// When it changes by the passing of time alone.
     pub wake_at: Option<Timestamp>,
 }
@@ -48,10 +50,13 @@ impl Outcome {
             status: entry.status(),
         });
         let policies: Vec<_> = policies.collect();
+        let turn = index.turn(namespace);
         let evaluation = evaluate(EvaluationInput {
             namespace,
             inventory: &index.inventory,
             policies: &policies,
+            directory: index,
+            turn: &turn,
             removed_claims: namespace.map_or(&[], |name| index.removed_claims.in_namespace(name)),
             catalog_packages: &index.packages.catalog_packages,
             inspections: &index.upgrades.inspections,
@@ -70,6 +75,7 @@ impl Outcome {
             guards: guards.map(|(veto, writes)| (PolicyGeneration::of(veto), writes)),
             releases: evaluation.releases(|policy| index.options.in_scope(policy)),
             objections: objections(view, &evaluation),
+            history: history(view, &evaluation).unwrap_or_default(),
             troubles: evaluation.troubles,
             claims: evaluation.claims,
             decision: evaluation.decision,
@@ -84,6 +90,13 @@ impl Outcome {
     pub fn claimants(&self) -> Vec<PolicyGeneration> {
         self.exact_claims().map(PolicyGeneration::of).collect()
     }
+}
+
+fn history(view: NamespaceView, evaluation: &Evaluation) -> Option<Vec<Update>> {
+    let (input, index) = (evaluation.input()?, view.index);
+    let ledgers = index.histories.in_namespace(input.namespace)?;
+    let policies = |name: &ObjectKey| index.policies.get(name).map(|it| &it.policy.meta);
+    Some(observe(input, &evaluation.decision, &policies, &ledgers))
 }
 
 fn objections(view: NamespaceView, evaluation: &Evaluation) -> Vec<Event> {

@@ -177,6 +177,21 @@ impl PlanJobs<'_> {
             };
             write.rests_on_the_inspection_of(upgrade, slack);
         }
+        for (name, grant) in grants {
+            let csv = judged.and_then(|it| it.csv(name));
+            if let Some(package) = csv.and_then(|csv| csv.package.as_deref()) {
+                write.rests_on_a_note_of(package, name);
+            }
+            if csv.is_some_and(|csv| csv.upgrade_from.is_some()) && grant.expedited.is_none() {
+                let entry = index.policies.get(&grant.policy);
+                for other in entry.into_iter().flat_map(|it| it.resolved.after()) {
+                    write.rests_on_the_operator_of(index, other);
+                }
+            }
+        }
+        if self.outcome.decision.takes_a_turn && !grants.is_empty() {
+            write.rests_on_every_turn();
+        }
         // The catalog may have withdrawn a CSV while it waited.
         for (name, grant) in grants
             .iter()
@@ -192,8 +207,8 @@ impl PlanJobs<'_> {
     }
 
     /// Whether the verdict could change with the namespace's CSVs. An upgrade that its own policy
-    /// allows cannot, nor can a first install that would pass as an upgrade too, unless another
-    /// plan has overtaken it.
+    /// allows without a soak cannot, nor can a first install that would pass as an upgrade too,
+    /// unless another plan has overtaken it.
     fn rests_on_csvs(&self, csv: &JudgedCsv) -> bool {
         let Verdict::Allowed(Grant {
             policy,
@@ -203,15 +218,14 @@ impl PlanJobs<'_> {
         else {
             return true;
         };
-        let claim = self
-            .outcome
-            .claims
-            .iter()
-            .find(|claim| claim.policy == *policy);
-        let passes_as_an_upgrade = claim.is_some_and(
-            |claim| matches!(&claim.claim_kind, ClaimKind::Wants(rules) if rules.upgrade_at_any_time()),
-        );
-        (csv.upgrade_from.is_none() && !passes_as_an_upgrade) || self.may_be_overtaken(csv)
+        let claim = self.outcome.claims.iter().find(|it| it.policy == *policy);
+        let Some(ClaimKind::Wants(rules)) = claim.map(|it| &it.claim_kind) else {
+            return true;
+        };
+        let passes_as_an_upgrade = rules.upgrade_at_any_time() && self.view.index.line.is_none();
+        (csv.upgrade_from.is_none() && !passes_as_an_upgrade)
+            || rules.soak.is_some()
+            || self.may_be_overtaken(csv)
     }
 
     /// Whether an approved plan has a version of the package past the one that is known to be

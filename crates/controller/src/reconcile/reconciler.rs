@@ -22,6 +22,7 @@ use super::tasks::TaskRunner;
 use super::view::NamespaceView;
 use crate::events::Events;
 use crate::fence::Fence;
+use crate::historian;
 use crate::index::{Index, SharedIndex};
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
@@ -91,6 +92,8 @@ impl Reconciler {
 
     pub async fn reconcile(self: Arc<Self>, key: ReconcileKey, asked: Instant) {
         let state = self.states.lock().remove(&key);
+        // An upgrade frees its turn in a namespace that has no policy too.
+        self.move_the_line(&mut self.index.lock(), None);
         if !self.leadership.leads() || !self.view(&self.index.lock(), &key).is_managed() {
             return self.forget(&key);
         }
@@ -151,6 +154,7 @@ impl Reconciler {
         progress: &mut Progress,
     ) -> Step {
         let mut index = self.index.lock();
+        self.move_the_line(&mut index, key.namespace());
         let view = self.view(&index, key);
         let Round {
             mut outcome,
@@ -168,10 +172,19 @@ impl Reconciler {
         if let Some(namespace) = key.namespace() {
             index.approved_by_others.remove(namespace);
         }
+        for update in outcome.history.drain(..) {
+            historian::announce(&update, &self.metrics);
+            self.work.wake(index.histories.take_in(update));
+        }
         if let Step::Done { waiting, .. } = &step {
             self.conclude(&mut index, key, state, &outcome, waiting);
         }
         step
+    }
+
+    fn move_the_line(&self, index: &mut Index, decided: Option<&str>) {
+        let now = self.tasks.writer.client.now();
+        self.work.wake(index.move_the_line(decided, now));
     }
 
     /// It holds one permit, and takes what others are free. The jobs without one are decided again.

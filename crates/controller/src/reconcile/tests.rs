@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use plangate_api::ObjectKey;
 use plangate_api::keys;
 use plangate_api::olm::{Csv, Namespace, OperatorGroup, Subscription};
 use plangate_api::plan::Plan;
@@ -21,6 +22,7 @@ use crate::fixture::*;
 use crate::index::{Index, Indexed};
 use crate::now::Now;
 use crate::proof::{Fact, Rechecked};
+use crate::wake::HistoryTask;
 
 const EVERY_VETO: &str = "policies, Namespaces operators, Namespaces plangate, \
                           Namespaces policies, Subscriptions operators";
@@ -35,6 +37,8 @@ struct Reconcile {
     age: SignedDuration,
     /// What an inspection finds. Without a digest, no write rests on it.
     findings: Findings,
+    /// Whether a history is stored as soon as it changes.
+    stores_at_once: bool,
 }
 
 impl Reconcile {
@@ -46,6 +50,7 @@ impl Reconcile {
             last_news: None,
             age: SignedDuration::ZERO,
             findings: Findings::default(),
+            stores_at_once: true,
         }
     }
 
@@ -59,14 +64,28 @@ impl Reconcile {
                 ..now()
             },
         };
-        let round = next_step(view, &self.state, &self.progress);
+        let mut round = next_step(view, &self.state, &self.progress);
         if let Some(upgrade) = round.outcome.decision.needs.first() {
             self.index.upgrades.ask(upgrade, Instant::now());
             self.inspect(&upgrade.key);
             return self.step();
         }
+        if let Some(update) = round.outcome.history.pop() {
+            let operator = update.operator.clone();
+            let _ = self.index.histories.take_in(update);
+            if self.stores_at_once {
+                self.store(&operator);
+            }
+            return self.step();
+        }
         self.progress.take_in(&round.outcome, round.due_since);
         round.step
+    }
+
+    /// Plays the historian.
+    fn store(&mut self, operator: &ObjectKey) {
+        let sent = self.index.histories.unstored(operator).unwrap().clone();
+        let _ = self.index.histories.stored(operator, &sent);
     }
 
     /// Plays the inspector.
@@ -113,6 +132,7 @@ impl Reconcile {
                     let _ = self.index.apply_packages(vec![answer], now(), now());
                 }
                 Fact::Upgrade(key, _) => self.inspect(&key),
+                Fact::Noted(operator, _) => self.store(&operator),
                 Fact::Lookups(_) => unreachable!("no policy has templates"),
             }
         }
@@ -160,6 +180,7 @@ fn in_words(fact: &Fact) -> String {
         Fact::Objects(kind, Scope::Cluster) => format!("all {kind:?}"),
         Fact::Package(key) => format!("catalog {}", key.package),
         Fact::Upgrade(key, _) => format!("inspection of {}", key.csv),
+        Fact::Noted(_, csv) => format!("note of {csv}"),
         Fact::Lookups(policy) => format!("look-ups {policy}"),
     }
 }
@@ -173,8 +194,21 @@ async fn each_write_waits_for_what_it_rests_on() {
         let (namespaces, subscriptions) = namespaces.rsplit_once(", ").unwrap();
         format!("{policies}, {before}{namespaces}, {after}{subscriptions}")
     };
-    let cases: [(&str, Arrange, String); 10] = [
+    let cases: [(&str, Arrange, String); 12] = [
         ("an allowed upgrade", |_| {}, EVERY_VETO.into()),
+        (
+            "a crash must leave a sign of who approved",
+            |it| it.stores_at_once = false,
+            format!("{EVERY_VETO}, note of acorn.v1.1.0"),
+        ),
+        (
+            "but a history that fails stops nothing",
+            |it| {
+                it.stores_at_once = false;
+                let _ = it.index.histories.failed(&HistoryTask::Load);
+            },
+            EVERY_VETO.into(),
+        ),
         (
             "the catalog may have withdrawn what has waited",
             |it| it.age = SignedDuration::from_secs(6),

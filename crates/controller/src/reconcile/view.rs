@@ -44,7 +44,7 @@ impl<'a> NamespaceView<'a> {
     pub fn is_managed(&self) -> bool {
         let is_marked = |subscription: &Subscription| {
             let has = |key| subscription.meta.annotations.has(key);
-            [keys::MANAGED, keys::MANUAL_FOR, keys::VETOES]
+            [keys::MANAGED, keys::MANUAL_FOR, keys::VETOES, keys::READY]
                 .into_iter()
                 .any(has)
                 || (has(keys::CREATED_BY) && subscription.installed_csv().is_none())
@@ -53,5 +53,13 @@ impl<'a> NamespaceView<'a> {
         self.index.policies.any_aimed_at(self.namespace)
             || self.subscriptions().iter().any(is_marked)
             || self.plans().iter().any(is_half_made)
+            || self.has_an_open_history()
+    }
+
+    fn has_an_open_history(&self) -> bool {
+        let ledgers = self
+            .namespace
+            .and_then(|it| self.index.histories.in_namespace(it));
+        ledgers.is_some_and(|all| all.values().any(|ledger| ledger.is_open()))
     }
 }

@@ -11,8 +11,7 @@ use super::objects::{Gap, Objects, Stop};
 
 pub struct Inspected {
     pub findings: Findings,
-    /// `None` where the content could not be looked at. Unless the upgrade was inspected for
-    /// review, only what it says of CRDs is true.
+    /// `None` where the content could not be looked at.
     pub comparison: Option<Comparison>,
 }
 
@@ -26,15 +25,19 @@ pub async fn inspect(
         upgrade,
         findings: Findings::default(),
     };
-    let (content, condition) = futures::join!(
+    let (content, condition, csv) = futures::join!(
         content(objects, last_plan, upgrade),
-        condition(objects, upgrade)
+        running(objects, Kind::OperatorCondition, upgrade),
+        running(objects, Kind::ClusterServiceVersion, upgrade),
     );
     let content = inspection.known(content)?;
     let condition = inspection.known(condition)?.flatten();
     inspection.findings.not_upgradeable = condition.as_ref().and_then(objection_to_upgrades);
     let comparison = match content {
-        Some(new) => Some(inspection.compare(new).await?),
+        Some(new) => {
+            let csv = inspection.known(csv)?.flatten();
+            Some(inspection.compare(new, csv).await?)
+        }
         None => None,
     };
     Ok(Inspected {
@@ -43,13 +46,17 @@ pub async fn inspect(
     })
 }
 
-/// The running operator's OperatorCondition.
-async fn condition(objects: &impl Objects, upgrade: &Upgrade) -> Result<Option<Value>, Gap> {
+/// The object that is named after the running CSV.
+async fn running(
+    objects: &impl Objects,
+    kind: Kind,
+    upgrade: &Upgrade,
+) -> Result<Option<Value>, Gap> {
     let Some(running) = &upgrade.from else {
         return Ok(None);
     };
     let name = ObjectKey::new(&upgrade.key.plan.namespace, running);
-    objects.get(Kind::OperatorCondition, &name).await
+    objects.get(kind, &name).await
 }
 
 async fn content(
@@ -100,14 +107,9 @@ impl<O: Objects> Inspection<'_, O> {
         }
     }
 
-    async fn compare(&mut self, new: Content) -> Result<Comparison, Stop> {
-        let old = self.installed(&new).await?;
-        let Upgrade {
-            key,
-            targets,
-            for_review,
-            ..
-        } = self.upgrade;
+    async fn compare(&mut self, new: Content, csv: Option<Value>) -> Result<Comparison, Stop> {
+        let old = self.installed(&new, csv).await?;
+        let Upgrade { key, targets, .. } = self.upgrade;
         let comparison = compare(&old, &new, Targets::of(targets));
         drop((old, new));
 
@@ -126,26 +128,15 @@ impl<O: Objects> Inspection<'_, O> {
         }
         self.findings.failures = failures;
         self.findings.digest = Some(summary.digest);
-        if *for_review {
-            self.findings.changes = summary.review;
-        }
+        self.findings.changes = summary.review;
         Ok(comparison)
     }
 
     /// What the new content would replace. An object that is not there covers nothing, so all that
     /// the new one has counts as added.
-    async fn installed(&mut self, new: &Content) -> Result<Content, Stop> {
-        let Upgrade {
-            key,
-            from,
-            for_review,
-            ..
-        } = self.upgrade;
+    async fn installed(&mut self, new: &Content, csv: Option<Value>) -> Result<Content, Stop> {
+        let Upgrade { key, from, .. } = self.upgrade;
         let here = |name| ObjectKey::new(&key.plan.namespace, name);
-        let mut csv = None;
-        if let Some(name) = from.as_deref().filter(|_| *for_review) {
-            csv = self.get(Kind::ClusterServiceVersion, &here(name)).await?;
-        }
         let name = from.as_deref().unwrap_or("(not installed)");
         let stub = || json!({"kind": "ClusterServiceVersion", "metadata": {"name": name}});
         let mut reader = Reader::installed();
@@ -157,7 +148,6 @@ impl<O: Objects> Inspection<'_, O> {
                 ObjectKind::CustomResourceDefinition => {
                     (Kind::CustomResourceDefinition, everywhere)
                 }
-                _ if !for_review => continue,
                 ObjectKind::ClusterRole => (Kind::ClusterRole, everywhere),
                 ObjectKind::ClusterRoleBinding => (Kind::ClusterRoleBinding, everywhere),
                 ObjectKind::Role => (Kind::Role, here(name)),

@@ -51,7 +51,7 @@ pub(super) fn holds(evaluation: &Evaluation, policy: &PolicyWithObjects) -> Vec<
                 .iter()
                 .all(|known| known.csv.as_ref() != Some(&csv.name))
         {
-            holds.push(hold.describe(&csv.name));
+            holds.push(csv.describe(hold));
         }
     }
     holds

@@ -1,6 +1,7 @@
 //! Each trouble in words, with its remedy. A test follows every remedy to the letter.
 
 use plangate_api::{
+    keys,
     olm::Subscription,
     status::{HoldReason, HoldStatus},
     text::{cut, list},
@@ -262,6 +263,15 @@ fn blocked(blocker: &Blocker, subscription: Option<&Subscription>) -> (String, S
             ),
             "see to it that the cluster can pull the bundle image; OLM tries again once the \
              failed Job in the catalog's namespace is gone"
+                .into(),
+        ),
+        Blocker::Guarded => (
+            format!(
+                "OLM may not approve by itself in this namespace, which has the label {}",
+                keys::GUARDED
+            ),
+            "enforce a policy for its package (see plangate adopt); a running plangate then \
+             approves in OLM's place"
                 .into(),
         ),
         Blocker::CatalogDown { catalog } => (

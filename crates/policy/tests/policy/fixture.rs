@@ -99,6 +99,8 @@ impl Cluster {
                 resolved: &resolved(policy),
                 status: &policy.status,
             }],
+            directory: &HashMap::new(),
+            turn: &Default::default(),
             removed_claims: &[],
             catalog_packages: &PackageCache::new(),
             own_namespace: None,

@@ -3,5 +3,6 @@
 
 mod fixture;
 mod lost_fields;
+mod order;
 mod removal;
 mod targets;

@@ -2,20 +2,10 @@
 
 use plangate_api::{ObjectKey, review::ReviewClass, spec::SharedPlans};
 use plangate_bundle::{Excerpt, Failure};
-use plangate_resolver::{
-    Action, ClaimKind, Findings, Inspection, Inspections, Obstacle, Rules, decide,
-};
+use plangate_resolver::{Action, Findings, Inspection, Inspections, Obstacle, decide};
 
 use crate::model::{Subscriber, build, dependency, install, settled, upgrade};
-use crate::world::{NOW, World, approved, words};
-
-fn edit_rules(world: &mut World, edit: impl Fn(&mut Rules)) {
-    for claim in &mut world.claims {
-        if let ClaimKind::Wants(rules) = &mut claim.claim_kind {
-            edit(std::sync::Arc::make_mut(rules));
-        }
-    }
-}
+use crate::world::{NOW, approved, words};
 
 #[test]
 fn upgrades_are_inspected_and_so_are_the_new_dependencies_of_an_operator_under_review() {
@@ -42,9 +32,7 @@ fn upgrades_are_inspected_and_so_are_the_new_dependencies_of_an_operator_under_r
         (vec![settled("a").allowed().needs("x"), x], true, "x"),
     ] {
         let mut world = build(&operators);
-        edit_rules(&mut world, |rules| {
-            rules.review.extend(review.then_some(ReviewClass::Webhooks))
-        });
+        world.edit_rules(|rules| rules.review.extend(review.then_some(ReviewClass::Webhooks)));
         for csv in ["a.v2.0.0", "x.v1.0.0", "x.v2.0.0"] {
             let digest = Some(csv[..1].to_owned());
             world.inspected.insert(
@@ -130,7 +118,7 @@ fn each_finding_holds_and_a_review_lifts_only_its_own() {
         let mut world = build(&[upgrade("a").allowed()]);
         world.inspected.insert("a.v2.0.0", outcome);
         for (accepted, expected) in [("a.v1.0.0", unreviewed), ("a.v2.0.0", reviewed)] {
-            edit_rules(&mut world, |rules| {
+            world.edit_rules(|rules| {
                 rules.review = [ReviewClass::CrdVersions].into();
                 rules.reviewed = [accepted.to_owned()].into();
             });

@@ -1,10 +1,8 @@
 //! An operator's state, by the phase and age of its CSV.
 
-use std::collections::HashMap;
-
 use jiff::{SignedDuration, Timestamp};
 use plangate_api::{Inventory, keys, read};
-use plangate_resolver::{Cause, DecisionInput, Listings, State, decide};
+use plangate_resolver::{Cause, DecisionInput, State, decide};
 use serde_json::{Value, json};
 
 /// The state of an operator whose 1.1.0 was created `age` seconds ago, and has entered these phases
@@ -58,17 +56,7 @@ fn state(age: i64, phases: &[(&str, &str, i64)], replaces: bool) -> State {
     inventory
         .subscriptions
         .insert(read(&subscription.to_string()).unwrap());
-    let input = DecisionInput {
-        inspections: &Default::default(),
-        namespace: "ops",
-        inventory: &inventory,
-        claims: &[],
-        removed_claims: &[],
-        paused_by: None,
-        listings: &Listings::new(),
-        outdated_since: &HashMap::new(),
-        now,
-    };
+    let input = DecisionInput::bare("ops", &inventory, now);
     decide(input).operators.remove("a").unwrap().state
 }
 

@@ -10,7 +10,7 @@ use plangate_api::plan::Plan;
 use plangate_api::{Inventory, ObjectKey, Stored, keys};
 use plangate_resolver::{
     Action, Basis, Claim, ClaimKind, Decision, DecisionInput, Findings, Inspection, Inspections,
-    JudgedPlan, Listing, Listings, Obstacle, RemovedClaim, Rules, Verdict, Versions,
+    JudgedPlan, Listing, Listings, Obstacle, RemovedClaim, Rules, Turn, Verdict, Versions, Waits,
 };
 use serde_json::{Value, json};
 
@@ -32,6 +32,8 @@ pub struct World {
     pub paused: bool,
     /// With when the package server was asked. `None` for a package that it does not have.
     pub channels: HashMap<&'static str, (Option<Channel>, Timestamp)>,
+    pub waits: Waits,
+    pub turn: Turn,
     pub outdated_since: HashMap<String, Timestamp>,
 }
 
@@ -109,6 +111,8 @@ impl World {
             removed_claims: &self.removed_claims,
             listings: &listings,
             inspections,
+            waits: &self.waits,
+            turn: &self.turn,
             outdated_since: &self.outdated_since,
             now,
         })
@@ -132,6 +136,14 @@ impl World {
             .filter(|object| object["spec"]["name"] == package)
         {
             patch(subscription, package);
+        }
+    }
+
+    pub fn edit_rules(&mut self, edit: impl Fn(&mut Rules)) {
+        for claim in &mut self.claims {
+            if let ClaimKind::Wants(rules) = &mut claim.claim_kind {
+                edit(Arc::make_mut(rules));
+            }
         }
     }
 

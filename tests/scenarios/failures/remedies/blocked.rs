@@ -301,6 +301,48 @@ pub async fn unpack_failed(ctx: TestContext) -> Result<()> {
     ends_at(&ctx, &acorn, "1.1.0").await
 }
 
+pub async fn guarded(ctx: TestContext) -> Result<()> {
+    let [acorn] = ctx.packages(["acorn"]);
+    ctx.prepare([acorn.bundle("1.0.0")]).await?;
+    ctx.install_by_hand(&acorn).await?;
+    ctx.apply(
+        &ctx.policy(&acorn)
+            .spec(json!({"remediationAction": "inform"})),
+    )
+    .await?;
+    let label = json!({"metadata": {"labels": {"plangate/guarded": "true"}}});
+    ctx.patch(NAMESPACE, "", &ctx.ns, label).await?;
+    // The stand-in only tries again. This is what OLM makes of the refusal.
+    let approved = objects::install_plan(&ctx.ns, &[], &[]).spec(json!({"approved": true}));
+    let dry_run = format!("{}?dryRun=All", PLAN.path(&ctx.ns, ""));
+    let refusal = eventually("the guard", || async {
+        Ok(ctx.call("POST", &dry_run, &approved).await.err())
+    })
+    .await?;
+    ctx.olm().pause(&ctx.ns).await;
+    ctx.publish([acorn.bundle("1.1.0")]).await?;
+    let condition = json!({
+        "type": "BundleUnpackFailed",
+        "status": "True",
+        "reason": "EnsureInstallPlanFailed",
+        "message": format!("error ensuring InstallPlan: {refusal:#}"),
+    });
+    ctx.patch_status(
+        SUBSCRIPTION,
+        &ctx.ns,
+        &acorn.name,
+        json!({"conditions": [condition]}),
+    )
+    .await?;
+
+    let words = "enforce a policy for its package (see plangate adopt); a running plangate then approves in OLM's place";
+    let [] = says(&ctx.hold(&acorn.name, "OlmBlocked", "").await?, words)?;
+    ctx.edit_policy(&acorn, json!({"remediationAction": "enforce"}))
+        .await?;
+    ctx.olm().resume(&ctx.ns).await;
+    ends_at(&ctx, &acorn, "1.1.0").await
+}
+
 pub async fn catalog_down(ctx: TestContext) -> Result<()> {
     ctx.olm()
         .publish(Catalog {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use plangate_tests::*;
 
 use super::ends_at;
-use crate::{deleted, fail_an_upgrade, make_available, recovering};
+use crate::{deleted, fail_an_upgrade, recovering};
 
 /// Follows the remedy, and sees 1.0.0 run again and a release that skips the failed one install.
 async fn goes_back_and_on(ctx: &TestContext, acorn: &Package, hold: &Value) -> Result<()> {
@@ -288,7 +288,7 @@ pub async fn may_have_run(ctx: TestContext) -> Result<()> {
     )?;
     ctx.quiet(Duration::from_secs(2)).await?;
     assert_eq!(deleted(&ctx, CSV), [""; 0]);
-    make_available(&ctx, &acorn).await?;
+    ctx.make_available(&acorn).await?;
     ends_at(&ctx, &acorn, "1.1.0").await
 }
 

@@ -9,11 +9,12 @@ mod checks;
 mod failed;
 mod others;
 mod plans;
+mod rollout;
 mod versions;
 
 use plangate_bundle::Failure;
 use plangate_policy::{Gap, Trouble, WayOut};
-use plangate_resolver::{Blocker, Conflict, Hold, Obstacle, Refusal, Unrequested};
+use plangate_resolver::{Blocker, Conflict, Hold, Obstacle, Refusal, Unready, Unrequested};
 use plangate_tests::*;
 
 use crate::deleted;
@@ -24,6 +25,8 @@ pub struct Remedies {
     pub namespaced: Vec<Scenario>,
     /// They leave the controller short of a right.
     pub own_cluster: Vec<Scenario>,
+    /// They start a controller that sees every namespace.
+    pub own_controller: Vec<Scenario>,
     /// Under CRDs that let a malformed object in.
     pub without_schemas: Vec<Scenario>,
 }
@@ -81,8 +84,19 @@ pub fn all() -> Remedies {
         Hold::ContentGone { .. } => shared [checks::content_gone],
         Hold::NotUpgradeable { .. } => shared [checks::not_upgradeable],
         Hold::NeedsReview { .. } => shared [checks::needs_review],
-        // Each of its causes is in the next table.
-        ; Hold::WouldFail { .. }
+        Hold::Soaking { until: Some(_), .. } => shared [rollout::soaking],
+        Hold::Soaking { until: None, .. } => shared [rollout::nothing_healthy_to_soak],
+        Hold::WaitsForTurn(_) => own_controller [rollout::no_turn],
+        Hold::WaitsForOther { shares_the_plan: true, .. } => shared [rollout::in_one_plan, rollout::in_one_plan_for_good],
+        // Each of their causes is in a table of its own.
+        ; Hold::WouldFail { .. } | Hold::WaitsForOther { shares_the_plan: false, .. }
+    }
+    followed! { all, Unready:
+        Unready::NoSuchPolicy | Unready::NotUnderstood | Unready::NotInstalled { .. } | Unready::Unhealthy =>
+            shared [rollout::the_other_is_mended_step_by_step],
+        Unready::Cycle(_) | Unready::NoOperator => shared [rollout::cannot_be_followed],
+        Unready::UpgradeToTake { .. } | Unready::Upgrading { .. } | Unready::Soaking { .. } | Unready::CatalogUnread { .. } =>
+            shared [rollout::the_other_goes_first],
     }
     followed! { all, Failure:
         Failure::KubernetesTooOld { .. } | Failure::MinKubeVersionUnreadable { .. } => shared [checks::newer_kubernetes],
@@ -116,6 +130,7 @@ pub fn all() -> Remedies {
         Trouble::Blocked { blocker: Blocker::NotUpgradeable { .. }, .. } => shared [blocked::not_upgradeable],
         Trouble::Blocked { blocker: Blocker::Vanished { .. }, .. } => shared [blocked::vanished],
         Trouble::Blocked { blocker: Blocker::UnpackFailed { .. }, .. } => shared [blocked::unpack_failed],
+        Trouble::Blocked { blocker: Blocker::Guarded, .. } => shared [blocked::guarded],
         Trouble::Blocked { blocker: Blocker::CatalogDown { .. }, .. } => shared [blocked::catalog_down],
         Trouble::Blocked { blocker: Blocker::Unresolved { conflict: Conflict::Missing { .. }, .. }, .. } =>
             shared [blocked::nothing_in_the_catalog],
