@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use plangate_api::history::{FORMAT, History, Outcome};
 use plangate_api::text::{digest, printable};
 use plangate_api::{ObjectKey, keys};
-use plangate_k8s::{Backoff, Collection, View};
+use plangate_k8s::{Backoff, Collection, Error, View};
 use plangate_policy::is_dns_name;
 use plangate_resolver::history::{Change, Ledger, Update};
 use serde_json::json;
@@ -81,7 +81,8 @@ impl Historian {
         };
         let mut backoff = self.backoffs.lock().remove(&task).unwrap_or_default();
         let Err(error) = outcome else { return };
-        work.wake(index.lock().histories.failed(&task));
+        let has_timed_out = matches!(error, WriteError::Request(Error::TimedOut));
+        work.wake(index.lock().histories.failed(&task, has_timed_out));
         if !leadership.leads() {
             return;
         }

@@ -179,7 +179,11 @@ fn a_template_is_evaluated_unless_it_needs_a_cluster_or_a_hub() {
 fn of_the_examples_only_the_one_with_mistakes_is_invalid() {
     let folder = repository().join("crates/cli/tests/data");
     let files = folder.read_dir().unwrap().map(Result::unwrap);
-    for file in files.filter(|file| file.file_name() != "dump.yaml") {
+    for file in files.filter(|file| {
+        !["dump.yaml", "history.yaml"]
+            .map(Into::into)
+            .contains(&file.file_name())
+    }) {
         let cause = match file.file_name().to_str().unwrap() {
             "mistakes.yaml" => "did you mean channel?",
             _ => " 0 invalid",

@@ -22,7 +22,7 @@ pub(crate) struct Histories {
     /// What was read before this is another leader's past.
     forgotten_at: Option<Instant>,
     unstored: HashMap<ObjectKey, Unstored>,
-    /// The last request has failed. Approvals do not wait for the next.
+    /// They cannot be read, or the last request has hung. Approvals do not wait for the next.
     is_failing: bool,
 }
 
@@ -157,8 +157,8 @@ impl Histories {
     }
 
     #[must_use]
-    pub fn failed(&mut self, task: &HistoryTask) -> Vec<Wake> {
-        self.is_failing = true;
+    pub fn failed(&mut self, task: &HistoryTask, has_timed_out: bool) -> Vec<Wake> {
+        self.is_failing |= has_timed_out || *task == HistoryTask::Load;
         if let HistoryTask::Store(operator) = task
             && let Some(unstored) = self.unstored.get_mut(operator)
         {

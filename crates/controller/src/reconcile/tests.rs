@@ -205,7 +205,7 @@ async fn each_write_waits_for_what_it_rests_on() {
             "but a history that fails stops nothing",
             |it| {
                 it.stores_at_once = false;
-                let _ = it.index.histories.failed(&HistoryTask::Load);
+                let _ = it.index.histories.failed(&HistoryTask::Load, false);
             },
             EVERY_VETO.into(),
         ),

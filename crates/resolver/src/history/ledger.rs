@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use plangate_api::history::{History, Outcome, Record};
 
+/// OLM keeps five plans, so only the last few can still be there.
+const PLANS_REMEMBERED: usize = 16;
+
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     /// The highest so far.
@@ -39,7 +42,6 @@ impl Ledger {
                 ledger.last = Some((number, Arc::new(record)));
             }
         }
-        // OLM keeps five plans, so only the last few can still be there.
         let old = ledger.plans.len().saturating_sub(PLANS_REMEMBERED);
         ledger.plans = ledger.plans.split_off(old);
         ledger
@@ -94,5 +96,3 @@ impl Ledger {
         }
     }
 }
-
-const PLANS_REMEMBERED: usize = 16;

@@ -4,9 +4,13 @@
 //! plangate makes before an approval. Any of them can be gone or late, and each step is recorded
 //! once whichever comes first.
 
+mod arrivals;
 mod ledger;
+mod note;
 mod observe;
 mod operator;
+mod outcome;
+mod record;
 mod source;
 
 pub use self::ledger::{Change, Ledger};

@@ -41,7 +41,8 @@ pub fn observe(
     }
     for (plan, grants) in approved.iter().zip(&grants) {
         for csv in &plan.csvs {
-            if let Some(package) = csv.bundle.package() {
+            // No CSV can have a longer name, and whoever writes a plan chooses it.
+            if let Some(package) = csv.bundle.package().filter(|_| csv.name.len() <= 253) {
                 steps
                     .entry(package)
                     .or_default()
