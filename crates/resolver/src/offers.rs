@@ -1,5 +1,6 @@
 //! Plans come and go, so the time from which an age counts is kept on the Subscription.
 
+use jiff::Timestamp;
 use plangate_api::{catalog::Entry, keys, olm::Subscription};
 use serde_json::json;
 
@@ -75,7 +76,9 @@ fn record(
         offers.remove(csv);
     }
     for csv in coming {
-        offers.insert(csv.to_owned(), index.offered(csv, Some(subscription)));
+        // In whole seconds, like a plan's creation.
+        let since = index.offered(csv, Some(subscription)).as_second();
+        offers.insert(csv.to_owned(), Timestamp::from_second(since).ok()?);
     }
     let value = Some(json!(offers).to_string());
     Some(AnnotationPatch::new(subscription, keys::OFFERED, value))

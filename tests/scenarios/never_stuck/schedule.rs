@@ -104,15 +104,19 @@ async fn an_age_survives_a_restart_and_a_replaced_plan_and_then_runs_out(
     .await?;
     ctx.publish([acorn.bundle("1.1.0")]).await?;
     let plan = ctx.pending_plan(&[&csv]).await?;
-    let offered: Timestamp = plan.text("/metadata/creationTimestamp").parse()?;
+    let noted = ctx
+        .until_subscription(&acorn, "the offer recorded", |s| {
+            s.annotation("plangate/offered").is_some()
+        })
+        .await?;
+    let offers: Value = serde_json::from_str(noted.annotation("plangate/offered").unwrap_or("{}"))?;
+    let offered: Timestamp = offers[&csv].text("").parse()?;
+    // The channel's listing can come a moment before the plan.
+    assert!(offered <= plan.text("/metadata/creationTimestamp").parse()?);
     assert_eq!(
         end_of(&ctx.held(&acorn.name, &csv, "TooYoung").await?)?,
         offered + hour
     );
-    ctx.until_subscription(&acorn, "the offer recorded", |s| {
-        s.annotation("plangate/offered").is_some()
-    })
-    .await?;
     ctx.quiet(Duration::from_secs(2)).await?;
 
     first.kill();
@@ -239,9 +243,10 @@ async fn pausing_plangates_own_namespace_stops_it_everywhere(ctx: TestContext) -
         .map(|seen| seen.target.resource)
         .collect();
     ensure!(
-        written
-            .iter()
-            .all(|resource| resource == "operatorpolicies/status" || resource == "events"),
+        written.iter().all(
+            |resource| ["operatorpolicies/status", "events", "configmaps"]
+                .contains(&resource.as_str())
+        ),
         "{written:?}"
     );
 

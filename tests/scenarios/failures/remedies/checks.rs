@@ -277,7 +277,12 @@ pub async fn missing_rights(ctx: TestContext) -> Result<()> {
     // As after an upgrade of plangate alone, with roles of one's own.
     let mut role = ctx.get(CLUSTER_ROLE, "", RELEASE).await?;
     let rules = role["rules"].as_array_mut().context("it has no rules")?;
-    rules.retain(|rule| !rule.to_string().contains("operatorconditions"));
+    for resources in rules
+        .iter_mut()
+        .filter_map(|rule| rule["resources"].as_array_mut())
+    {
+        resources.retain(|resource| resource != "operatorconditions");
+    }
     ctx.patch(CLUSTER_ROLE, "", RELEASE, json!({"rules": rules}))
         .await?;
     let group = OPERATOR_CONDITION.group();
