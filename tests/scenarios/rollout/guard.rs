@@ -2,8 +2,6 @@
 
 use plangate_tests::*;
 
-use crate::recorded;
-
 pub fn all() -> Vec<Scenario> {
     scenarios![with_the_controller_down_only_an_override_gets_a_refused_csv_in]
 }
@@ -30,7 +28,7 @@ async fn with_the_controller_down_only_an_override_gets_a_refused_csv_in(
     until_mode("Manual").await?;
     ctx.publish([acorn.bundle("1.1.0")]).await?;
     assert_eq!(
-        recorded(&ctx, &acorn, "1.1.0", "Succeeded").await?["approvedBy"],
+        ctx.recorded(&acorn, "1.1.0", "Succeeded").await?["approvedBy"],
         "plangate"
     );
 
@@ -65,7 +63,7 @@ async fn with_the_controller_down_only_an_override_gets_a_refused_csv_in(
     patch(json!({"plangate/override": "incident 42"}), true).await?;
     ctx.installed(&acorn, "1.2.0").await?;
     ctx.start_controller(&[]).await?;
-    let record = recorded(&ctx, &acorn, "1.2.0", "Succeeded").await?;
+    let record = ctx.recorded(&acorn, "1.2.0", "Succeeded").await?;
     assert_eq!(
         [record.text("/approvedBy"), record.text("/reason")],
         ["other", "incident 42"]

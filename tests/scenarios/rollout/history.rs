@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use plangate_tests::*;
 
-use crate::{ask, recorded, records};
-
 pub fn all() -> Vec<Scenario> {
     scenarios![
         a_record_tells_who_allowed_what_and_outlives_its_policy,
@@ -29,7 +27,7 @@ async fn a_record_tells_who_allowed_what_and_outlives_its_policy(ctx: TestContex
     ctx.publish([acorn.bundle("1.1.0").reads("secrets").defect(Defect::Slow)])
         .await?;
     ctx.move_pin(&acorn, &["1.1.0"]).await?;
-    recorded(&ctx, &acorn, "1.1.0", "InProgress").await?;
+    ctx.recorded(&acorn, "1.1.0", "InProgress").await?;
     ctx.delete(POLICY, &ctx.ns, &acorn.name).await?;
     ctx.until_subscription(&acorn, "released", |it| {
         !it["metadata"]["labels"]
@@ -39,7 +37,7 @@ async fn a_record_tells_who_allowed_what_and_outlives_its_policy(ctx: TestContex
     .await?;
     crate::finish(&ctx, &acorn, "1.1.0").await?;
 
-    let record = recorded(&ctx, &acorn, "1.1.0", "Succeeded").await?;
+    let record = ctx.recorded(&acorn, "1.1.0", "Succeeded").await?;
     let expected = json!({
         "namespace": ctx.ns,
         "package": acorn.name,
@@ -56,7 +54,7 @@ async fn a_record_tells_who_allowed_what_and_outlives_its_policy(ctx: TestContex
             .contains("secrets"),
         "{record}"
     );
-    assert!(records(&ctx, &acorn).await?[0]["from"].is_null());
+    assert!(ctx.records(&acorn).await?[0]["from"].is_null());
 
     let logged = controller
         .log_records()?
@@ -65,7 +63,7 @@ async fn a_record_tells_who_allowed_what_and_outlives_its_policy(ctx: TestContex
     let logged: Value =
         serde_json::from_str(logged.context("no record in the log")?.text("/record"))?;
     assert_eq!(logged, record);
-    let text = ask(&ctx, &["history"]).await?;
+    let text = ctx.ask(&["history"]).await?;
     assert!(
         text.contains("revision: 4f2a\\u{1b}[2J") && !text.contains('\u{1b}'),
         "{text}"
@@ -101,8 +99,9 @@ async fn a_failure_stays_on_record_after_its_recovery(ctx: TestContext) -> Resul
         .await?;
     ctx.publish([acorn.bundle("1.2.0").skip_range("<1.2.0")])
         .await?;
-    recorded(&ctx, &acorn, "1.2.0", "Succeeded").await?;
-    let told: Vec<_> = records(&ctx, &acorn)
+    ctx.recorded(&acorn, "1.2.0", "Succeeded").await?;
+    let told: Vec<_> = ctx
+        .records(&acorn)
         .await?
         .iter()
         .map(|it| json!([it["from"], it["to"], it["outcome"]]))
@@ -132,15 +131,16 @@ async fn a_dependency_is_recorded_under_its_parents_policy(ctx: TestContext) -> 
     .await?;
     ctx.install_by_hand(&cedar).await?;
     ctx.publish([birch.bundle("1.1.0")]).await?;
-    recorded(&ctx, &birch, "1.1.0", "Succeeded").await?;
-    let told: Vec<_> = records(&ctx, &birch)
+    ctx.recorded(&birch, "1.1.0", "Succeeded").await?;
+    let told: Vec<_> = ctx
+        .records(&birch)
         .await?
         .iter()
         .map(|it| json!([it["approvedBy"], it["policy"]]))
         .collect();
     let policy = format!("{}/{}", ctx.ns, acorn.name);
     assert_eq!(json!(told), json!([["plangate", policy], ["olm", policy]]));
-    assert!(records(&ctx, &cedar).await?.is_empty());
+    assert!(ctx.records(&cedar).await?.is_empty());
     Ok(())
 }
 
@@ -158,7 +158,7 @@ async fn a_history_that_cannot_be_stored_stops_nothing_and_catches_up(
     )
     .await?;
     drop(unreadable);
-    recorded(&ctx, &acorn, "1.0.0", "Succeeded").await?;
+    ctx.recorded(&acorn, "1.0.0", "Succeeded").await?;
 
     for (fault, version) in [
         (Fault::Status(500), "1.1.0"),
@@ -173,11 +173,11 @@ async fn a_history_that_cannot_be_stored_stops_nothing_and_catches_up(
         drop(outage);
         ctx.delete(PLAN, &ctx.ns, "").await?;
         assert_eq!(
-            recorded(&ctx, &acorn, version, "Succeeded").await?["approvedBy"],
+            ctx.recorded(&acorn, version, "Succeeded").await?["approvedBy"],
             "plangate"
         );
     }
-    assert_eq!(records(&ctx, &acorn).await?.len(), 4);
+    assert_eq!(ctx.records(&acorn).await?.len(), 4);
     assert!(
         controller
             .metric("plangate_errors_total", &[("step", "history")])
@@ -193,12 +193,12 @@ async fn a_deleted_history_starts_again_and_an_idle_one_costs_nothing(
     let ([acorn], first) = (ctx.packages(["acorn"]), ctx.start_controller(&[]).await?);
     ctx.prepare([acorn.bundle("1.0.0")]).await?;
     ctx.install(&ctx.policy(&acorn), &acorn, "1.0.0").await?;
-    recorded(&ctx, &acorn, "1.0.0", "Succeeded").await?;
+    ctx.recorded(&acorn, "1.0.0", "Succeeded").await?;
     ctx.delete(CONFIG_MAP, &ctx.controller_namespace(), "")
         .await?;
     ctx.publish([acorn.bundle("1.1.0")]).await?;
-    recorded(&ctx, &acorn, "1.1.0", "Succeeded").await?;
-    assert_eq!(records(&ctx, &acorn).await?.len(), 1);
+    ctx.recorded(&acorn, "1.1.0", "Succeeded").await?;
+    assert_eq!(ctx.records(&acorn).await?.len(), 1);
 
     ctx.quiet(Duration::from_secs(2)).await?;
     first.kill();

@@ -2,7 +2,6 @@
 
 mod guard;
 mod history;
-mod many_upgrades;
 mod order;
 mod turns;
 
@@ -13,44 +12,12 @@ use plangate_tests::*;
 fn main() -> ExitCode {
     let alone = || Setup::default().without_controller();
     Suite::new()
-        .own_cluster(alone(), many_upgrades::all())
         .own_cluster(alone(), turns::all())
         .own_cluster(alone(), order::with_a_lagging_watch())
         .shared(order::all())
         .namespaced(history::all())
         .namespaced(guard::all())
         .run()
-}
-
-/// The output of a command for people, about the scenario's namespace.
-async fn ask(ctx: &TestContext, arguments: &[&str]) -> Result<String> {
-    let mut command = ctx.command(plangate()?);
-    command.args(arguments).args(["-n", &ctx.ns]);
-    command.args(["--controller-namespace", &ctx.controller_namespace()]);
-    let output = tokio::process::Command::from(command).output().await?;
-    let errors = String::from_utf8(output.stderr)?;
-    ensure!(errors.is_empty(), "{errors}");
-    Ok(String::from_utf8(output.stdout)?)
-}
-
-async fn records(ctx: &TestContext, package: &Package) -> Result<Vec<Value>> {
-    let json = ask(ctx, &["history", &package.name, "-o", "json"]).await?;
-    Ok(serde_json::from_str(&json)?)
-}
-
-/// Waits until the package's last record is of this version and outcome, and returns it.
-async fn recorded(
-    ctx: &TestContext,
-    package: &Package,
-    version: &str,
-    outcome: &str,
-) -> Result<Value> {
-    let csv = package.csv(version);
-    ctx.until(&format!("a record that {csv} is {outcome}"), || async {
-        let last = records(ctx, package).await?.pop();
-        Ok(last.filter(|last| last["to"] == csv && last["outcome"] == outcome))
-    })
-    .await
 }
 
 /// The resource version at which an object of the namespace first passed a test. All kinds share

@@ -2,7 +2,7 @@
 
 use plangate_tests::*;
 
-use crate::{approved_at, ask, finish, recorded, succeeded_at};
+use crate::{approved_at, finish, succeeded_at};
 
 pub fn all() -> Vec<Scenario> {
     scenarios![
@@ -48,7 +48,7 @@ async fn a_chain_across_namespaces_goes_in_order_and_stops_at_a_failed_link(
     sites[1]
         .hold(&database.name, "WaitsForOther", "has yet to upgrade")
         .await?;
-    let status = ask(&sites[1], &["status"]).await?;
+    let status = sites[1].ask(&["status"]).await?;
     assert!(
         status.contains(&format!("has yet to upgrade to {}", storage.csv("1.1.0"))),
         "{status}"
@@ -195,7 +195,7 @@ async fn an_urgent_fix_passes_everything_that_is_only_a_wait_and_is_on_record(
     let expedite = json!({"upTo": "1.4.3", "until": later, "reason": "a security fix"});
     ctx.edit_policy(&acorn, json!({"expedite": expedite}))
         .await?;
-    let record = recorded(&ctx, &acorn, "1.4.3", "Succeeded").await?;
+    let record = ctx.recorded(&acorn, "1.4.3", "Succeeded").await?;
     assert_eq!(
         (&record["expedited"], &record["reason"]),
         (&json!(true), &json!("a security fix"))

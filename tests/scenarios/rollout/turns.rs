@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use plangate_tests::*;
 
-use crate::{approved_at, ask, finish, succeeded_at};
+use crate::{approved_at, finish, succeeded_at};
 
 const LIMIT: usize = 3;
 const FLAGS: [&str; 3] = [
@@ -95,7 +95,7 @@ async fn fifty_namespaces_take_turns_through_crashes_and_stop_after_three_failur
         }
     }
     sites[49].held(&acorn.name, &csv, "WaitsForTurn").await?;
-    let status = ask(&sites[49], &["status"]).await?;
+    let status = sites[49].ask(&["status"]).await?;
     assert!(status.contains("WaitsForTurn"), "{status}");
 
     // An upgrade's end starts the next, so a crash just after it hits that approval.

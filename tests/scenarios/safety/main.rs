@@ -1,10 +1,11 @@
 //! Nothing is wrongly approved or deleted when something disappears, lags, cannot be read, or is
-//! written by others.
+//! written by others; and nothing is lost from the record.
 
 mod deletions;
 mod forged;
 mod grants;
 mod lag;
+mod many_upgrades;
 mod passes;
 mod restore;
 mod stored;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     // Those that wait for a veto to run out go first.
     Suite::with(setup)
         .namespaced(taken_away::namespaced())
+        .own_cluster(Setup::default().without_controller(), many_upgrades::all())
         .own_cluster(alone.clone(), restore::own_cluster())
         .own_cluster(alone.clone(), stored::all())
         .own_cluster(alone.clone(), passes::own_cluster())

@@ -119,7 +119,7 @@ async fn format_1_opens_with_the_same_holds_ages_and_history(ctx: TestContext) -
         .into_iter()
         .map(|seen| seen.target);
     let of_olm: Vec<_> = writes
-        .filter(|to| !["operatorpolicies/status", "events"].contains(&&*to.resource))
+        .filter(|to| !["operatorpolicies/status", "events", "configmaps"].contains(&&*to.resource))
         .collect();
     ensure!(of_olm.is_empty(), "{of_olm:?}");
     Ok(())

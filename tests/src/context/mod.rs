@@ -2,6 +2,7 @@
 //! uses.
 
 mod arrange;
+mod commands;
 mod observe;
 mod remedies;
 mod report;

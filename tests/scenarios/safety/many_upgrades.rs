@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use plangate_tests::*;
 
-use crate::{recorded, records};
-
 const UPGRADES: usize = 200;
 const KEPT: usize = 100;
 
@@ -88,7 +86,7 @@ impl Ladder {
                     "Succeeded"
                 ]));
             }
-            let told = records(&self.ctx, package).await?;
+            let told = self.ctx.records(package).await?;
             let told = told
                 .iter()
                 .map(|it| json!([it["from"], it["to"], it["approvedBy"], it["outcome"]]));
@@ -143,7 +141,7 @@ impl Ladder {
     async fn until_all_is_recorded(&self) -> Result<()> {
         for (package, approvers) in self.packages.iter().zip(&self.approvers) {
             let latest = version(approvers.len() - 1);
-            recorded(&self.ctx, package, &latest, "Succeeded").await?;
+            self.ctx.recorded(package, &latest, "Succeeded").await?;
         }
         Ok(())
     }
