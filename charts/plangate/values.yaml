@@ -84,9 +84,9 @@ podDisruptionBudget:
 resources:
   requests:
     cpu: 10m
-    memory: 48Mi
+    memory: 64Mi
   limits:
-    memory: 256Mi
+    memory: 512Mi
 
 # No user is fixed: OpenShift assigns one, and elsewhere the image's own (65532) applies.
 podSecurityContext:
