@@ -72,7 +72,8 @@ async fn a_policy_that_a_restore_takes_back_grants_nothing(ctx: TestContext) -> 
         .await?;
     ctx.restore(&backup).await?;
     advance_versions(&ctx, 400).await?;
-    ctx.create(&ctx.subscription(&birch)).await?;
+    // plangate may have made it again from the lost policy before its watches were back.
+    tolerate(409, ctx.create(&ctx.subscription(&birch)).await)?;
     ctx.event(&birch.name, "Held").await?;
     ctx.never_released(&[&birch.csv("1.0.0")]).await
 }
